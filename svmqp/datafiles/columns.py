@@ -1,0 +1,137 @@
+"""Which column is which: the one that a user names, the label, and a training file's features."""
+
+import re
+from collections.abc import Sequence
+
+import pyarrow.compute as pc
+
+from svmqp.datafiles.cells import Column
+from svmqp.datafiles.dataset import ColumnChoice, Layout, Task
+from svmqp.datafiles.numerals import is_numeral
+from svmqp.datafiles.wording import MISSING, folded, listed, quoted
+from svmqp.errors import InputError
+
+LABEL_NAMES = ("label", "labels", "class", "target", "y")
+# Whole numbers with more distinct values than this are taken for a count, not for classes.
+_MOST_CLASSES = 100
+_WHOLE = re.compile(r"[+−-]?[0-9]+(?:[.,]0*)?|[+-]?[0-9][.,][0-9]?0*[eE]\+?0+[01]")
+
+
+def chosen_column(columns: Sequence[Column], choice: ColumnChoice) -> Column:
+    """The column of that name, or else of that number."""
+    if isinstance(choice, str) and (named := _named(columns, [choice])[0]):
+        return named
+    text = folded(str(choice))
+    if text in ("first", "last"):
+        return columns[0 if text == "first" else -1]
+    if re.fullmatch("-?[0-9]{1,9}", text):
+        if -len(columns) <= int(text) < 0:
+            return columns[int(text)]
+        for column in columns:
+            if column.number == int(text):
+                return column
+    names = [column.name for column in columns if column.name]
+    raise InputError(
+        f"it has no column {quoted(choice)}. Give a number from {columns[0].number} to "
+        f"{columns[-1].number}" + (f", or one of {listed(names)}." if names else ".")
+    )
+
+
+def default_label(columns: Sequence[Column], task: Task) -> tuple[Column, str]:
+    """The label column, and the reason for it."""
+    names = {folded(column.name or "") for column in columns}
+    found = [column for column in columns if folded(column.name or "") in LABEL_NAMES]
+    if len(columns) > 2 and ("x" in names or len(found) > 1):
+        found = [column for column in found if is_named_label(column)]
+    reason = "by its name"
+    if not found and task == "classification":
+        ends = (columns[0].number, columns[-1].number)
+        found = [c for c in columns if (c.number in ends or _is_text(c)) and _holds_classes(c)]
+        reason = "the only first, last or text column that looks like classes"
+    if len(found) == 1:
+        return found[0], reason
+    first, second = found[:2] if found else (columns[0], columns[-1])
+    raise InputError(
+        f"the label could be {first} or {second}, or another. "
+        f"Name or number it, as in --label {second.number}."
+    )
+
+
+def matched_columns(
+    columns: Sequence[Column], layout: Layout, notes: list[str]
+) -> tuple[list[Column], Column | None]:
+    """A later file's features in the training file's order, and its label if it has one."""
+    names, label_name = layout["feature_names"], layout["label_name"]
+    if names is None or columns[0].name is None:
+        notes.append("Columns are matched by position, since one of the two files has no header.")
+        features, label = _by_position(columns, layout)
+        if named := [column for column in features if is_named_label(column)]:
+            raise InputError(f"{named[0]} is where the training file had a feature. Move it.")
+        return features, label
+    matches = _named(columns, names)
+    if missing := [name for name, match in zip(names, matches, strict=True) if match is None]:
+        raise InputError(f"it lacks the training file's {listed(missing)}. Add or rename columns.")
+    features = [match for match in matches if match]
+    used = {column.number for column in features}
+    rest = [column for column in columns if column.number not in used]
+    label = _named(rest, [label_name])[0] if label_name else None
+    if unused := [column.name or column.number for column in rest if column is not label]:
+        notes.append(f"Left out columns that are not the model's features: {listed(unused)}.")
+    return features, label
+
+
+def is_named_label(column: Column) -> bool:
+    """Whether its name can only mean a label; y may be a coordinate."""
+    return (name := folded(column.name or "")) in LABEL_NAMES and name != "y"
+
+
+def _by_position(columns: Sequence[Column], layout: Layout) -> tuple[list[Column], Column | None]:
+    places, label = layout["feature_columns"], layout["label_column"]
+    width, count = layout["n_columns"], layout["n_features"]
+    if len(columns) == count:
+        return list(columns), None
+    if places is not None and len(columns) == width:
+        return [columns[place] for place in places], None if label is None else columns[label]
+    if places is not None and label is not None and len(columns) + 1 == width:
+        return [columns[place - (place > label)] for place in places], None
+    raise InputError(
+        f"it has {len(columns)} columns. Give the model's {count} features alone"
+        + (f", or all {width} columns of the training file." if width else ", or LIBSVM text.")
+    )
+
+
+def _named(columns: Sequence[Column], names: Sequence[str]) -> list[Column | None]:
+    """The column of each name. Letter case counts only between names that differ by it alone."""
+    by_name: dict[str, list[Column]] = {}
+    for column in columns:
+        if column.name:
+            by_name.setdefault(folded(column.name), []).append(column)
+    found: dict[int, str] = {}
+    matches: list[Column | None] = []
+    for name in names:
+        alike = by_name.get(folded(name), [])
+        best = [column for column in alike if column.name == name] or alike
+        if len(best) > 1:
+            raise InputError(f"{best[0]} and {best[1]} share a name. Rename one.")
+        if best and found.setdefault(best[0].number, name) != name:
+            raise InputError(f"{best[0]} cannot be both {listed([found[best[0].number], name])}.")
+        matches.append(best[0] if best else None)
+    return matches
+
+
+def _is_text(column: Column) -> bool:
+    """Whether it opens with words. True and false are numbers in a feature."""
+    values = MISSING | {"true", "false"}
+    return all(not is_numeral(cell) and folded(cell) not in values for cell in column.head(3))
+
+
+def _holds_classes(column: Column) -> bool:
+    """Whether it has a few values that repeat, and no fractions."""
+    distinct = pc.unique(column.cells)
+    if len(distinct) > _MOST_CLASSES:
+        return False
+    values = set(map(folded, distinct.to_pylist())) - MISSING
+    fractions = any(is_numeral(value) and not _WHOLE.fullmatch(value) for value in values)
+    if not any(map(is_numeral, values)):
+        return 1 < len(values) < max(len(column.rows), 3)
+    return not fractions and 1 < len(values) <= max(len(column.rows) // 2, 2)

@@ -1,0 +1,59 @@
+"""What a reader is told, and what it gives back."""
+
+from dataclasses import dataclass
+from typing import Literal, TypeAlias, TypedDict
+
+from svmqp.arrays import Labels, Points
+
+Task: TypeAlias = Literal["classification", "regression", "unlabelled"]
+Label: TypeAlias = str | int | float
+# A name, a number from 1 (from the end if negative), "first" or "last".
+ColumnChoice: TypeAlias = str | int
+
+
+@dataclass(frozen=True)
+class FileOptions:
+    """Answers to what one file may leave open. Messages name each as `--option`."""
+
+    header: bool | None = None
+    delimiter: str | None = None
+    decimal: str | None = None
+    encoding: str | None = None
+    sheet: str | None = None
+
+
+class Layout(TypedDict):
+    """A training file's shape as plain JSON, by which later files are read."""
+
+    task: Task
+    sequences: bool
+    n_features: int
+    feature_names: list[str] | None
+    label_name: str | None
+    # A table's count of columns, and the places among them, from 0. None for LIBSVM text.
+    n_columns: int | None
+    feature_columns: list[int] | None
+    label_column: int | None
+    # The first feature's index in LIBSVM text. None for a table.
+    index_base: int | None
+    classes: list[Label] | None
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    """A file's rows, in its order.
+
+    `X` is a float64 array for a table, a `csr_array` for LIBSVM text, and an array of strings for
+    sequences. `label_choice` says where `y` came from, and `notes` what was skipped, merged or
+    assumed: show both to the user.
+    """
+
+    X: Points
+    y: Labels | None
+    layout: Layout
+    label_choice: str
+    notes: tuple[str, ...]
+
+    @property
+    def feature_names(self) -> list[str] | None:
+        return self.layout["feature_names"]

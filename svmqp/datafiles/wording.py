@@ -1,0 +1,26 @@
+"""How a file's words are compared, and how they are shown in a message."""
+
+import unicodedata
+from collections.abc import Sequence
+
+NUMBER = r"[+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?"
+MISSING = frozenset({"", "?", "na", "n/a", "#n/a", "nan", "null"})
+_LONGEST_QUOTE = 40
+_LONGEST_LIST = 6
+
+
+def folded(text: str) -> str:
+    """One spelling for texts that differ in letter case, spacing or how accents are stored."""
+    return " ".join(unicodedata.normalize("NFC", text).casefold().split())
+
+
+def quoted(text: object) -> str:
+    """A short quotation with control characters escaped, so that it cannot drive a terminal."""
+    whole = str(text)
+    return repr(whole if len(whole) <= _LONGEST_QUOTE else whole[:_LONGEST_QUOTE] + "…")
+
+
+def listed(texts: Sequence[object]) -> str:
+    shown = ", ".join(map(quoted, texts[:_LONGEST_LIST]))
+    rest = len(texts) - _LONGEST_LIST
+    return f"{shown} and {rest} more" if rest > 0 else shown
