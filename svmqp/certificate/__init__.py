@@ -1,0 +1,21 @@
+"""Judging an answer from the data alone."""
+
+from svmqp.certificate.duality import Assessment, assess, certify
+from svmqp.certificate.offsets import best_offsets, kkt_offsets, offset_intervals
+from svmqp.certificate.record import DEFAULT_TOL, Certificate, relative_gap
+from svmqp.certificate.scores import Scores, score, sharpened
+
+__all__ = [
+    "DEFAULT_TOL",
+    "Assessment",
+    "Certificate",
+    "Scores",
+    "assess",
+    "best_offsets",
+    "certify",
+    "kkt_offsets",
+    "offset_intervals",
+    "relative_gap",
+    "score",
+    "sharpened",
+]

@@ -1,0 +1,215 @@
+"""The duality gap of a candidate, with an allowance for the rounding in its own computation.
+
+Sums are compensated, so the doubt that remains is that of the scores. It is taken at its worst
+wherever it could move a row across its margin. Where it only shifts both bounds together, the
+rows' errors are taken to be independent.
+"""
+
+import math
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from svmqp.arrays import EPSILON, Indices, Vector
+from svmqp.certificate.offsets import EVERY
+from svmqp.certificate.record import DEFAULT_TOL, Certificate, relative_gap
+from svmqp.certificate.scores import Scores, score, score_rows, sharpened
+from svmqp.numerics.doubled import dot
+from svmqp.qp import Candidate, DualQP, feasible, leftovers
+
+# A sum of independent errors stays within this many times their root sum of squares.
+DEVIATIONS = 3
+# Covers the few roundings that put the compensated sums together, and those in Cᵢ.
+ASSEMBLY = 4 * EPSILON
+# A certificate aims this far under its tolerance before it settles for float64 scores.
+AMBITION = 0.1
+
+
+@dataclass(frozen=True, eq=False)
+class Assessment:
+    candidate: Candidate
+    scores: Scores
+    #: u, for each variable.
+    residuals: Vector
+    #: How much each variable's rounding could add to the primal.
+    doubts: Vector
+    #: The primal at the candidate, less any hard constraints, and the dual at its repaired β.
+    objective: float
+    dual_objective: float
+    certificate: Certificate
+
+
+class _Bound(NamedTuple):
+    value: float
+    allowance: float
+
+
+def certify(
+    qp: DualQP, candidate: Candidate, tol: float = DEFAULT_TOL, scores: Scores | None = None
+) -> Assessment:
+    """`assess`, repeated on more precise scores if their rounding may be what holds the gap open."""
+    result = assess(qp, candidate, tol, scores or score(qp, candidate))
+    for whole_support in (False, True):
+        bounds, expansion = result.certificate, result.scores.expansion
+        size = max(abs(result.objective), abs(result.dual_objective))
+        goal, spread = AMBITION * tol * size, bounds.primal - bounds.dual
+        if expansion is None or spread <= goal or spread - 2 * bounds.rounding > tol * size:
+            break
+        wanted = qp.per_row(result.doubts) > goal / (4 * qp.size)
+        if whole_support:
+            wanted |= expansion != 0
+        coarse = result.scores.table[1] == 0
+        finer = sharpened(qp.gram, result.scores, np.flatnonzero(wanted & coarse))
+        result = assess(qp, candidate, tol, finer)
+    return result
+
+
+def assess(qp: DualQP, candidate: Candidate, tol: float, scores: Scores) -> Assessment:
+    """Bounds on the optimum: the primal at (w, μ), and the dual at the nearest feasible β."""
+    table = scores.table.take(qp.rows, axis=1)
+    residuals = qp.residuals(table, candidate.offsets, EVERY)
+    beta, norm = feasible(qp, candidate.beta), scores.squared_norm
+    objective = norm / 2 + _offset_cost(qp, candidate.offsets)
+    if qp.is_hard:
+        primal, doubts, violation = _hard_primal(qp, scores, objective, residuals, table[2])
+    else:
+        primal, doubts = _soft_primal(qp, scores, candidate.offsets, objective, residuals, beta)
+        objective, violation = primal.value, 0.0
+    dual, stationarity = _dual(qp, scores, norm, beta, residuals)
+
+    upper, lower = primal.value + primal.allowance, dual.value - dual.allowance
+    is_zero = norm == 0 and max(abs(primal.value), abs(dual.value)) <= upper - lower <= (
+        2 * (primal.allowance + dual.allowance)
+    )
+    given, magnitudes = candidate.beta, np.abs(candidate.beta)
+    outside = np.maximum(qp.lower - given, given - qp.upper).max()
+    missed = np.abs(leftovers(qp, given)).max() if qp.fixes_sums else 0.0
+    pull = residuals - qp.ridge * beta
+    certificate = Certificate(
+        primal=upper if not math.isnan(upper) else math.inf,
+        dual=lower if not math.isnan(lower) else -math.inf,
+        gap=0.0 if is_zero else relative_gap(upper, lower),
+        tol=tol,
+        box_violation=float(max(outside, 0.0) / (magnitudes.max() or 1.0)),
+        equality_violation=float(missed / (magnitudes.sum() or 1.0)),
+        primal_violation=violation,
+        stationarity=stationarity,
+        complementarity=max(
+            float(pull.max(where=beta < qp.upper, initial=0.0)),
+            -float(pull.min(where=beta > qp.lower, initial=0.0)),
+        ),
+        rounding=primal.allowance + dual.allowance,
+        assumptions=_assumptions(qp),
+    )
+    point = replace(candidate, w=scores.w, expansion=scores.expansion)
+    return Assessment(point, scores, residuals, doubts, objective, dual.value, certificate)
+
+
+def _offset_cost(qp: DualQP, offsets: Vector) -> float:
+    if qp.fixes_sums:
+        return -dot(offsets.copy(), qp.sums)
+    if qp.intercept_scaling == 0:
+        return math.inf if offsets[0] else 0.0
+    return float(offsets[0] / qp.intercept_scaling) ** 2 / 2
+
+
+def _independent(errors: Vector) -> float:
+    return min(float(np.abs(errors).sum()), DEVIATIONS * math.sqrt(errors @ errors))
+
+
+def _soft_primal(
+    qp: DualQP, scores: Scores, offsets: Vector, regulariser: float, residuals: Vector, beta: Vector
+) -> tuple[_Bound, Vector]:
+    """A loss is uβ plus a convex remainder, whose slope is the best response less β."""
+    errors = scores.table[2]
+    reach = errors[qp.rows]
+    slopes = qp.best_response(residuals)
+    loss = dot(slopes, residuals - qp.ridge * slopes / 2)
+    doubts = reach * np.maximum(
+        qp.best_response(residuals + reach) - beta, beta - qp.best_response(residuals - reach)
+    )
+    exposure = qp.per_row(beta) - (0.0 if scores.expansion is None else scores.expansion / 2)
+    size = abs(regulariser) + loss + abs(_offset_cost(qp, offsets))
+    allowance = float(doubts.sum()) + _independent(exposure * errors) + ASSEMBLY * size
+    return _Bound(regulariser + loss, allowance), doubts
+
+
+def _hard_primal(
+    qp: DualQP, scores: Scores, objective: float, residuals: Vector, reach: Vector
+) -> tuple[_Bound, Vector, float]:
+    """Dividing (w, b) by the smallest margin makes it feasible."""
+    shortfalls = np.where(qp.side != 0, qp.side * residuals, -math.inf)
+    seen, possible = max(float(shortfalls.max()), 0.0), max(float((shortfalls + reach).max()), 0.0)
+    doubts = np.where(shortfalls + reach > 0, 2 * abs(objective) * reach, 0.0)
+    if seen >= 1:
+        return _Bound(math.inf, 0.0), doubts, seen
+    most = objective * (1 + ASSEMBLY)
+    if scores.expansion is not None:
+        most += _independent(scores.expansion * scores.table[2]) / 2
+    value = objective / (1 - seen) ** 2
+    bound = most / (1 - possible) ** 2 if possible < 1 else math.inf
+    return _Bound(value, bound - value), doubts, seen
+
+
+def _dual(
+    qp: DualQP, scores: Scores, norm: float, beta: Vector, residuals: Vector
+) -> tuple[_Bound, float]:
+    """The dual at β, plus the rounding-sized correction that makes its sums exact; and ‖w − v‖."""
+    excess = leftovers(qp, beta)
+    takers = _takers(qp, beta, residuals, excess) if qp.fixes_sums else np.empty(0, np.intp)
+    correction = -excess[: len(takers)]
+    variables = np.concatenate([np.arange(qp.size), takers])
+    terms, rows = np.concatenate([beta, correction]), qp.rows[variables]
+
+    linear = dot(terms, qp.target[variables]) + float(np.sum(beta * qp.target_low))
+    curved = dot(qp.ridge * beta, beta) + 2 * float(qp.ridge[takers] * beta[takers] @ correction)
+    if not qp.fixes_sums:
+        curved += float(qp.intercept_scaling * excess[0]) ** 2
+
+    if (features := qp.gram.feature_tiles) is not None:
+        v, blur = features.precise_combine(rows, terms)
+        square, doubt = dot(v, v), 0.0
+        distance = float(np.square(scores.w - v).sum())
+        if norm == 0 and (np.abs(v) <= 4 * blur).all():
+            doubt = square  # w is zero, and v is too as far as β can be written down.
+    else:
+        own, expansion = scores, qp.per_row(beta)
+        if not np.array_equal(expansion, scores.expansion):
+            own = score_rows(qp.gram, None, expansion)
+            if norm == 0:
+                own = sharpened(qp.gram, own, np.flatnonzero(expansion))
+        # ‖v + e‖² = 2 (v + e)·v − ‖v‖² + ‖e‖², where e is the correction.
+        high, low, _ = own.table.take(rows, axis=1)
+        square = 2 * (dot(terms, high) + float(terms @ low)) - own.squared_norm
+        doubt = _independent(expansion * own.table[2])
+        doubt += float(np.abs(correction) @ qp.gram.lengths[qp.rows[takers]]) ** 2
+        distance = max(norm + square - 2 * float(expansion @ scores.table[0]), 0.0)
+        if own is scores:
+            distance = 0.0
+        elif norm == 0 and square <= (4 * EPSILON * np.abs(expansion) @ qp.gram.lengths) ** 2:
+            doubt += abs(square)
+    allowance = doubt / 2 + ASSEMBLY * (
+        float(np.abs(beta) @ np.abs(qp.target)) + abs(square) + curved
+    )
+    stationarity = math.sqrt(distance / (max(norm, square, 0.0) or 1.0))
+    return _Bound(linear - (square + curved) / 2, allowance), stationarity
+
+
+def _takers(qp: DualQP, beta: Vector, residuals: Vector, excess: Vector) -> Indices:
+    """For each group, the variable with room that can give up the excess most cheaply."""
+    amounts = excess[qp.group]
+    room = np.where(amounts > 0, beta - qp.lower, qp.upper - beta)
+    prices = np.abs(residuals - qp.ridge * beta) + np.abs(amounts) * qp.gram.lengths[qp.rows] ** 2
+    # Where none has room, the box itself is short by a rounding, and any variable will do.
+    prices = np.where(room >= np.abs(amounts), prices, np.where(beta != 0, 1e300, 1e301))
+    return np.array([
+        np.where(qp.group == group, prices, math.inf).argmin() for group in range(len(excess))
+    ])  # fmt: skip
+
+
+def _assumptions(qp: DualQP) -> tuple[str, ...]:
+    if qp.gram.kernel.is_formula:
+        return (qp.convexity(),)
+    given = "kernel values" if qp.gram.features is None else "features"
+    return qp.convexity(), f"the {given} are taken as evaluated in floating point"

@@ -1,0 +1,84 @@
+"""The offsets μ, which are b, that go with a given w."""
+
+import math
+
+import numpy as np
+
+from svmqp.arrays import EPSILON, Interval, Mask, Vector
+from svmqp.certificate.scores import Scores
+from svmqp.qp import DualQP
+
+EVERY = slice(None)
+
+
+def offset_interval(thresholds: Vector, can_rise: Mask, can_fall: Mask) -> Interval:
+    """Every μ that satisfies the KKT conditions; its ends cross where they cannot all hold."""
+    return (
+        float(thresholds.max(where=can_fall, initial=-math.inf)),
+        float(thresholds.min(where=can_rise, initial=math.inf)),
+    )
+
+
+def middle(interval: Interval) -> float:
+    """The midpoint, or the one finite end."""
+    ends = [end for end in interval if math.isfinite(end)]
+    return sum(ends) / len(ends) if ends else 0.0
+
+
+def offset_intervals(
+    qp: DualQP, beta: Vector, residuals: Vector, offsets: Vector
+) -> list[Interval]:
+    """Each offset's optimal range, given an optimal β: a single point once a variable is free."""
+    can_rise, can_fall = beta < qp.upper, beta > qp.lower
+    intervals = []
+    for group, offset in zip(qp.members, offsets.tolist(), strict=True):
+        low = high = 0.0
+        if qp.fixes_sums and not (can_rise[group] & can_fall[group]).any():
+            thresholds = (qp.ridge * beta - residuals)[group]
+            low, high = offset_interval(thresholds, can_rise[group], can_fall[group])
+        intervals.append((offset + min(low, 0.0), offset + max(high, 0.0)))
+    return intervals
+
+
+def kkt_offsets(qp: DualQP, beta: Vector, scores: Scores, lean: float = 0.0) -> Vector:
+    """The offsets for a β that is optimal up to rounding, with free residuals at −lean × side."""
+    offsets = np.zeros(len(qp.sums))
+    if qp.intercept_scaling == 0:
+        return offsets
+    table = scores.table.take(qp.rows, axis=1)
+    can_rise, can_fall = beta < qp.upper, beta > qp.lower
+    free = can_rise & can_fall
+    # The second round corrects the first one's rounding.
+    for _ in range(2):
+        thresholds = qp.ridge * beta - lean * qp.side - qp.residuals(table, offsets, EVERY)
+        for index, group in enumerate(qp.members):
+            if free[group].any():
+                # The rows with the least rounding in their scores have the most say.
+                noise = (table[2] + EPSILON * np.abs(table[0]))[group][free[group]]
+                noise += EPSILON * abs(offsets[index]) + 1e-300
+                trust = (noise.min() / noise) ** 2
+                offsets[index] += trust @ thresholds[group][free[group]] / trust.sum()
+            elif qp.fixes_sums:
+                interval = offset_interval(thresholds[group], can_rise[group], can_fall[group])
+                offsets[index] += middle(interval)
+            else:
+                offsets[index] = -(qp.intercept_scaling**2) * math.fsum(beta)
+    return offsets
+
+
+def best_offsets(qp: DualQP, scores: Scores) -> Vector:
+    """The offsets that minimise the primal for this w, whatever β is. By bisection on the slope."""
+    offsets = np.zeros(len(qp.sums))
+    if qp.intercept_scaling == 0:
+        return offsets
+    residuals = qp.residuals(scores.table.take(qp.rows, axis=1), offsets, EVERY)
+    if qp.is_hard:
+        return np.array([middle(offset_interval(-residuals, qp.upper > 0, qp.lower < 0))])
+    reach = 2 * np.abs(residuals).max() + 1e-300
+    low, high = offsets - reach, offsets + reach
+    for _ in range(64):
+        offsets = (low + high) / 2
+        slopes = np.bincount(qp.group, qp.best_response(residuals + offsets[qp.group])) - qp.sums
+        rising = slopes + offsets / qp.intercept_scaling**2 > 0
+        low, high = np.where(rising, low, offsets), np.where(rising, offsets, high)
+    return offsets

@@ -1,0 +1,47 @@
+"""The time limit, and progress reports."""
+
+import math
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+REPORT_SECONDS = 0.2
+
+_watcher: ContextVar[Callable[[float], None] | None] = ContextVar("watcher", default=None)
+
+
+@contextmanager
+def watching(report: Callable[[float], None]) -> Iterator[None]:
+    """Have solves in this thread call `report` with an estimate of the gap, a few times a second."""
+    token = _watcher.set(report)
+    try:
+        yield
+    finally:
+        _watcher.reset(token)
+
+
+class Clock:
+    def __init__(self, time_limit: float | None = None) -> None:
+        self._started = self._reported = time.monotonic()
+        self._deadline = self._started + (math.inf if time_limit is None else time_limit)
+
+    @property
+    def elapsed(self) -> float:
+        return time.monotonic() - self._started
+
+    @property
+    def remaining(self) -> float:
+        return max(self._deadline - time.monotonic(), 0.0)
+
+    @property
+    def expired(self) -> bool:
+        return time.monotonic() >= self._deadline
+
+    def allows(self, estimate_gap: Callable[[], float]) -> bool:
+        """Whether there is time for another step. Reports progress if anyone is watching."""
+        now = time.monotonic()
+        if now - self._reported > REPORT_SECONDS and (report := _watcher.get()) is not None:
+            self._reported = now
+            report(estimate_gap())
+        return now < self._deadline

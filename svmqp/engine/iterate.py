@@ -1,0 +1,196 @@
+"""The engine's working copy of the problem, and where it has got to."""
+
+import math
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from svmqp.arrays import EPSILON, Indices, Mask, Matrix, Points, Vector
+from svmqp.certificate import Scores, relative_gap
+from svmqp.kernels.gram import Gram
+from svmqp.kernels.standard import Linear
+from svmqp.numerics.lanes import aligned
+from svmqp.numerics.rows import dense, spread_sample
+from svmqp.qp import Candidate, DualQP, Merge, feasible
+
+
+class Watch:
+    """Some variables, with their data rows listed once each."""
+
+    def __init__(self, qp: DualQP, variables: Indices, twinned: bool) -> None:
+        self.variables, self.rows = variables, qp.rows[variables]
+        self.inverse: Indices | slice = slice(None)
+        if twinned:
+            used = np.zeros(qp.gram.size, bool)
+            used[self.rows] = True
+            self.rows, self.inverse = np.flatnonzero(used), (np.cumsum(used) - 1)[self.rows]
+
+
+class Iterate:
+    """β for `qp`, with `pull`, the objective's slope: t − Kβ − rβ + μ.
+
+    `qp` is the given problem with duplicates merged, and with its sums always fixed: where the
+    intercept is penalised or absent, a last variable with no features and a ridge of s² takes up
+    Σβ. With explicit features `w` is kept beside β, as working it out again would lose digits.
+    """
+
+    def __init__(self, whole: DualQP) -> None:
+        self.whole, self._merge = whole, Merge(whole)
+        qp = self._merge.qp
+        self.real = qp.size
+        self.twinned = whole.size > whole.gram.size
+        if whole.is_balanced and qp.gram.features is not None:
+            centred = _centred(qp.gram.features)
+            qp = qp if centred is qp.gram.features else replace(qp, gram=Gram(Linear(), centred))
+        self.qp = qp = qp if qp.fixes_sums else _with_slack(qp)
+        self.features = qp.gram.feature_tiles
+        self.lengths = self._without_slack(qp.gram.lengths[qp.rows])
+        self.every = self.watch(np.arange(qp.size))
+        self.beta = np.zeros(qp.size)
+        self.offsets = np.zeros(len(qp.sums))
+        self.pull = qp.target.copy()
+        self.w: Vector | None = None
+
+    def watch(self, variables: Indices) -> Watch:
+        return Watch(self.qp, variables, self.twinned)
+
+    def gathered(self, beta: Vector) -> Vector:
+        """The given problem's β as a feasible one of the working copy."""
+        beta = feasible(self._merge.qp, self._merge.gather(beta))
+        return beta if self.real == self.qp.size else np.append(beta, -beta.sum())
+
+    def scattered(self, beta: Vector) -> Vector:
+        return self._merge.scatter(beta[: self.real])
+
+    def candidate(self) -> Candidate:
+        """The answer to the given problem, with its offsets yet to be worked out."""
+        return Candidate(self.scattered(self.beta), np.zeros(len(self.offsets)), w=self.w)
+
+    @property
+    def free(self) -> Mask:
+        return (self.qp.lower < self.beta) & (self.beta < self.qp.upper)
+
+    def objective(self) -> float:
+        """The dual, as far as `pull` is up to date."""
+        return float(self.beta @ (self.qp.target + self.pull) - self.offsets @ self.qp.sums) / 2
+
+    def estimate_gap(self) -> float:
+        qp, free = self.qp, self.free
+        pull = self.pull.copy()
+        for group in qp.members:
+            pull[group] -= pull[group][free[group]].mean() if free[group].any() else 0.0
+        room = np.where(pull > 0, qp.upper - self.beta, self.beta - qp.lower)
+        dual = self.objective()
+        return relative_gap(dual + np.abs(pull) @ np.minimum(room, np.abs(self.beta).max()), dual)
+
+    def hessian(self, variables: Indices, dtype: Any) -> Any:
+        """K + diag(r) on some variables, with its rows padded to whole lanes by zeros."""
+        count, rows = len(variables), self.qp.rows[variables]
+        H = aligned(count, count, dtype)
+        self.qp.gram.tiles.fill(H, rows, rows)
+        H[:, count:] = 0
+        if self.real < self.qp.size:
+            slack = np.flatnonzero(variables == self.real)
+            H[slack, :] = H[:, slack] = 0
+        H.ravel()[:: H.shape[1] + 1] += self.qp.ridge[variables]
+        return H
+
+    def image(self, watch: Watch, variables: Indices, change: Vector, dtype: Any) -> Vector:
+        """K[watched, variables] @ change"""
+        moved = (change != 0) & (variables < self.real)
+        coefs = change[moved].astype(dtype)
+        values = self.qp.gram.tiles.product(watch.rows, self.qp.rows[variables[moved]], coefs)
+        return self._without_slack(values[watch.inverse], watch.variables)
+
+    def move(self, variables: Indices, beta: Vector, watch: Watch, dtype: Any = np.float64) -> None:
+        """Set some of β, and bring the watched pulls up to date."""
+        change = beta - self.beta[variables]
+        self.beta[variables] = beta
+        self.pull[watch.variables] -= self.image(watch, variables, change, dtype)
+        self.pull[variables] -= self.qp.ridge[variables] * change
+
+    def refresh(self, variables: Indices, precise: bool) -> Vector:
+        """Work out some pulls afresh, and return how far each may be off."""
+        watch, gram = self.watch(variables), self.qp.gram
+        if self.features is not None:
+            assert self.w is not None
+            table = self.features.precise_times(watch.rows, self.w)
+            table[2] *= EPSILON**2 if precise else EPSILON
+        else:
+            expansion = np.bincount(self.qp.rows[: self.real], self.beta[: self.real])
+            support = np.flatnonzero(expansion)
+            scores = gram.precise_scores if precise else gram.scores
+            table = scores(watch.rows, support, expansion[support].astype(np.float64))
+        return self._set_pulls(variables, table[:, watch.inverse])
+
+    def adopt(self, scores: Scores) -> Vector:
+        """Take every pull from a certificate's pass, and return how far each may be off."""
+        if self.features is not None:
+            return self.refresh(self.every.variables, precise=False)
+        return self._set_pulls(self.every.variables, scores.table.take(self.qp.rows, axis=1))
+
+    def recentre(self, variables: Indices) -> None:
+        """Shift the offsets so that these free variables' pulls are about zero, and keep digits."""
+        counts = np.bincount(self.qp.group[variables], minlength=len(self.offsets))
+        totals = np.bincount(self.qp.group[variables], self.pull[variables], len(self.offsets))
+        offsets = self.offsets - totals / np.maximum(counts, 1)
+        self.pull += (offsets - self.offsets)[self.qp.group]
+        self.offsets = offsets
+
+    def align_w(self) -> None:
+        """Make w agree with β, unless it does so already as closely as β's rounding allows."""
+        if self.features is not None:
+            implied, blur = self.features.precise_combine(
+                self.qp.rows[: self.real], self.beta[: self.real]
+            )
+            if self.w is None or (np.abs(self.w - implied) > 8 * blur).any():
+                self.w = implied
+
+    def _set_pulls(self, variables: Indices, table: Matrix) -> Vector:
+        qp = self.qp
+        table = self._without_slack(table, variables)
+        ridged = qp.ridge[variables] * self.beta[variables]
+        self.pull[variables] = pull = qp.residuals(table, self.offsets, variables) - ridged
+        noise: Vector = table[2] + EPSILON * (np.abs(pull) + np.abs(ridged))
+        return noise
+
+    def _without_slack(self, values: Any, variables: Indices | None = None) -> Any:
+        if self.real < self.qp.size:
+            values[..., -1 if variables is None else variables == self.real] = 0
+        return values
+
+
+def _with_slack(qp: DualQP) -> DualQP:
+    return DualQP(
+        qp.gram,
+        rows=np.append(qp.rows, 0),
+        target=np.append(qp.target, 0.0),
+        lower=np.append(qp.lower, -math.inf),
+        upper=np.append(qp.upper, math.inf),
+        ridge=np.append(qp.ridge, qp.intercept_scaling**2),
+        group=np.append(qp.group, 0),
+        sums=qp.sums,
+    )
+
+
+def _centred(X: Points) -> Points:
+    """X with its far-off columns moved to the origin, exactly.
+
+    By Sterbenz's lemma x − c has no rounding if they are within a factor of two. Any other column
+    is already no further from the origin than it is wide.
+    """
+    if not _is_far(spread_sample(X)).any() or not (far := _is_far(X)).any():
+        return X
+    centre = np.where(far, dense(X[:1])[0], 0.0)
+    if sparse.issparse(X):
+        return sparse.csr_array((X.data - centre[X.indices], X.indices, X.indptr), X.shape)
+    return X - centre
+
+
+def _is_far(X: Points) -> Mask:
+    if sparse.issparse(X) and np.bincount(X.indices, minlength=1).max() < X.shape[0]:
+        return np.zeros(X.shape[1], bool)
+    low, high = (dense(end).ravel() for end in (X.min(axis=0), X.max(axis=0)))
+    return ((low > 0) & (high <= 2 * low)) | ((high < 0) & (low >= 2 * high))

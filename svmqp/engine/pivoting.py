@@ -1,0 +1,240 @@
+"""An exact active-set method for a dense block, which may be singular.
+
+One basic variable in each group, its reference, absorbs the others' moves so that the sums hold.
+The Hessian of those paired moves is kept factored as UᵀDU. A variable joins the basis only if it
+adds curvature; otherwise it slides along a flat direction until some variable meets a bound.
+
+Everything here runs compiled on float64, and as plain Python on arrays of Decimal. So there are
+no float literals, and the inner loops are `_dot` and `_add_multiple`.
+"""
+
+from typing import Any, NamedTuple
+
+from numba.extending import overload
+
+from svmqp.arrays import Indices
+from svmqp.numerics.compiling import compiled, inlined
+
+SOLVED, PAUSED, FULL, RAY, CONCAVE = range(5)
+OUTSIDE, BASIC, PASSED_OVER = range(3)
+VACANT = -1
+
+
+class Block(NamedTuple):
+    """max pullᵀd − ½dᵀHd over below ≤ d ≤ above, with each group's Σd kept as it is."""
+
+    H: Any
+    pull: Any
+    step: Any
+    below: Any
+    above: Any
+    group: Indices
+    #: How far each pull may be off, and the scale of each row of H: |Hᵢⱼ| ≤ lengthᵢ lengthⱼ.
+    noise: Any
+    lengths: Any
+    direction: Any
+
+
+class Basis(NamedTuple):
+    """A variable that leaves makes its place VACANT, so that the factor need not be moved."""
+
+    roles: Indices
+    references: Indices
+    members: Indices
+    U: Any
+    D: Any
+    work: Any
+
+
+def _dot(a: Any, b: Any, start: int, stop: int) -> Any:
+    return a[start:stop] @ b[start:stop]
+
+
+def _add_multiple(y: Any, factor: Any, x: Any, start: int, stop: int) -> None:
+    y[start:stop] += factor * x[start:stop]
+
+
+@overload(_dot, jit_options={"fastmath": {"reassoc", "contract"}, "forceinline": True})  # type: ignore[untyped-decorator]
+def _compiled_dot(a: Any, b: Any, start: int, stop: int) -> Any:
+    def loop(a: Any, b: Any, start: int, stop: int) -> Any:
+        total = 0.0
+        for i in range(max(start, 0), stop):
+            total += a[i] * b[i]
+        return total
+
+    return loop
+
+
+@overload(_add_multiple, jit_options={"fastmath": {"contract"}, "forceinline": True})  # type: ignore[untyped-decorator]
+def _compiled_add_multiple(y: Any, factor: Any, x: Any, start: int, stop: int) -> Any:
+    def loop(y: Any, factor: Any, x: Any, start: int, stop: int) -> None:
+        for i in range(max(start, 0), stop):
+            y[i] += factor * x[i]
+
+    return loop
+
+
+@inlined
+def _keenest(block: Block, basis: Basis) -> int:
+    """The variable outside the basis that most breaks the KKT conditions, beyond the noise."""
+    best, most = VACANT, block.noise[0] * 0
+    for v in range(len(block.pull)):
+        reference = basis.references[block.group[v]]
+        slope = block.pull[v] - block.pull[reference]
+        has_room = block.step[v] < block.above[v] if slope > 0 else block.step[v] > block.below[v]
+        excess = abs(slope) - block.noise[v] - block.noise[reference]
+        if (basis.roles[v] == OUTSIDE) & has_room & (excess > most):
+            best, most = v, excess
+    return best
+
+
+@inlined
+def _aim(block: Block, basis: Basis, size: int, entering: int) -> Any:
+    """Set the direction, and return the curvature along it.
+
+    With nothing entering it is the basis's Newton step. Otherwise it raises that variable by one
+    and leaves the basic pulls level, and work[0] is then the factor's new column.
+    """
+    H, direction, column, solution = block.H, block.direction, basis.work[0], basis.work[1]
+    own = basis.references[block.group[max(entering, 0)]]
+    curvature = block.noise[0] * 0
+    for v in range(len(direction)):
+        direction[v] = curvature
+    for k in range(size):
+        v = basis.members[k]
+        reference = basis.references[block.group[v]]
+        if v == VACANT:
+            column[k] = 0
+        elif entering == VACANT:
+            column[k] = block.pull[reference] - block.pull[v]
+        else:
+            column[k] = (H[entering, v] - H[own, v]) - (H[entering, reference] - H[own, reference])
+    if entering != VACANT:
+        curvature = (H[entering, entering] - H[own, entering]) - (H[entering, own] - H[own, own])
+        direction[entering] += 1
+        direction[own] -= 1
+    for k in range(size):
+        _add_multiple(column, -column[k], basis.U[k], k + 1, size)
+        curvature -= column[k] * column[k] / basis.D[k]
+        column[k] /= basis.D[k]
+    for k in range(size - 1, -1, -1):
+        solution[k] = -column[k] - _dot(basis.U[k], solution, k + 1, size)
+        v = basis.members[k]
+        if v != VACANT:
+            direction[v] = solution[k]
+            direction[basis.references[block.group[v]]] -= solution[k]
+    return curvature
+
+
+@inlined
+def _leave(block: Block, basis: Basis, size: int, leaving: int, entering: int) -> None:
+    """Take a variable out of the basis. A reference hands on to the first of its group."""
+    U, D, members, group = basis.U, basis.D, basis.members, block.group
+    basis.roles[leaving] = OUTSIDE
+    is_reference = basis.references[group[leaving]] == leaving
+    place = 0
+    while place < size and not (
+        members[place] == leaving
+        or (is_reference and members[place] != VACANT and group[members[place]] == group[leaving])
+    ):
+        place += 1
+    if is_reference:
+        heir = members[place] if place < size else entering
+        basis.references[group[leaving]], basis.roles[heir] = heir, BASIC
+        for k in range(place + 1, size):
+            if members[k] != VACANT and group[members[k]] == group[leaving]:
+                for row in range(place):
+                    U[row, k] -= U[row, place]
+                U[place, k] -= 1
+    if place == size:
+        return
+    # Without this row, the rest of the factor gains a rank-one term.
+    spare, weight = U[place], D[place]
+    for k in range(place + 1, size):
+        entry = spare[k]
+        if entry != 0:
+            grown = D[k] + weight * entry * entry
+            _add_multiple(spare, -entry, U[k], k + 1, size)
+            _add_multiple(U[k], weight * entry / grown, spare, k + 1, size)
+            spare[k], weight, D[k] = 0, weight * D[k] / grown, grown
+    for row in range(place):
+        U[row, place] = 0
+    members[place] = VACANT
+
+
+@compiled
+def pivot(
+    block: Block, basis: Basis, size: int, rounding: Any, ray_slack: Any, most_pivots: int
+) -> tuple[int, int]:
+    """Pivot until the block is solved, or for a while. Returns the outcome and the basis's size.
+
+    A flat direction is a RAY if no more than `ray_slack` of it heads for a bound.
+    """
+    direction, step, zero = block.direction, block.step, rounding * 0
+    entering, levelled, newton_due = VACANT, False, True
+    for _ in range(most_pivots):
+        if not newton_due and entering == VACANT:
+            entering = _keenest(block, basis)
+            if entering == VACANT and levelled:
+                return SOLVED, size
+        if size == len(basis.members):
+            return FULL, size
+        curvature = _aim(block, basis, size, entering)
+
+        slope, doubt, span, total, bounded = zero, zero, zero, zero, zero
+        for v in range(len(direction)):
+            slope += direction[v] * block.pull[v]
+            doubt += abs(direction[v]) * block.noise[v]
+            span += abs(direction[v]) * block.lengths[v]
+        sign = 1 if slope > 0 or entering == VACANT else -1
+        flat = rounding * span * span
+        if entering == VACANT:
+            length = zero + 1
+        elif abs(slope) <= doubt or step[entering] == (
+            block.above[entering] if sign > 0 else block.below[entering]
+        ):
+            basis.roles[entering], entering = PASSED_OVER, VACANT
+            continue
+        elif curvature * 10_000 < -span * span:
+            return CONCAVE, size
+        else:
+            length = abs(slope) / (max(curvature, flat) if span > 0 else rounding**8)
+
+        blocker = VACANT
+        for v in range(len(direction)):
+            if direction[v] != 0:
+                direction[v] *= sign
+                room = (block.above[v] if direction[v] > 0 else block.below[v]) - step[v]
+                total += abs(direction[v])
+                if abs(room) * rounding**16 < 1:
+                    bounded += abs(direction[v])
+                if abs(room) <= length * abs(direction[v]):
+                    blocker, length = v, room / direction[v]
+        if entering != VACANT and curvature <= flat and bounded <= ray_slack * total:
+            return RAY, size
+
+        for v in range(len(direction)):
+            if direction[v] != 0 and length != 0:
+                moved = min(max(step[v] + length * direction[v], block.below[v]), block.above[v])
+                _add_multiple(block.pull, -length * direction[v], block.H[v], 0, len(step))
+                step[v] = moved
+            block.noise[v] += rounding * length * span * block.lengths[v] / 16
+        if blocker != VACANT:
+            step[blocker] = block.above[blocker] if direction[blocker] > 0 else block.below[blocker]
+
+        if entering == VACANT:
+            newton_due, levelled = blocker != VACANT, True
+        else:
+            levelled = False
+        if blocker == VACANT and entering != VACANT:
+            basis.roles[entering] = BASIC if curvature > flat else PASSED_OVER
+            if curvature > flat:
+                for k in range(size):
+                    basis.U[k, size] = basis.work[0, k]
+                basis.members[size], basis.D[size] = entering, curvature
+                size += 1
+        elif blocker != entering:
+            _leave(block, basis, size, blocker, entering)
+        if blocker in (VACANT, entering) or (entering != VACANT and basis.roles[entering] == BASIC):
+            entering = VACANT
+    return PAUSED, size

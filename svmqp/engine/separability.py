@@ -1,0 +1,107 @@
+"""Showing that no hard margin exists: a point that lies in both classes' convex hulls."""
+
+import math
+
+import numpy as np
+
+from svmqp.arrays import EPSILON, Vector
+from svmqp.engine.iterate import Iterate
+from svmqp.errors import NotSeparableError
+from svmqp.kernels.features import FeatureTiles
+from svmqp.numerics.rows import dense, take
+from svmqp.qp import DualQP
+
+# The hulls' points may differ by this many roundings of the witness's own weights.
+WITNESS_ROUNDINGS = 8
+# A witness in explicit features is refined by least squares up to this many values.
+MOST_REFINED_VALUES = 20_000_000
+
+
+def refuse_if_conflicting(qp: DualQP) -> None:
+    """The same point with both labels is a witness under every kernel."""
+    points, positive, negative = qp.gram.first_copy[qp.rows], qp.side > 0, qp.side < 0
+    shared = np.intersect1d(points[positive], points[negative])
+    if len(shared):
+        witness = np.zeros(qp.size)
+        for side in (positive, negative):
+            witness[np.argmax(side & (points == shared[0]))] = 1.0
+        raise _not_separable(qp, witness)
+
+
+def refuse_if_witness(state: Iterate, ray: Vector, proven: bool) -> None:
+    """Raise if Σ rayᵥ φ(xᵥ) is zero. `proven` says that Decimal arithmetic found it flat.
+
+    float64 alone can tell for explicit features, one feature at a time. A kernel formula can hide
+    a real margin under the rounding of its values, so only Decimal decides for those.
+    """
+    qp, gram = state.qp, state.qp.gram
+    ray = np.where(ray * qp.side > 0, ray, 0.0)
+    support = np.flatnonzero(ray)
+    rows, balanced = qp.rows[support], state.whole.intercept_scaling > 0
+    if gram.kernel.separates or not (_is_two_sided(ray) if balanced else ray.any()):
+        return
+    coefs = _normalised(ray[support], balanced)
+    if gram.features is not None:
+        coefs, holds = _refined(FeatureTiles(take(gram.features, rows)), coefs, balanced)
+    else:
+        square = coefs @ gram.precise_scores(rows, rows, coefs)[0]
+        size = (np.abs(coefs) @ gram.lengths[rows]) ** 2
+        if gram.kernel.is_formula:
+            holds = proven and square <= (1e3 * EPSILON) ** 2 * size
+        else:
+            holds = square <= gram.rounding * size
+    if holds:
+        ray[support] = coefs
+        raise _not_separable(state.whole, np.abs(state.scattered(ray)))
+
+
+def _is_two_sided(ray: Vector) -> bool:
+    return bool(ray.max() > 0 > ray.min())
+
+
+def _normalised(coefs: Vector, balanced: bool) -> Vector:
+    if not balanced:
+        return coefs / float(np.abs(coefs).sum())
+    return coefs / np.where(coefs > 0, coefs[coefs > 0].sum(), -coefs[coefs < 0].sum())
+
+
+def _refined(points: FeatureTiles, coefs: Vector, balanced: bool) -> tuple[Vector, bool]:
+    """The weights corrected by least squares, and whether the two hulls' points now agree."""
+    X, every = points.features, np.arange(points.count)
+    anchor, signs = int(np.argmax(np.abs(coefs))), np.sign(coefs)
+    for _ in range(4):
+        # Measured from one of the points, so that the sums' own rounding does not count.
+        excess = -math.fsum(coefs) if balanced else 0.0
+        terms = np.append(coefs, excess)
+        miss, blur = points.precise_combine(np.append(every, anchor), terms)
+        used = np.flatnonzero(blur)
+        if len(used) * points.count > MOST_REFINED_VALUES:
+            return coefs, bool((np.abs(miss) <= WITNESS_ROUNDINGS * blur).all())
+        moves = dense(X[:, used])
+        moves = (moves - balanced * moves[anchor]).T * np.abs(coefs)
+        sizes = np.abs(moves).sum(axis=1)
+        if (np.abs(miss[used]) <= WITNESS_ROUNDINGS * EPSILON * sizes + 1e-12 * blur[used]).all():
+            return coefs, True
+        sizes += sizes == 0
+        totals = np.array([coefs * (signs > 0), coefs * (signs < 0)] if balanced else [coefs])
+        system = np.vstack([moves / sizes[:, None], totals])
+        wanted = np.append(-miss[used] / sizes, np.zeros(len(totals)))
+        change = signs * np.linalg.lstsq(system, wanted, rcond=1e-13)[0]
+        coefs = coefs * np.where(change > -1 + 1e-6, 1 + change, 0.0)
+        if not coefs.any() or (balanced and not _is_two_sided(coefs)):
+            break
+        coefs = _normalised(coefs, balanced)
+    return coefs, False
+
+
+def _not_separable(qp: DualQP, witness: Vector) -> NotSeparableError:
+    rows = np.flatnonzero(witness)
+    listed = ", ".join(map(str, rows[:6])) + (", …" if len(rows) > 6 else "")
+    cause = "their convex hulls share a point"
+    if qp.intercept_scaling == 0:
+        witness, cause = witness / witness.sum(), "no boundary through the origin parts them"
+    return NotSeparableError(
+        f"The classes cannot be separated with {qp.gram.kernel!r}: {cause}, as the weights on rows "
+        f"{listed} in .witness show. Use a soft margin (a finite C), or a richer kernel.",
+        witness,
+    )

@@ -1,0 +1,101 @@
+"""Sequential minimal optimisation on a small dense block, with second-order pair selection."""
+
+from typing import Any
+
+import numpy as np
+
+from svmqp.arrays import Indices, Vector
+from svmqp.engine.iterate import Iterate
+from svmqp.numerics.compiling import compiled
+from svmqp.numerics.lanes import (
+    aligned,
+    largest,
+    load,
+    magnitude,
+    multiply_add,
+    splat,
+    store,
+    where_greater,
+    width,
+)
+
+PULL, DIAGONAL, POSITION, GATES = range(4)
+
+
+def smo(
+    state: Iterate, variables: Indices, H: Any, pull: Vector, tolerance: float, most_steps: int
+) -> tuple[Vector, int]:
+    """β for these variables once no pair's pulls differ by `tolerance`, and the steps it took."""
+    qp, count, beta = state.qp, len(variables), state.beta[variables]
+    table = aligned(GATES + 2 * len(qp.sums), count, H.dtype)
+    table[:GATES], table[GATES:] = 0, -np.inf
+    table[PULL, :count] = pull
+    floor = float(np.finfo(H.dtype).eps)
+    steps = _steps(
+        H, table, beta, qp.lower[variables], qp.upper[variables], qp.group[variables],
+        tolerance, floor, most_steps,
+    )  # fmt: skip
+    return beta, steps
+
+
+@compiled
+def _steps(
+    H: Any,
+    table: Any,
+    beta: Vector,
+    lower: Vector,
+    upper: Vector,
+    group: Indices,
+    tolerance: float,
+    floor: float,
+    most_steps: int,
+) -> int:
+    """Each group has two rows of gates: 0 where a member can rise, or fall, and −∞ elsewhere."""
+    for v in range(len(beta)):
+        table[DIAGONAL, v], table[POSITION, v] = H[v, v], v
+        table[GATES + 2 * group[v], v] = 0.0 if beta[v] < upper[v] else -np.inf
+        table[GATES + 2 * group[v] + 1, v] = 0.0 if beta[v] > lower[v] else -np.inf
+    groups, nothing = (table.shape[0] - GATES) // 2, splat(-np.inf, H)
+    i, j, step, idle = 0, 0, 0.0, 0
+    for taken in range(most_steps):
+        rising = GATES + 2 * (taken % groups)
+        # Apply the last step to the pulls, and find the variable that is keenest to rise.
+        best, where = nothing, nothing
+        for at in range(0, H.shape[1], width(H)):
+            change = load(H, (j, at)) - load(H, (i, at))
+            pull = multiply_add(change, step, load(table, (PULL, at)))
+            store(table, (PULL, at), pull)
+            key = pull + load(table, (rising, at))
+            where = where_greater(key, best, load(table, (POSITION, at)), where)
+            best = where_greater(key, best, key, best)
+        top, step = largest(best), 0.0
+        i = int(largest(where_greater(top, best, 0.0, where))) if top > -np.inf else 0
+
+        # Its partner is the one whose exact line search would gain the most.
+        best, where, widest = nothing, nothing, nothing
+        for at in range(0, H.shape[1], width(H)):
+            slope = top - load(table, (PULL, at)) + load(table, (rising + 1, at))
+            ends = load(table, (DIAGONAL, at)) + H[i, i]
+            curvature = multiply_add(load(H, (i, at)), -2.0, ends)
+            least = multiply_add(magnitude(ends), floor, 1e-30)
+            key = slope * magnitude(slope) / where_greater(curvature, least, curvature, least)
+            where = where_greater(key, best, load(table, (POSITION, at)), where)
+            best = where_greater(key, best, key, best)
+            widest = where_greater(slope, widest, slope, widest)
+        if not (largest(widest) > tolerance and largest(best) > 0):
+            idle += 1
+            if idle == groups:
+                return taken
+            continue
+        j, idle = int(largest(where_greater(largest(best), best, 0.0, where))), 0
+
+        sides = np.float64(H[i, i]) + np.float64(H[j, j])
+        bend = max(sides - 2 * H[i, j], floor * abs(sides) + 1e-30)
+        room_up, room_down = upper[i] - beta[i], beta[j] - lower[j]
+        step = min((top - table[PULL, j]) / bend, min(room_up, room_down))
+        beta[i] = upper[i] if step == room_up else min(beta[i] + step, upper[i])
+        beta[j] = lower[j] if step == room_down else max(beta[j] - step, lower[j])
+        for v in (i, j):
+            table[rising, v] = 0.0 if beta[v] < upper[v] else -np.inf
+            table[rising + 1, v] = 0.0 if beta[v] > lower[v] else -np.inf
+    return most_steps

@@ -1,0 +1,222 @@
+"""What every kernel can do, and the sums, products and multiples of kernels."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, replace
+from decimal import Decimal
+from numbers import Real
+from typing import Any, Self
+
+import numpy as np
+
+from svmqp.arrays import Indices, Matrix, Points
+from svmqp.errors import InputError
+from svmqp.inputs import as_matrix, as_number
+from svmqp.kernels.tiles import Tiles
+from svmqp.numerics.doubled import add, multiply_blocks
+from svmqp.numerics.rows import take
+
+as_decimals = np.frompyfunc(Decimal, 1, 1)
+
+
+class Kernel(ABC):
+    """An inner product k(x, z) = φ(x)·φ(z). A subclass needs only `block`."""
+
+    @abstractmethod
+    def block(self, A: Points, B: Points) -> Matrix:
+        """The matrix of k(a, b), for A from `points` and B from `anchors`."""
+
+    def __call__(self, A: Any, B: Any = None) -> Matrix:
+        """The matrix of k(a, b) over the rows of A and of B, which defaults to A."""
+        A = self.points(A, "A")
+        B = A if B is None else self.points(B, "B")
+        if A.shape[1:] != B.shape[1:]:
+            raise InputError(f"A has shape {A.shape} and B {B.shape}: their features must match.")
+        kernel = self.fitted(B)
+        return np.array(kernel.block(A, kernel.anchors(B, np.arange(B.shape[0]))))
+
+    def __add__(self, other: "Kernel") -> "Kernel":
+        return Sum(self, other) if isinstance(other, Kernel) else NotImplemented
+
+    def __mul__(self, other: "Kernel | float") -> "Kernel":
+        if isinstance(other, Kernel):
+            return Product(self, other)
+        return Scaled(self, other) if isinstance(other, Real) else NotImplemented
+
+    __rmul__ = __mul__
+
+    @property
+    def is_psd(self) -> bool:
+        """Whether Mercer's condition holds by construction, so that it need not be tested."""
+        return False
+
+    @property
+    def separates(self) -> bool:
+        """Whether distinct points always have independent features."""
+        return False
+
+    @property
+    def is_formula(self) -> bool:
+        """Whether `precise_block` follows a formula, rather than taking `block` as given."""
+        return False
+
+    @property
+    def is_pairwise(self) -> bool:
+        """Whether X holds kernel values against the training rows, rather than points."""
+        return False
+
+    def points(self, X: Any, name: str = "X") -> Points:
+        """The user's X, checked, as this kernel reads it."""
+        return as_matrix(X, name)
+
+    def fitted(self, X: Points, rows: Indices | None = None) -> Self:
+        """This kernel with whatever it learns from X[rows] fixed. Fitting twice changes nothing."""
+        return self
+
+    def features(self, X: Points) -> Points | None:
+        """φ(X), if the kernel has explicit features."""
+        return None
+
+    def anchors(self, X: Points, rows: Indices) -> Points:
+        """What stands for these training rows as the second argument of `block`."""
+        return rows if self.is_pairwise else take(X, rows)
+
+    def subset(self, X: Points, rows: Indices, training: Indices) -> Points:
+        """X[rows], as a model that is trained on X[training] alone would take it."""
+        return X[np.ix_(rows, training)] if self.is_pairwise else take(X, rows)
+
+    def tiles(self, anchors: Points) -> Tiles:
+        return Tiles(self.block, anchors)
+
+    def precise_block(self, A: Points, B: Points) -> tuple[Matrix, Matrix]:
+        """`block` as double-doubles."""
+        values = np.array(self.block(A, B), dtype=np.float64, order="C")
+        return values, np.zeros_like(values)
+
+    def decimal_block(self, A: Points, B: Points) -> Any:
+        """`block` as Decimals, with every digit that is known."""
+        high, low = self.precise_block(A, B)
+        return as_decimals(high) + as_decimals(low)
+
+
+def check_kernel(kernel: Any, name: str = "kernel") -> None:
+    if not isinstance(kernel, Kernel):
+        raise InputError(
+            f"{name} must be an object from svmqp.kernels, such as Linear(), RBF(gamma=0.1) or "
+            f"Custom(f), not {kernel!r}."
+        )
+
+
+def _check_part(kernel: Kernel) -> None:
+    check_kernel(kernel)
+    if kernel.is_pairwise:
+        raise InputError("Precomputed() cannot be combined. Combine the matrices, and pass that.")
+
+
+@dataclass(frozen=True, repr=False)
+class _Pair(Kernel):
+    left: Kernel
+    right: Kernel
+
+    def __post_init__(self) -> None:
+        _check_part(self.left)
+        _check_part(self.right)
+
+    @property
+    def is_psd(self) -> bool:
+        return self.left.is_psd and self.right.is_psd
+
+    @property
+    def is_formula(self) -> bool:
+        return self.left.is_formula and self.right.is_formula
+
+    def points(self, X: Any, name: str = "X") -> Points:
+        return self.right.points(self.left.points(X, name), name)
+
+    def fitted(self, X: Points, rows: Indices | None = None) -> Self:
+        return replace(self, left=self.left.fitted(X, rows), right=self.right.fitted(X, rows))
+
+
+class Sum(_Pair):
+    """k₁ + k₂: the two sets of features side by side."""
+
+    def __repr__(self) -> str:
+        return f"({self.left!r} + {self.right!r})"
+
+    @property
+    def separates(self) -> bool:
+        return self.is_psd and (self.left.separates or self.right.separates)
+
+    def block(self, A: Points, B: Points) -> Matrix:
+        return self.left.block(A, B) + self.right.block(A, B)
+
+    def precise_block(self, A: Points, B: Points) -> tuple[Matrix, Matrix]:
+        return add(self.left.precise_block(A, B), self.right.precise_block(A, B))
+
+    def decimal_block(self, A: Points, B: Points) -> Any:
+        return self.left.decimal_block(A, B) + self.right.decimal_block(A, B)
+
+
+class Product(_Pair):
+    """k₁ × k₂: every product of a feature of one with a feature of the other."""
+
+    def __repr__(self) -> str:
+        return f"{self.left!r} * {self.right!r}"
+
+    @property
+    def separates(self) -> bool:
+        return self.left.separates and self.right.separates
+
+    def block(self, A: Points, B: Points) -> Matrix:
+        return self.left.block(A, B) * self.right.block(A, B)
+
+    def precise_block(self, A: Points, B: Points) -> tuple[Matrix, Matrix]:
+        values = self.left.precise_block(A, B)
+        multiply_blocks(values, self.right.precise_block(A, B))
+        return values
+
+    def decimal_block(self, A: Points, B: Points) -> Any:
+        return self.left.decimal_block(A, B) * self.right.decimal_block(A, B)
+
+
+@dataclass(frozen=True, repr=False)
+class Scaled(Kernel):
+    """c × k, for c ≥ 0."""
+
+    kernel: Kernel
+    factor: float
+
+    def __post_init__(self) -> None:
+        _check_part(self.kernel)
+        object.__setattr__(self, "factor", as_number(self.factor, "A kernel's multiple", least=0))
+
+    def __repr__(self) -> str:
+        return f"{self.factor!r} * {self.kernel!r}"
+
+    @property
+    def is_psd(self) -> bool:
+        return self.kernel.is_psd
+
+    @property
+    def separates(self) -> bool:
+        return self.factor > 0 and self.kernel.separates
+
+    @property
+    def is_formula(self) -> bool:
+        return self.kernel.is_formula
+
+    def points(self, X: Any, name: str = "X") -> Points:
+        return self.kernel.points(X, name)
+
+    def fitted(self, X: Points, rows: Indices | None = None) -> Self:
+        return replace(self, kernel=self.kernel.fitted(X, rows))
+
+    def block(self, A: Points, B: Points) -> Matrix:
+        return self.factor * self.kernel.block(A, B)
+
+    def precise_block(self, A: Points, B: Points) -> tuple[Matrix, Matrix]:
+        values = self.kernel.precise_block(A, B)
+        multiply_blocks(values, (np.full_like(values[0], self.factor), np.zeros_like(values[0])))
+        return values
+
+    def decimal_block(self, A: Points, B: Points) -> Any:
+        return Decimal(self.factor) * self.kernel.decimal_block(A, B)

@@ -1,0 +1,95 @@
+"""Tiles of a kernel with explicit features, where K = XXᵀ is applied as two thin products."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from svmqp.arrays import EPSILON, Indices, Matrix, Points, Vector
+from svmqp.kernels.sweeps import PRODUCT, Formula
+from svmqp.kernels.swept import SweptTiles
+from svmqp.kernels.tiles import Tiles
+from svmqp.numerics.rows import (
+    Rows,
+    add_rows,
+    compact_rows,
+    precise_add_rows,
+    precise_times,
+    times,
+)
+from svmqp.numerics.threads import spread
+
+DOT_PRODUCT = Formula(PRODUCT, 1.0, 0.0, 1)
+# A pass over the rows is bound by memory: a value costs as much as this many multiply-adds.
+STREAM_COST = 8
+
+
+class FeatureTiles(Tiles):
+    def __init__(self, features: Points) -> None:
+        self.left = self.right = self.features = features
+        self.count, self.width = features.shape
+
+    @cached_property
+    def rows(self) -> Rows:
+        return compact_rows(self.features)
+
+    @cached_property
+    def _swept(self) -> SweptTiles:
+        return SweptTiles(DOT_PRODUCT, self.features)
+
+    def block(self, rows: Indices, columns: Indices) -> Matrix:
+        if sparse.issparse(self.features):
+            return self._swept.block(rows, columns)
+        left = self.features[rows]
+        block: Matrix = left @ (left if columns is rows else self.features[columns]).T
+        return block
+
+    def fill(self, out: Any, rows: Indices, columns: Indices) -> None:
+        if sparse.issparse(self.features):
+            self._swept.fill(out, rows, columns)
+        else:
+            out[: len(rows), : len(columns)] = self.block(rows, columns)
+
+    def diagonal(self) -> Vector:
+        X = self.features
+        norms: Vector = (
+            X.power(2).sum(axis=1) if sparse.issparse(X) else np.einsum("ij,ij->i", X, X)
+        )
+        return norms
+
+    def product(self, rows: Indices, columns: Indices, coefs: Any) -> Vector:
+        return self.times(rows, self.combine(columns, coefs))
+
+    def times(self, rows: Indices, w: Vector) -> Vector:
+        """X[rows] @ w"""
+        out = np.empty(len(rows))
+        spread(lambda part: times(self.rows, rows[part], w, out[part]), *self._work(rows, 1))
+        return out
+
+    def combine(self, rows: Indices, coefs: Vector) -> Vector:
+        """coefs @ X[rows]"""
+        out = np.zeros(self.width)
+        add_rows(self.rows, rows, coefs, out)
+        return out
+
+    def precise_times(self, rows: Indices, w: Vector) -> Matrix:
+        """X[rows] @ w as three rows: the high parts, the low parts and the terms' sizes."""
+        out = np.empty((3, len(rows)))
+
+        def task(part: slice) -> None:
+            piece = np.empty((3, part.stop - part.start))
+            precise_times(self.rows, rows[part], w, piece)
+            out[:, part] = piece
+
+        spread(task, *self._work(rows, 4))
+        return out
+
+    def precise_combine(self, rows: Indices, coefs: Vector) -> tuple[Vector, Vector]:
+        """coefs @ X[rows] rounded once, and how far rounding the coefs could move it."""
+        out = np.zeros((3, self.width))
+        precise_add_rows(self.rows, rows, coefs, out)
+        return out[0] + out[1], EPSILON * out[2]
+
+    def _work(self, rows: Indices, weight: float) -> tuple[int, float]:
+        return len(rows), weight * STREAM_COST * len(rows) * len(self.rows.values) / self.count

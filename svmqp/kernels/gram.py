@@ -1,0 +1,144 @@
+"""A kernel bound to its training data: all that the layers above know of either."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from svmqp.arrays import EPSILON, Indices, Matrix, Points, Vector
+from svmqp.errors import InputError, TooLargeError
+from svmqp.kernels.base import Kernel, check_kernel
+from svmqp.kernels.convexity import (
+    MOST_FACTORED_ROWS,
+    MercerReport,
+    decide_convexity,
+    spectrum_report,
+)
+from svmqp.kernels.features import FeatureTiles
+from svmqp.kernels.maps import MOST_CLIPPED_ROWS
+from svmqp.kernels.standard import Linear
+from svmqp.kernels.tiles import StoredTiles, Tiles, tiles_of
+from svmqp.numerics.doubled import DOUBLED_ERROR, accumulate_block
+from svmqp.numerics.rows import as_rows, first_copies, take
+
+# Past this, the squares that the bounds need would overflow.
+LARGEST_KERNEL_VALUE = 1e250
+
+
+class Gram:
+    """K[i, j] = k(xᵢ, xⱼ), available in pieces.
+
+    `present` lists the rows that carry weight; the others have no say in a fitted kernel or in
+    the PSD test. `features` is φ(X) where the kernel has it, and then `tiles` is `FeatureTiles`.
+    """
+
+    def __init__(self, kernel: Kernel, X: Points, present: Indices | None = None) -> None:
+        self.X, self.size = X, X.shape[0]
+        if kernel.is_pairwise and X.shape[1] != self.size:
+            raise InputError(
+                f"With Precomputed(), X is the square Gram matrix of the training rows, but its "
+                f"shape is {X.shape}."
+            )
+        self.present = np.arange(self.size) if present is None else present
+        self.kernel = kernel.fitted(X, present)
+        self.features: Points | None = self.kernel.features(X)
+        self._convexity: dict[bool, str] = {}
+
+    @cached_property
+    def tiles(self) -> Tiles:
+        if self.features is not None:
+            return FeatureTiles(self.features)
+        if self.kernel.is_pairwise:
+            return StoredTiles(np.asarray(self.X, dtype=np.float64))
+        tiles = self.kernel.tiles(self.X)
+        if type(tiles) is Tiles and self.size <= MOST_FACTORED_ROWS and not self.kernel.is_formula:
+            # The PSD test wants the whole of a small matrix, and these values are slow to get.
+            return StoredTiles(np.ascontiguousarray(self.kernel.block(self.X, self.X)))
+        return tiles
+
+    @property
+    def feature_tiles(self) -> FeatureTiles | None:
+        return self.tiles if isinstance(self.tiles, FeatureTiles) else None
+
+    @cached_property
+    def lengths(self) -> Vector:
+        """‖φ(xᵢ)‖"""
+        diagonal = np.abs(self.tiles.diagonal())
+        if not diagonal.max() <= LARGEST_KERNEL_VALUE:
+            raise InputError(
+                f"{self.kernel!r} overflows at row {int(np.argmax(diagonal))}. "
+                "Standardise X, or lower gamma or the degree."
+            )
+        return np.sqrt(diagonal)
+
+    @cached_property
+    def first_copy(self) -> Indices:
+        """For each row, the first row that is the same point."""
+        if self.features is not None:
+            return first_copies(as_rows(self.features))
+        if self.kernel.is_pairwise or self.X.dtype == object:
+            return np.arange(self.size)
+        return first_copies(as_rows(self.X))
+
+    def convexity(self, zero_sum: bool) -> str:
+        """How PSD was decided, or `NotConvexError`. With `zero_sum`, Σβ = 0 may be assumed."""
+        if self.kernel.is_psd:
+            return "PSD by construction"
+        if zero_sum not in self._convexity:
+            decision = decide_convexity(self.tiles, self.present, self.rounding, zero_sum)
+            self._convexity[zero_sum] = decision
+        return self._convexity[zero_sum]
+
+    @property
+    def rounding(self) -> float:
+        """The relative precision in which the kernel's values were given."""
+        return float(np.finfo(self.X.dtype).eps) if self.kernel.is_pairwise else EPSILON
+
+    def matrix(self) -> Matrix:
+        """The whole of K. The caller answers for its size."""
+        every = np.arange(self.size)
+        return np.ascontiguousarray(self.tiles.block(every, every))
+
+    def scores(self, rows: Indices, columns: Indices, coefs: Vector) -> Matrix:
+        """K[rows, columns] @ coefs as three rows: high parts, low parts and rounding allowances."""
+        out = np.zeros((3, len(rows)))
+        out[0], out[2] = self.tiles.scores(rows, columns, coefs)
+        return out
+
+    def precise_scores(self, rows: Indices, columns: Indices, coefs: Vector) -> Matrix:
+        """`scores` in double-double, at some twenty times the cost."""
+        out = np.zeros((3, len(rows)))
+        for part in tiles_of(len(rows)):
+            total = np.zeros((2, len(rows[part])))
+            for inner in tiles_of(len(columns)):
+                high, low = self._precise_block(rows[part], columns[inner])
+                accumulate_block(high, low, coefs[inner], total)
+            out[:2, part] = total
+        out[2] = DOUBLED_ERROR * self.lengths[rows] * (self.lengths[columns] @ np.abs(coefs))
+        return out
+
+    def decimal_block(self, rows: Indices) -> Any:
+        """K[rows, rows] as Decimals."""
+        if self.features is not None:
+            return Linear().decimal_block(*[take(self.features, rows)] * 2)
+        block = self.kernel.decimal_block(take(self.X, rows), self.kernel.anchors(self.X, rows))
+        return (block + block.T) / 2
+
+    def _precise_block(self, rows: Indices, columns: Indices) -> tuple[Matrix, Matrix]:
+        if isinstance(self.tiles, StoredTiles):
+            values = self.tiles.block(columns, rows).T.copy()
+            return values, np.zeros_like(values)
+        return self.kernel.precise_block(take(self.X, rows), take(self.X, columns))
+
+
+def mercer(kernel: Kernel, X: Any) -> MercerReport:
+    """Whether the kernel's Gram matrix on X is positive semidefinite, up to its rounding."""
+    check_kernel(kernel)
+    gram = Gram(kernel, kernel.points(X))
+    if gram.size > MOST_CLIPPED_ROWS:
+        raise TooLargeError(
+            f"mercer decomposes the whole Gram matrix, up to {MOST_CLIPPED_ROWS:,} rows, and X has "
+            f"{gram.size:,}. Test a sample of the rows: if that fails, so does the whole."
+        )
+    report = spectrum_report(gram.matrix(), gram.rounding)
+    return MercerReport(True, report.smallest_eigenvalue, None) if kernel.is_psd else report

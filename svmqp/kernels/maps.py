@@ -1,0 +1,172 @@
+"""Kernels that are explicit features, learnt from the training rows."""
+
+from abc import abstractmethod
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+
+from svmqp.arrays import EPSILON, Indices, Matrix, Points
+from svmqp.errors import InputError, TooLargeError
+from svmqp.inputs import as_count, as_objects, freeze
+from svmqp.kernels.base import Kernel, check_kernel
+from svmqp.numerics.rows import dense, take
+
+# Clipping takes a full eigendecomposition: a few minutes and 3 GB at this size.
+MOST_CLIPPED_ROWS = 10_000
+# Landmark features are a dense matrix: 4 GB at this size.
+MOST_LANDMARK_VALUES = 500_000_000
+
+
+class _Map(Kernel):
+    @abstractmethod
+    def features(self, X: Points) -> Points: ...
+
+    @property
+    def is_psd(self) -> bool:
+        return True
+
+    def block(self, A: Points, B: Points) -> Matrix:
+        return dense(self.features(A) @ self.features(B).T)
+
+
+@dataclass(frozen=True, repr=False)
+class Spectrum(_Map):
+    """The dot product of two strings' counts of each substring of length k.
+
+    `vocabulary` names the features, in order: the k-mers of the training strings.
+    """
+
+    k: int
+    vocabulary: tuple[str, ...] | None = None
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "k", as_count(self.k, "k"))
+
+    def __repr__(self) -> str:
+        return f"Spectrum(k={self.k})"
+
+    def points(self, X: Any, name: str = "X") -> Points:
+        strings = as_objects(X, name)
+        for row, string in enumerate(strings):
+            if not isinstance(string, str):
+                raise InputError(f"{name}, row {row} is {string!r}, but Spectrum takes strings.")
+        return strings
+
+    def fitted(self, X: Points, rows: Indices | None = None) -> Self:
+        if self.vocabulary is not None:
+            return self
+        words = {word for string in X for word in self._words(string)}
+        if not words:
+            raise InputError(f"Every string is shorter than k = {self.k}. Use a smaller k.")
+        return replace(self, vocabulary=tuple(sorted(words)))
+
+    def features(self, X: Points) -> Points:
+        known = self._columns
+        found = [[known[word] for word in self._words(string) if word in known] for string in X]
+        starts = np.cumsum([0, *map(len, found)])
+        columns = np.array([column for row in found for column in row], np.intp)
+        counts = sparse.csr_array((np.ones(len(columns)), columns, starts), (len(X), len(known)))
+        counts.sum_duplicates()
+        return counts
+
+    @cached_property
+    def _columns(self) -> dict[str, int]:
+        return {word: column for column, word in enumerate(self.vocabulary or ())}
+
+    def _words(self, string: str) -> list[str]:
+        return [string[at : at + self.k] for at in range(len(string) - self.k + 1)]
+
+
+@dataclass(frozen=True, init=False, repr=False, eq=False)
+class Landmarks(_Map):
+    """The features fⱼ = k(x, lⱼ), by default with a landmark at each training row."""
+
+    kernel: Kernel
+    landmarks: Points | None
+
+    def __init__(self, kernel: Kernel, points: Any = None) -> None:
+        check_kernel(kernel)
+        if points is not None and kernel.is_pairwise:
+            points = freeze(np.array(points, dtype=np.intp))
+        elif points is not None:
+            points = kernel.points(points, "points")
+        object.__setattr__(self, "kernel", kernel)
+        object.__setattr__(self, "landmarks", points)
+
+    def __repr__(self) -> str:
+        return f"Landmarks({self.kernel!r})"
+
+    @property
+    def is_pairwise(self) -> bool:
+        return self.kernel.is_pairwise
+
+    def points(self, X: Any, name: str = "X") -> Points:
+        return self.kernel.points(X, name)
+
+    def fitted(self, X: Points, rows: Indices | None = None) -> Self:
+        landmarks = self.landmarks
+        if landmarks is None:
+            landmarks = self.kernel.anchors(X, np.arange(X.shape[0]) if rows is None else rows)
+        elif not self.is_pairwise and landmarks.shape[1:] != X.shape[1:]:
+            raise InputError(
+                f"The landmarks have shape {landmarks.shape} and X {X.shape}: "
+                "their features must match."
+            )
+        if (values := X.shape[0] * landmarks.shape[0]) > MOST_LANDMARK_VALUES:
+            raise TooLargeError(
+                f"Landmark features would have {values:,} values; the limit is "
+                f"{MOST_LANDMARK_VALUES:,}. Give fewer with points=, or use the kernel itself."
+            )
+        return type(self)(self.kernel.fitted(X, rows), landmarks)
+
+    def features(self, X: Points) -> Points:
+        return np.ascontiguousarray(self.kernel.block(X, self.landmarks))
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Clipped(_Map):
+    """`kernel` without the negative part of its spectrum on the training rows.
+
+    With K = VΛVᵀ there, φ(x) = k(x, X) V₊ Λ₊^(−½). That gives V₊Λ₊V₊ᵀ on the training rows, and
+    treats a new point exactly as it would a training row.
+    """
+
+    kernel: Kernel
+    landmarks: Points | None = None
+    basis: Matrix | None = None
+
+    def __post_init__(self) -> None:
+        check_kernel(self.kernel)
+
+    def __repr__(self) -> str:
+        return f"Clipped({self.kernel!r})"
+
+    @property
+    def is_pairwise(self) -> bool:
+        return self.kernel.is_pairwise
+
+    def points(self, X: Any, name: str = "X") -> Points:
+        return self.kernel.points(X, name)
+
+    def fitted(self, X: Points, rows: Indices | None = None) -> Self:
+        if self.basis is not None:
+            return self
+        rows = np.arange(X.shape[0]) if rows is None else rows
+        if len(rows) > MOST_CLIPPED_ROWS:
+            raise TooLargeError(
+                f"Clipped decomposes the whole Gram matrix, up to {MOST_CLIPPED_ROWS:,} rows, "
+                f"and X has {len(rows):,}. Use Landmarks(kernel, points=a_sample) instead."
+            )
+        kernel = self.kernel.fitted(X, rows)
+        landmarks = kernel.anchors(X, rows)
+        K = kernel.block(take(X, rows), landmarks)
+        values, vectors = np.linalg.eigh((K + K.T) / 2)
+        kept = values > len(K) * EPSILON * np.abs(values).max()
+        basis = vectors[:, kept] / np.sqrt(values[kept]) if kept.any() else np.zeros((len(K), 1))
+        return replace(self, kernel=kernel, landmarks=landmarks, basis=freeze(basis.copy()))
+
+    def features(self, X: Points) -> Points:
+        return self.kernel.block(X, self.landmarks) @ self.basis

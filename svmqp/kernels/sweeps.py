@@ -1,0 +1,177 @@
+"""The compiled loops behind the built-in kernels.
+
+Each kernel is link(scale × Σₖ measure(xₖ, zₖ) + shift). A sweep lays a few dozen points across the
+SIMD lanes and runs the other points past them, so a kernel value never leaves the registers.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from svmqp.arrays import Indices, Matrix
+from svmqp.numerics import doubled
+from svmqp.numerics.compiling import compiled, inlined
+from svmqp.numerics.doubled import Doubled, two_product, two_sum
+from svmqp.numerics.lanes import (
+    Lanes,
+    exp,
+    load,
+    magnitude,
+    multiply_add,
+    splat,
+    store,
+    where_greater,
+    width,
+)
+from svmqp.numerics.rows import Rows, extent
+
+PRODUCT, MINIMUM, SQUARED, ABSOLUTE, CHI = range(5)
+EXPONENTIAL = 0
+# Terms are summed plainly in runs of this length, and the runs with compensation.
+RUN = 32
+
+
+class Formula(NamedTuple):
+    """The link is the power `degree`, or exp where the degree is EXPONENTIAL."""
+
+    measure: int
+    scale: float
+    shift: float
+    degree: int
+
+
+@inlined
+def _add_term(measure: int, x: Lanes, z: float, total: Lanes) -> Lanes:
+    difference = x - z
+    if measure == SQUARED:
+        return multiply_add(difference, difference, total)
+    if measure == ABSOLUTE:
+        return total + magnitude(difference)
+    if measure == MINIMUM:
+        return total + where_greater(x, z, z, x)
+    return total + difference * difference / where_greater(x + z, 0.0, x + z, 1.0)
+
+
+@compiled
+def sweep(
+    formula: Formula,
+    across: Rows,
+    across_shifts: Any,
+    lanes_of: Indices,
+    along: Rows,
+    along_shifts: Any,
+    steps: Indices,
+    coefs: Any,
+    panel: Any,
+    slots: Any,
+    out: Any,
+    out_at: int,
+) -> None:
+    """Kernel values between the points across[lanes_of] and along[steps].
+
+    With no `coefs`, out[j, out_at + i] is the value for steps[j] and lanes_of[i]. With them,
+    out[0] gets Σⱼ coefs[j] k and out[1] gets Σⱼ |coefs[j]| k. A point's own shift is added to the
+    formula's. `panel` is scratch; `slots` is scratch of three zeroed rows, one entry a column.
+    """
+    lanes, zero = width(panel), splat(0.0, panel)
+    slot_of, column_of, seen_at = slots[0], slots[1], slots[2]
+    for first in range(0, len(lanes_of), lanes):
+        # Transpose these points into the panel: row 0 is zeros, row 1 their shifts, and each
+        # column that any of them uses gets one of the rows that follow.
+        store(panel, (0, 0), zero)
+        store(panel, (1, 0), zero)
+        used = 0
+        for lane in range(min(lanes, len(lanes_of) - first)):
+            point = lanes_of[first + lane]
+            panel[1, lane] = across_shifts[point] + formula.shift
+            at, column_at, count = extent(across.starts, across.full, point)
+            for k in range(count):
+                column = across.columns[column_at + k]
+                if slot_of[column] == 0:
+                    slot_of[column], column_of[used] = used + 2, column
+                    store(panel, (used + 2, 0), zero)
+                    used += 1
+                panel[slot_of[column], lane] = across.values[at + k]
+
+        total, lost, size = zero, zero, zero
+        for run in range(0, len(steps), RUN):
+            partial = zero
+            for j in range(run, min(run + RUN, len(steps))):
+                point = steps[j]
+                at, column_at, count = extent(along.starts, along.full, point)
+                measured = zero
+                if formula.measure == PRODUCT:
+                    for k in range(count):
+                        x = load(panel, (slot_of[along.columns[column_at + k]], 0))
+                        measured = multiply_add(x, along.values[at + k], measured)
+                else:
+                    for k in range(count):
+                        column = along.columns[column_at + k]
+                        x = load(panel, (slot_of[column], 0))
+                        measured = _add_term(formula.measure, x, along.values[at + k], measured)
+                        seen_at[column] = point + 1
+                    for k in range(0 if count == along.width else used):
+                        if seen_at[column_of[k]] != point + 1:
+                            x = load(panel, (k + 2, 0))
+                            measured = _add_term(formula.measure, x, panel[0, 0], measured)
+                shift = load(panel, (1, 0)) + along_shifts[point]
+                value = base = multiply_add(measured, formula.scale, shift)
+                if formula.degree == EXPONENTIAL:
+                    value = exp(base)
+                for _ in range(formula.degree - 1):
+                    value = value * base
+                if len(coefs):
+                    partial = multiply_add(value, coefs[j], partial)
+                    size = multiply_add(value, abs(coefs[j]), size)
+                else:
+                    store(out, (j, out_at + first), value)
+            total, error = two_sum(total, partial)
+            lost = lost + error
+        if len(coefs):
+            store(out, (0, out_at + first), total + lost)
+            store(out, (1, out_at + first), size)
+        for k in range(used):
+            slot_of[column_of[k]] = 0
+
+
+@inlined
+def _precise_term(measure: int, x: Lanes, z: Lanes) -> Doubled:
+    zero = splat(0.0, x)
+    if measure == PRODUCT:
+        return two_product(x, z)
+    if measure == MINIMUM:
+        return where_greater(x, z, z, x), zero
+    high, low = two_sum(x, zero - z)
+    if measure == ABSOLUTE:
+        return magnitude(high), where_greater(high, 0.0, low, zero - low)
+    square = doubled.multiply((high, low), (high, low))
+    if measure == SQUARED:
+        return square
+    high, low = two_sum(x, z)
+    high = where_greater(high, 0.0, high, 1.0)
+    quotient = square[0] / high
+    remainder = doubled.add(square, doubled.multiply((zero - quotient, zero), (high, low)))
+    return two_sum(quotient, remainder[0] / high)
+
+
+@compiled
+def precise_sweep(formula: Formula, A: Matrix, Bt: Matrix, high: Matrix, low: Matrix) -> None:
+    """k(A[i], B[j]) as double-doubles. Bt is B transposed, and padded like `high` and `low`."""
+    zero = splat(0.0, Bt)
+    for first in range(0, Bt.shape[1], width(Bt)):
+        for i in range(A.shape[0]):
+            base = (zero, zero)
+            for k in range(A.shape[1]):
+                term = _precise_term(formula.measure, load(Bt, (k, first)), zero + A[i, k])
+                base = doubled.add(base, term)
+            base = doubled.multiply(base, (zero + formula.scale, zero))
+            value = base = doubled.add(base, (zero + formula.shift, zero))
+            if formula.degree == EXPONENTIAL:
+                value = doubled.exponential(base)
+            for _ in range(formula.degree - 1):
+                value = doubled.multiply(value, base)
+            store(high, (i, first), value[0])
+            store(low, (i, first), value[1])
+
+
+NO_COEFS = {np.dtype(dtype): np.empty(0, dtype) for dtype in (np.float32, np.float64)}

@@ -1,0 +1,187 @@
+"""Tiles of the built-in kernels, by compiled sweeps on a pool of threads."""
+
+from copy import copy
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+
+from svmqp.arrays import EPSILON, Indices, Matrix, Points, Vector
+from svmqp.kernels.sweeps import (
+    EXPONENTIAL,
+    MINIMUM,
+    NO_COEFS,
+    PRODUCT,
+    SQUARED,
+    Formula,
+    precise_sweep,
+    sweep,
+)
+from svmqp.kernels.tiles import SUM_ROUNDINGS, Tiles
+from svmqp.numerics.lanes import aligned, padded
+from svmqp.numerics.rows import Rows, as_rows, dense, make_rows, shifted, spread_sample
+from svmqp.numerics.threads import spread
+
+# The RBF exponent is taken as 2γx·z − γ‖x‖² − γ‖z‖² while that cancels at most three digits.
+LARGEST_CANCELLATION = 1e3
+# Kernel values whose squares and reciprocals are well inside float32's range.
+FLOAT32_RANGE = (1e-10, 1e10)
+# What a kernel value costs beside its measure, in multiply-adds.
+LINK_COST = 20
+
+
+class _Side:
+    """Points laid out for a sweep."""
+
+    def __init__(self, rows: Rows, norms: Vector, shifts: Vector) -> None:
+        self.rows, self.norms, self.shifts = rows, norms, shifts
+        self.counts = np.diff(rows.starts)
+        self.longest = int(self.counts.max(initial=0))
+        self.cost = len(rows.values) / max(len(norms), 1) + LINK_COST
+
+    @cached_property
+    def single(self) -> tuple[Rows, Any]:
+        rows = self.rows
+        values = rows.values.astype(np.float32)
+        return (
+            make_rows(rows.starts, rows.columns, values, rows.width, rows.full),
+            self.shifts.astype(np.float32),
+        )
+
+    def at(self, dtype: Any) -> tuple[Rows, Any]:
+        return self.single if dtype == np.float32 else (self.rows, self.shifts)
+
+
+class SweptTiles(Tiles):
+    def __init__(self, formula: Formula, points: Points) -> None:
+        self.formula = self._swept = formula
+        self._centre: Vector | None = None
+        if formula.measure == SQUARED:
+            self._centre = _median_row(points)
+            self.right = self._side(points)
+            if self.right.norms.max(initial=0) / 2 <= LARGEST_CANCELLATION:
+                self._swept = Formula(PRODUCT, 1.0, 0.0, EXPONENTIAL)
+            else:
+                self._centre = None
+        if self._centre is None:
+            self.right = self._side(points)
+        self.left = self.right
+
+    @cached_property
+    def has_float32(self) -> bool:  # type: ignore[override]
+        if self._centre is not None:
+            return True
+        norm, (smallest, largest) = self.right.norms.max(initial=0), FLOAT32_RANGE
+        if self.formula.degree == EXPONENTIAL:
+            # Differences of raw coordinates keep too few digits far from the origin.
+            reach = abs(self.formula.scale) * norm ** (
+                1 if self.formula.measure == SQUARED else 0.5
+            )
+            return bool(smallest < norm < largest and reach < 1e6)
+        return bool(smallest < norm < largest and smallest < self.diagonal().max() < largest)
+
+    def facing(self, points: Points) -> Self:
+        other = copy(self)
+        other.left = self._side(points)
+        return other
+
+    def block(self, rows: Indices, columns: Indices) -> Matrix:
+        out: Matrix = aligned(len(rows), len(columns), np.float64)
+        self.fill(out, rows, columns)
+        return out[:, : len(columns)]
+
+    def fill(self, out: Any, rows: Indices, columns: Indices) -> None:
+        self._sweep(self.right, columns, self.left, rows, NO_COEFS[out.dtype], out)
+
+    def diagonal(self) -> Vector:
+        return self._reach(self.right)
+
+    def product(self, rows: Indices, columns: Indices, coefs: Any) -> Vector:
+        values: Vector = self._sums(rows, columns, coefs)[0]
+        return values
+
+    def scores(self, rows: Indices, columns: Indices, coefs: Vector) -> tuple[Vector, Vector]:
+        values, sizes = self._sums(rows, columns, coefs)
+        # Roundings in the measure add up like a random walk over a row's features.
+        walk = 1 + np.sqrt(np.maximum(self.left.counts[rows], self.right.cost - LINK_COST)) / 2
+        if self.formula.degree == EXPONENTIAL:
+            # By Jensen's inequality the mean exponent, weighted by the terms, is at most this.
+            exponent = np.log((np.abs(coefs).sum() + 1e-200) / (sizes + 1e-200)).clip(0)
+            walk *= 2 * exponent - 3 * self.left.shifts[rows]
+        else:
+            walk *= self.formula.degree
+            if self.formula.measure == PRODUCT:  # x·z may cancel; Cauchy-Schwarz bounds its terms.
+                lengths = np.sqrt(self._reach(self.right)[columns])
+                sizes = np.sqrt(self._reach(self.left)[rows]) * (lengths @ np.abs(coefs))
+        return values, EPSILON * (SUM_ROUNDINGS + walk) * sizes
+
+    def _side(self, points: Points) -> _Side:
+        rows = as_rows(points)
+        if self._centre is None:
+            rows, norms = shifted(rows, np.zeros(rows.width), 1.0)
+            return _Side(rows, norms, np.zeros(len(norms)))
+        rows, norms = shifted(rows, self._centre, float(np.sqrt(-2 * self.formula.scale)))
+        return _Side(rows, norms, -norms / 2)
+
+    def _reach(self, side: _Side) -> Vector:
+        """k(x, x); for a negative shift, a bound on its terms."""
+        measure, scale, shift, degree = self.formula
+        if degree == EXPONENTIAL:
+            return np.ones(len(side.norms))
+        if measure == MINIMUM:
+            owners = np.repeat(np.arange(len(side.norms)), side.counts)
+            return np.bincount(owners, side.rows.values, len(side.norms)).astype(np.float64)
+        with np.errstate(over="ignore"):
+            return (scale * side.norms + abs(shift)) ** degree
+
+    def _sums(self, rows: Indices, columns: Indices, coefs: Any) -> Any:
+        if not len(columns):
+            return np.zeros((2, len(rows)))
+        out = np.empty((2, padded(len(rows), coefs.dtype)), coefs.dtype)
+        self._sweep(self.left, rows, self.right, columns, coefs, out)
+        return out[:, : len(rows)]
+
+    def _sweep(
+        self, across: _Side, lanes_of: Indices, along: _Side, steps: Indices, coefs: Any, out: Any
+    ) -> None:
+        dtype, features = out.dtype, across.rows.width
+        lanes = padded(1, dtype)
+        across_parts, along_parts = across.at(dtype), along.at(dtype)
+
+        def task(part: slice) -> None:
+            panel = aligned(min(features, lanes * across.longest) + 2, lanes, dtype)
+            slots = np.zeros((3, features), np.uint32)
+            sweep(
+                self._swept, *across_parts, lanes_of[part], *along_parts, steps,
+                coefs, panel, slots, out, part.start,
+            )  # fmt: skip
+
+        cost = len(lanes_of) * len(steps) * along.cost * dtype.itemsize / 8
+        spread(task, len(lanes_of), cost, lanes)
+
+
+def precise_block(formula: Formula, A: Points, B: Points) -> tuple[Matrix, Matrix]:
+    """k(A, B) as double-doubles, by direct differences of the points as they were given."""
+    if sparse.issparse(A) and sparse.issparse(B):
+        used = np.union1d(A.indices, B.indices)
+        A, B = A[:, used], B[:, used]
+    count, features = B.shape
+    transposed = np.zeros((features, padded(count, np.float64)))
+    transposed[:, :count] = dense(B).T
+    high, low = np.empty((2, A.shape[0], transposed.shape[1]))
+    precise_sweep(formula, np.array(dense(A), order="C"), transposed, high, low)
+    return high[:, :count].copy(), low[:, :count].copy()
+
+
+def _median_row(points: Points) -> Vector:
+    """A centre that also turns a column's usual value, if it has one, into a skipped zero."""
+    centre = np.zeros(points.shape[1])
+    if points.shape[0] == 0:
+        return centre
+    sample, crowded = spread_sample(points), np.s_[:]
+    middle = sample.shape[0] // 2
+    if sparse.issparse(sample):
+        crowded = np.flatnonzero(np.bincount(sample.indices) > middle)  # type: ignore[assignment]
+    centre[crowded] = np.sort(dense(sample[:, crowded]), axis=0)[middle]
+    return centre

@@ -1,0 +1,5 @@
+"""The predictor alone."""
+
+from svmqp.model.predictor import Model
+
+__all__ = ["Model"]

@@ -1,0 +1,129 @@
+"""A fitted model: one or more machines f(x) = w·φ(x) − b that share a kernel."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields
+from functools import cached_property
+from itertools import combinations
+from typing import Any, Literal
+
+import numpy as np
+from scipy import sparse
+
+from svmqp.arrays import Labels, Matrix, Points, Vector
+from svmqp.errors import InputError
+from svmqp.kernels.base import Kernel
+from svmqp.kernels.tiles import Tiles
+from svmqp.svms import Task
+
+Scheme = Literal["single", "ovo", "ovr"]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Model:
+    """With explicit features, row m of `coefs` is machine m's w. Otherwise it weights `anchors`.
+
+    Under "ovo" there is a machine for each pair of classes i < j, in the order of
+    `itertools.combinations`, and j is its positive class. Under "ovr" there is one for each class.
+    """
+
+    task: Task
+    #: The kernel, fitted to the training rows.
+    kernel: Kernel
+    #: The support vectors of all the machines, each once; None with explicit features.
+    anchors: Points | None
+    #: Machines × features, or machines × anchors; the latter may be sparse.
+    coefs: Any
+    #: Each machine's b.
+    offsets: Vector
+    #: The columns that X must have; None where the rows are objects.
+    n_features: int | None
+    classes: Labels | None = None
+    scheme: Scheme = "single"
+    #: Scores this close to zero are zero, so that rounding cannot make an outlier.
+    dead_zone: float = 0.0
+    #: X becomes (X − centre) / scale before the kernel sees it.
+    centre: Vector | None = None
+    scale: Vector | None = None
+    #: Anything that JSON can hold, such as the layout of the training file.
+    metadata: Mapping[str, Any] = field(default_factory=dict)
+
+    def __repr__(self) -> str:
+        what = self.task if self.classes is None else f"{len(self.classes)} classes"
+        size = "" if self.anchors is None else f", {self.anchors.shape[0]} support vectors"
+        return f"Model({what}, {self.kernel!r}{size})"
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {item.name: getattr(self, item.name) for item in fields(self)}
+
+    def machine_scores(self, X: Any) -> Matrix:
+        """f(x) for each row of X and each machine."""
+        X = self._points(X)
+        if self.anchors is None:
+            values = self.kernel.features(X) @ self.coefs.T
+        else:
+            values = self._tiles.facing(X).expand(self._coefs_by_anchor)
+        scores: Matrix = values - self.offsets
+        if self.dead_zone:
+            scores[np.abs(scores) <= self.dead_zone] = 0.0
+        return scores
+
+    def decision_function(self, X: Any) -> Matrix:
+        """f(x) for one machine. For many classes, a score for each class; the largest wins.
+
+        One-vs-one counts votes, and breaks ties by adding less than ⅓ for the summed scores.
+        """
+        scores = self.machine_scores(X)
+        if self.scheme != "ovo":
+            return scores[:, 0] if self.scheme == "single" else scores
+        first, second = self._pair_members
+        wins = (scores >= 0).astype(np.float64)
+        totals = scores @ (second - first)
+        ranked: Matrix = wins @ second + (1 - wins) @ first + totals / (3 * (np.abs(totals) + 1))
+        return ranked
+
+    def predict(self, X: Any) -> Labels:
+        """The user's labels; for regression f itself; for one class, 1 for inliers and −1."""
+        scores = self.decision_function(X)
+        if self.classes is None:
+            return scores if self.task == "regression" else np.where(scores >= 0, 1, -1)
+        winners = (scores >= 0).astype(np.intp) if scores.ndim == 1 else scores.argmax(axis=1)
+        labels: Labels = self.classes[winners]
+        return labels
+
+    @cached_property
+    def _tiles(self) -> Tiles:
+        return self.kernel.tiles(self.anchors)
+
+    @cached_property
+    def _coefs_by_anchor(self) -> Any:
+        return sparse.csr_array(self.coefs.T) if len(self.offsets) > 1 else self.coefs.T
+
+    @cached_property
+    def _pair_members(self) -> tuple[Matrix, Matrix]:
+        """Two pairs × classes indicators: each machine's negative class, and its positive one."""
+        assert self.classes is not None
+        pairs = np.array(list(combinations(range(len(self.classes)), 2)))
+        identity = np.eye(len(self.classes))
+        return identity[pairs[:, 0]], identity[pairs[:, 1]]
+
+    def _points(self, X: Any) -> Points:
+        points = self.kernel.points(X)
+        if self.n_features is not None and points.shape[1:] != (self.n_features,):
+            if np.shape(X) != (self.n_features,):
+                meaning = "training rows" if self.kernel.is_pairwise else "features"
+                raise InputError(
+                    f"X has shape {np.shape(X)}, but the model needs one column for each of its "
+                    f"{self.n_features} {meaning}."
+                )
+            points = points.reshape(1, -1)
+        if self.centre is not None:
+            points = points - self.centre
+        if self.scale is not None:
+            points = (
+                sparse.csr_array(points / self.scale)
+                if sparse.issparse(points)
+                else (points / self.scale)
+            )
+        if self.anchors is not None and sparse.issparse(self.anchors) != sparse.issparse(points):
+            return sparse.csr_array(points) if sparse.issparse(self.anchors) else points.toarray()
+        return points

@@ -1,0 +1,115 @@
+"""Double-double arithmetic: a number is an unevaluated sum (high, low), good to about 31 digits.
+
+The building blocks work on scalars and on lanes.
+"""
+
+import math
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+from svmqp.arrays import EPSILON, Matrix, Vector
+from svmqp.numerics.compiling import compiled, inlined
+from svmqp.numerics.lanes import (
+    EXP_UNDERFLOW,
+    LN2,
+    fused_multiply_add,
+    splat,
+    times_power_of_two,
+    where_greater,
+)
+
+Doubled = tuple[Any, Any]
+
+# The error of a double-double sum or kernel value, relative to its terms' size, with room to spare.
+DOUBLED_ERROR = 256 * EPSILON**2
+
+_SQUARINGS = 4
+_INVERSE_FACTORIALS = np.array([
+    (float(term), float(term - Fraction(float(term))))
+    for term in (Fraction(1, math.factorial(power)) for power in range(14, 0, -1))
+])  # fmt: skip
+
+
+@inlined
+def two_sum(a: Any, b: Any) -> Doubled:
+    """a + b, exactly."""
+    total = a + b
+    from_b = total - a
+    return total, (a - (total - from_b)) + (b - from_b)
+
+
+@inlined
+def two_product(a: Any, b: Any) -> Doubled:
+    """a × b, exactly."""
+    product = a * b
+    return product, fused_multiply_add(a, b, 0.0 - product)
+
+
+@inlined
+def add(a: Doubled, b: Doubled) -> Doubled:
+    high, low = two_sum(a[0], b[0])
+    return two_sum(high, low + (a[1] + b[1]))
+
+
+@inlined
+def multiply(a: Doubled, b: Doubled) -> Doubled:
+    high, low = two_product(a[0], b[0])
+    return two_sum(high, low + (a[0] * b[1] + a[1] * b[0]))
+
+
+@inlined
+def add_product(total: Doubled, a: Any, b: Any) -> Doubled:
+    """total + ab. The low part collects the errors; `two_sum` the pair when the sum is done."""
+    product, product_error = two_product(a, b)
+    high, sum_error = two_sum(total[0], product)
+    return high, total[1] + (product_error + sum_error)
+
+
+@inlined
+def exponential(x: Doubled) -> Doubled:
+    """e^x for lanes x ≤ 0: Taylor's series for e^r − 1 at a small r, then squared back up."""
+    zero = splat(0.0, x[0])
+    k = (x[0] / LN2[0] + 1.5 * 2.0**52) - 1.5 * 2.0**52
+    r = add(add(x, two_product(k, zero - LN2[0])), two_product(k, zero - LN2[1]))
+    r = (r[0] * 0.5**_SQUARINGS, r[1] * 0.5**_SQUARINGS)
+    series = (zero, zero)
+    for term in range(len(_INVERSE_FACTORIALS)):
+        high, low = _INVERSE_FACTORIALS[term, 0], _INVERSE_FACTORIALS[term, 1]
+        series = multiply(add(series, (zero + high, zero + low)), r)
+    for _ in range(_SQUARINGS):
+        series = multiply(series, add(series, (zero + 2.0, zero)))
+    high, low = add(series, (zero + 1.0, zero))
+    scale = times_power_of_two(zero + 1.0, k)
+    return (
+        where_greater(x[0], EXP_UNDERFLOW, high * scale, 0.0),
+        where_greater(x[0], EXP_UNDERFLOW, low * scale, 0.0),
+    )
+
+
+@compiled
+def dot(a: Vector, b: Vector) -> float:
+    """a·b, rounded once."""
+    total = (0.0, 0.0)
+    for i in range(len(a)):
+        total = add_product(total, a[i], b[i])
+    return total[0] + total[1]
+
+
+@compiled
+def accumulate_block(high: Matrix, low: Matrix, coefs: Vector, total: Matrix) -> None:
+    """Add (high + low) @ coefs to the double-doubles (total[0], total[1])."""
+    for i in range(high.shape[0]):
+        row = (total[0, i], total[1, i])
+        for j in range(len(coefs)):
+            row = add_product((row[0], row[1] + low[i, j] * coefs[j]), high[i, j], coefs[j])
+        total[0, i], total[1, i] = two_sum(row[0], row[1])
+
+
+@compiled
+def multiply_blocks(a: tuple[Matrix, Matrix], b: tuple[Matrix, Matrix]) -> None:
+    """a ×= b, entry by entry."""
+    for i in range(a[0].shape[0]):
+        for j in range(a[0].shape[1]):
+            a[0][i, j], a[1][i, j] = multiply((a[0][i, j], a[1][i, j]), (b[0][i, j], b[1][i, j]))

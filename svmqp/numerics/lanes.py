@@ -1,0 +1,237 @@
+"""A SIMD value for Numba: a run of floats that + − × ÷ act on together.
+
+Numba's own vectoriser cannot keep a running sum in registers across an inner loop, and does not
+vectorise exp. With lanes, the hot loops read as scalar code and do both. LLVM splits a value over
+whatever vector registers the processor has. Everything here but `aligned` and `padded` exists
+only inside compiled functions. A scalar may stand wherever lanes are expected.
+"""
+
+import math
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+# Four AVX-512 registers or eight of AVX2: enough independent work to hide an FMA's latency.
+BYTES = 256
+CACHE_LINE = 64
+
+Lanes = Any
+
+
+def padded(count: int, dtype: Any) -> int:
+    """The least multiple of the number of lanes that holds `count` values."""
+    lanes: int = BYTES // np.dtype(dtype).itemsize
+    return -(-count // lanes) * lanes
+
+
+def aligned(rows: int, columns: int, dtype: Any) -> Any:
+    """An uninitialised matrix whose rows are whole lanes, starting on a cache line."""
+    columns = padded(columns, dtype)
+    memory = np.empty(rows * columns * np.dtype(dtype).itemsize + CACHE_LINE, np.uint8)
+    return np.ndarray((rows, columns), dtype, memory, -memory.ctypes.data % CACHE_LINE)
+
+
+class LanesType(types.Type):  # type: ignore[misc]
+    def __init__(self, dtype: Any) -> None:
+        self.dtype = dtype
+        self.count = BYTES * 8 // dtype.bitwidth
+        super().__init__(f"lanes({dtype})")
+
+
+@register_model(LanesType)
+class _LanesModel(models.PrimitiveModel):  # type: ignore[misc]
+    def __init__(self, manager: Any, lanes: LanesType) -> None:
+        scalar = manager.lookup(lanes.dtype).get_value_type()
+        super().__init__(manager, lanes, ir.VectorType(scalar, lanes.count))
+
+
+def _widen(context: Any, builder: Any, value: Any, given: Any, wanted: Any) -> Any:
+    if isinstance(given, LanesType):
+        return value
+    if not isinstance(wanted, LanesType):
+        return context.cast(builder, value, given, wanted)
+    empty = context.get_value_type(wanted)(ir.Undefined)
+    scalar = context.cast(builder, value, given, wanted.dtype)
+    first = builder.insert_element(empty, scalar, cgutils.int32_t(0))
+    return builder.shuffle_vector(first, empty, ir.VectorType(cgutils.int32_t, wanted.count)(None))
+
+
+def _lowering(emit: Callable[..., Any]) -> Callable[..., Any]:
+    """Numba's code generator for `emit`, which sees every argument as the result's type."""
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        pairs = zip(values, signature.args, strict=True)
+        wanted = signature.return_type
+        return emit(builder, *(_widen(context, builder, *pair, wanted) for pair in pairs))
+
+    return lower
+
+
+def _elementwise(emit: Callable[..., Any], *arguments: Any) -> Any:
+    result = next((kind for kind in arguments if isinstance(kind, LanesType)), types.float64)
+    return result(*arguments), _lowering(emit)
+
+
+def _call(builder: Any, name: str, *values: Any, result: Any = None) -> Any:
+    kind = values[0].type
+    vector = isinstance(kind, ir.VectorType)
+    suffix = f"v{kind.count}{kind.element.intrinsic_name}" if vector else kind.intrinsic_name
+    signature = ir.FunctionType(result or kind, [kind] * len(values))
+    function = cgutils.get_or_insert_function(builder.module, signature, f"llvm.{name}.{suffix}")
+    return builder.call(function, values)
+
+
+def _define_operator(function: Any, emit: Callable[..., Any]) -> None:
+    def typer(left: Any, right: Any) -> Any:
+        return next((kind for kind in (left, right) if isinstance(kind, LanesType)), None)
+
+    type_callable(function)(lambda context: typer)
+    for kinds in ((LanesType, LanesType), (LanesType, types.Number), (types.Number, LanesType)):
+        lower_builtin(function, *kinds)(_lowering(emit))
+
+
+_define_operator(operator.add, ir.IRBuilder.fadd)
+_define_operator(operator.sub, ir.IRBuilder.fsub)
+_define_operator(operator.mul, ir.IRBuilder.fmul)
+_define_operator(operator.truediv, ir.IRBuilder.fdiv)
+
+
+def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    kind, index_kind = signature.args[:2]
+    array = context.make_array(kind)(context, builder, values[0])
+    if isinstance(index_kind, types.BaseTuple):
+        pairs = list(zip(cgutils.unpack_tuple(builder, values[1]), index_kind, strict=True))
+    else:
+        pairs = [(values[1], index_kind)]
+    index = [context.cast(builder, *pair, types.intp) for pair in pairs]
+    first = cgutils.get_item_pointer(context, builder, kind, array, index)
+    return builder.bitcast(first, context.get_value_type(LanesType(kind.dtype)).as_pointer())
+
+
+def _primitive(definition: Callable[..., Any]) -> Callable[..., Any]:
+    return intrinsic(definition)  # type: ignore[no-any-return]
+
+
+@_primitive
+def width(typing: Any, array: Any) -> Any:
+    """How many of the array's values make one set of lanes."""
+    count = LanesType(array.dtype).count
+    return types.intp(array), lambda context, *_: context.get_constant(types.intp, count)
+
+
+@_primitive
+def load(typing: Any, array: Any, index: Any) -> Any:
+    """The lanes that start at array[index]. Bounds are not checked: pad the array."""
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.load(_address(context, builder, signature, values), align=4)
+
+    return LanesType(array.dtype)(array, index), lower
+
+
+@_primitive
+def store(typing: Any, array: Any, index: Any, lanes: Any) -> Any:
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        value = _widen(context, builder, values[2], lanes, LanesType(array.dtype))
+        builder.store(value, _address(context, builder, signature, values), align=4)
+
+    return types.none(array, index, lanes), lower
+
+
+@_primitive
+def splat(typing: Any, value: Any, like: Any) -> Any:
+    """`value` in every lane, at the precision of the array or lanes `like`."""
+    result = LanesType(like.dtype)
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return _widen(context, builder, values[0], value, result)
+
+    return result(value, like), lower
+
+
+@_primitive
+def multiply_add(typing: Any, a: Any, b: Any, c: Any) -> Any:
+    """ab + c, fused where the processor can."""
+    return _elementwise(lambda builder, *values: _call(builder, "fmuladd", *values), a, b, c)
+
+
+@_primitive
+def fused_multiply_add(typing: Any, a: Any, b: Any, c: Any) -> Any:
+    """ab + c with a single rounding on every processor."""
+    return _elementwise(lambda builder, *values: _call(builder, "fma", *values), a, b, c)
+
+
+@_primitive
+def magnitude(typing: Any, a: Any) -> Any:
+    return _elementwise(lambda builder, value: _call(builder, "fabs", value), a)
+
+
+@_primitive
+def where_greater(typing: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
+    def emit(builder: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
+        return builder.select(builder.fcmp_ordered(">", a, b), then, otherwise)
+
+    return _elementwise(emit, a, b, then, otherwise)
+
+
+@_primitive
+def largest(typing: Any, lanes: Any) -> Any:
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        call = _call(builder, "vector.reduce.fmax", values[0], result=values[0].type.element)
+        call.fastmath.add("nnan")
+        return call
+
+    return lanes.dtype(lanes), lower
+
+
+def _constant(like: Any, value: float) -> Any:
+    return like.type([like.type.element(value)] * like.type.count)
+
+
+def _scale_by_power_of_two(builder: Any, value: Any, power: Any) -> Any:
+    single = isinstance(value.type.element, ir.FloatType)
+    bits, fraction = (32, 23) if single else (64, 52)
+    integers = ir.VectorType(ir.IntType(bits), value.type.count)
+    # Adding 1.5 × 2^fraction leaves a whole number in the low bits, ready to join the exponent.
+    whole = builder.bitcast(builder.fadd(power, _constant(power, 1.5 * 2**fraction)), integers)
+    exponent = builder.shl(whole, _constant(whole, fraction))
+    return builder.bitcast(builder.add(builder.bitcast(value, integers), exponent), value.type)
+
+
+@_primitive
+def times_power_of_two(typing: Any, value: Any, power: Any) -> Any:
+    """value × 2^power, for a whole power and a result in the normal range."""
+    return _elementwise(_scale_by_power_of_two, value, power)
+
+
+LN2 = (math.log(2), 2.3190468138462996e-17)  # as a double-double
+# exp is 0 below this, so that products with it stay clear of slow subnormal numbers.
+EXP_UNDERFLOW = -600.0
+
+
+@_primitive
+def exp(typing: Any, lanes: Any) -> Any:
+    """e^x = 2^k e^r with |r| ≤ ½ ln 2, by Taylor's series: to an ulp in float64."""
+    single = lanes.dtype == types.float32
+    degree, underflow = (6, -60.0) if single else (13, EXP_UNDERFLOW)
+    # ln 2 in two parts, the first so short that k times it is exact.
+    head = round(LN2[0] * 2**32) / 2**32
+    parts = LN2[:1] if single else (head, LN2[0] - head + LN2[1])
+
+    def emit(builder: Any, x: Any) -> Any:
+        k, r = _call(builder, "rint", builder.fmul(x, _constant(x, 1 / LN2[0]))), x
+        for part in parts:
+            r = _call(builder, "fmuladd", k, _constant(x, -part), r)
+        series = _constant(x, 1 / math.factorial(degree))
+        for power in reversed(range(degree)):
+            series = _call(builder, "fmuladd", series, r, _constant(x, 1 / math.factorial(power)))
+        in_range = builder.fcmp_ordered(">", x, _constant(x, underflow))
+        return builder.select(in_range, _scale_by_power_of_two(builder, series, k), _constant(x, 0))
+
+    return _elementwise(emit, lanes)

@@ -1,0 +1,205 @@
+"""One layout for dense and sparse rows, so that each compiled loop is written once."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from svmqp.arrays import Indices, Matrix, Points, Vector
+from svmqp.numerics.compiling import compiled, inlined, reordered
+from svmqp.numerics.doubled import add_product, two_sum
+
+# With fewer non-zeros than this share, skipping the zeros beats running through them.
+SPARSE_SHARE = 0.3
+
+
+class Rows(NamedTuple):
+    """CSR, except that full rows all share one list of columns, so dense data is not copied."""
+
+    starts: NDArray[np.uint32]
+    columns: NDArray[np.uint32]
+    values: NDArray[Any]
+    width: int
+    full: bool
+
+
+def make_rows(starts: Any, columns: Any, values: Any, width: int, full: bool = False) -> Rows:
+    # Numba compiles again for each mix of read-only and writable arrays, so settle on one.
+    parts = [starts.astype(np.uint32, copy=False), columns.astype(np.uint32, copy=False), values]
+    starts, columns, values = parts = [part.view() for part in parts]
+    for part in parts:
+        part.setflags(write=False)
+    return Rows(starts, columns, values, int(width), full)
+
+
+def as_rows(X: Points) -> Rows:
+    """X as it is stored."""
+    count, width = X.shape
+    if sparse.issparse(X):
+        return make_rows(X.indptr, X.indices, X.data, width)
+    return make_rows(np.arange(count + 1) * width, np.arange(width), X.ravel(), width, True)
+
+
+def compact_rows(X: Points) -> Rows:
+    """X without its zeros, if it has enough of them."""
+    rows = as_rows(X)
+    if rows.full and np.count_nonzero(sample := spread_sample(X)) < SPARSE_SHARE * sample.size:
+        return shifted(rows, np.zeros(rows.width), 1.0)[0]
+    return rows
+
+
+def spread_sample(X: Points) -> Points:
+    """A few dozen rows from all over X."""
+    return X[:: -(-X.shape[0] // 48)]
+
+
+def take(X: Points, which: Indices) -> Points:
+    return X[which] if sparse.issparse(X) else X.take(which, axis=0)
+
+
+def dense(X: Points) -> Matrix:
+    matrix: Matrix = X.toarray() if sparse.issparse(X) else X
+    return matrix
+
+
+def shifted(rows: Rows, centre: Vector, scale: float) -> tuple[Rows, Vector]:
+    """The non-zeros of (x − centre) × scale, and each new row's squared norm."""
+    count, moved = len(rows.starts) - 1, np.flatnonzero(centre)
+    room = len(rows.values) + (0 if rows.full else count * len(moved)) + 1
+    starts, norms = np.zeros(count + 1, np.uint32), np.empty(count)
+    columns, values = np.empty(room, np.uint32), np.empty(room)
+    _shift(rows, centre, moved, scale, np.zeros(rows.width), starts, columns, values, norms)
+    return make_rows(starts, columns[: starts[-1]], values[: starts[-1]], rows.width), norms
+
+
+def first_copies(rows: Rows) -> Indices:
+    """For each row, the index of the first row that is identical to it."""
+    count = len(rows.starts) - 1
+    table, first = np.full(2 << count.bit_length(), -1), np.empty(count, np.intp)
+    _find_copies(rows, rows.values.view(np.uint64), table, first)
+    return first
+
+
+@inlined
+def extent(starts: Any, full: bool, row: int) -> tuple[int, int, int]:
+    """Where a row's values start, where its columns start, and how many it has."""
+    start = np.int64(starts[row])
+    return start, (0 if full else start), np.int64(starts[row + 1]) - start  # type: ignore[return-value]
+
+
+@compiled
+def _shift(
+    rows: Rows,
+    centre: Vector,
+    moved: Indices,
+    scale: float,
+    scratch: Vector,
+    starts: Any,
+    columns: Any,
+    values: Vector,
+    norms: Vector,
+) -> None:
+    kept = np.uint64(0)
+    for i in range(len(norms)):
+        at, column_at, count = extent(rows.starts, rows.full, i)
+        norm = 0.0
+        for k in range(count):
+            column, value = rows.columns[column_at + k], rows.values[at + k]
+            if rows.full or centre[column] == 0:
+                value = (value - centre[column]) * scale
+                columns[kept], values[kept] = column, value
+                kept += np.uint64(value != 0)
+                norm += value * value
+            else:
+                scratch[column] = value
+        for k in range(0 if rows.full else len(moved)):
+            value = (scratch[moved[k]] - centre[moved[k]]) * scale
+            columns[kept], values[kept], scratch[moved[k]] = moved[k], value, 0.0
+            kept += np.uint64(value != 0)
+            norm += value * value
+        starts[i + 1], norms[i] = kept, norm
+
+
+@compiled
+def _find_copies(rows: Rows, bits: Any, table: Indices, first: Indices) -> None:
+    """Open addressing on a hash of the rows' bits; a match is confirmed value by value."""
+    for i in range(len(first)):
+        at, column_at, count = extent(rows.starts, rows.full, i)
+        code = np.uint64(0)
+        for k in range(count):
+            code = (code ^ bits[at + k]) + np.uint64(rows.columns[column_at + k])
+            code = (code ^ (code >> np.uint64(32))) * np.uint64(0x9E3779B97F4A7C15)
+        slot = np.int64(code >> np.uint64(32)) & (len(table) - 1)
+        while table[slot] >= 0:
+            other_at, other_column_at, other_count = extent(rows.starts, rows.full, table[slot])
+            k = 0
+            while (
+                k < count == other_count
+                and bits[at + k] == bits[other_at + k]
+                and rows.columns[column_at + k] == rows.columns[other_column_at + k]
+            ):
+                k += 1
+            if k == count == other_count:
+                break
+            slot = (slot + 1) & (len(table) - 1)
+        if table[slot] < 0:
+            table[slot] = i
+        first[i] = table[slot]
+
+
+@reordered
+def times(rows: Rows, which: Indices, w: Vector, out: Vector) -> None:
+    """out = X[which] @ w"""
+    for i in range(len(which)):
+        at, _, count = extent(rows.starts, rows.full, which[i])
+        total = 0.0
+        if rows.full:
+            for k in range(count):
+                total += rows.values[at + k] * w[k]
+        else:
+            for k in range(count):
+                total += rows.values[at + k] * w[rows.columns[at + k]]
+        out[i] = total
+
+
+@reordered
+def add_rows(rows: Rows, which: Indices, coefs: Vector, out: Vector) -> None:
+    """out += coefs @ X[which]"""
+    for i in range(len(which)):
+        coef = coefs[i]
+        if coef == 0:
+            continue
+        at, _, count = extent(rows.starts, rows.full, which[i])
+        if rows.full:
+            for k in range(count):
+                out[k] += coef * rows.values[at + k]
+        else:
+            for k in range(count):
+                out[rows.columns[at + k]] += coef * rows.values[at + k]
+
+
+@compiled
+def precise_times(rows: Rows, which: Indices, w: Vector, out: Matrix) -> None:
+    """X[which] @ w as double-doubles in out[0] and out[1], and |X[which]| @ |w| in out[2]."""
+    for i in range(len(which)):
+        at, column_at, count = extent(rows.starts, rows.full, which[i])
+        total, size = (0.0, 0.0), 0.0
+        for k in range(count):
+            value, weight = rows.values[at + k], w[rows.columns[column_at + k]]
+            total = add_product(total, value, weight)
+            size += abs(value * weight)
+        out[0, i], out[1, i] = two_sum(total[0], total[1])
+        out[2, i] = size
+
+
+@compiled
+def precise_add_rows(rows: Rows, which: Indices, coefs: Vector, out: Matrix) -> None:
+    """Add coefs @ X[which] to the double-doubles out[0] + out[1], and its terms' size to out[2]."""
+    for i in range(len(which)):
+        at, column_at, count = extent(rows.starts, rows.full, which[i])
+        for k in range(count if coefs[i] != 0 else 0):
+            column, value = rows.columns[column_at + k], rows.values[at + k]
+            total = add_product((out[0, column], out[1, column]), value, coefs[i])
+            out[0, column], out[1, column] = total
+            out[2, column] += abs(value * coefs[i])

@@ -1,0 +1,109 @@
+"""The dual QP, and a candidate answer to it."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from svmqp.arrays import Indices, Mask, Matrix, Vector
+from svmqp.kernels.gram import Gram
+from svmqp.numerics.doubled import two_sum
+
+
+@dataclass(frozen=True, eq=False)
+class DualQP:
+    """max tᵀβ − ½βᵀ(K + diag(r))β over lower ≤ β ≤ upper, with Σβ over each group fixed.
+
+    Variable v belongs to the data row `rows[v]`, so w = Σ βᵥ φ(x[rows[v]]). Its primal is
+
+        min ½‖w‖² + Σᵥ lossᵥ(uᵥ) − Σ_g μ_g sums[g],     uᵥ = tᵥ − w·φ(xᵥ) + μ[group[v]],
+
+    where lossᵥ(u) is the largest uβ − ½rᵥβ² over v's box, and the offsets μ play the part of b.
+
+    A finite `intercept_scaling` s frees the one sum: the dual loses ½s²(Σβ)², which is K + s², and
+    the primal gains ½(μ/s)². So s = 0 means no intercept.
+    """
+
+    gram: Gram
+    rows: Indices
+    target: Vector
+    lower: Vector
+    upper: Vector
+    ridge: Vector
+    group: Indices
+    sums: Vector
+    intercept_scaling: float = math.inf
+    #: What rounding took from the targets; the true t is target + target_low.
+    target_low: Vector | float = 0.0
+
+    @property
+    def size(self) -> int:
+        return len(self.rows)
+
+    @property
+    def fixes_sums(self) -> bool:
+        return self.intercept_scaling == math.inf
+
+    @property
+    def is_balanced(self) -> bool:
+        """Whether Σβ = 0 on the feasible set, so that translating the features changes only b."""
+        return self.fixes_sums and sum(self.sums.tolist()) == 0
+
+    @cached_property
+    def is_hard(self) -> bool:
+        """Whether the losses are constraints, so that the dual may be unbounded."""
+        return not self.ridge.any() and bool(np.isinf(self.upper - self.lower).any())
+
+    @cached_property
+    def members(self) -> list[Mask | slice]:
+        """An index for each group's variables."""
+        if len(self.sums) == 1:
+            return [slice(None)]
+        return [self.group == group for group in range(len(self.sums))]
+
+    @cached_property
+    def side(self) -> Vector:
+        """The sign of the residuals that cost something; 0 where both signs do, or neither."""
+        side: Vector = np.sign(self.upper) + np.sign(self.lower)
+        return side
+
+    def convexity(self) -> str:
+        """How the QP was found to be convex, or `NotConvexError`."""
+        return self.gram.convexity(self.is_balanced)
+
+    def per_row(self, beta: Vector) -> Vector:
+        """Each data row's coefficient in w."""
+        return np.bincount(self.rows, beta, self.gram.size).astype(np.float64, copy=False)
+
+    def residuals(self, scores: Matrix, offsets: Vector, which: Indices | slice) -> Vector:
+        """u for some variables, from their double-double scores, with no cancellation."""
+        high, low = two_sum(self.target[which], offsets[self.group[which]])
+        if isinstance(self.target_low, np.ndarray):
+            low += self.target_low[which]
+        residuals: Vector = (high - scores[0]) + (low - scores[1])
+        return residuals
+
+    def best_response(self, residuals: Vector) -> Vector:
+        """The β at which each loss is attained: its slope."""
+        with np.errstate(over="ignore"):
+            unclipped = residuals * self._inverse_ridge
+        return np.minimum(np.maximum(unclipped, self.lower), self.upper)
+
+    @cached_property
+    def _inverse_ridge(self) -> Vector:
+        return 1 / np.maximum(self.ridge, 1e-300)
+
+
+@dataclass(frozen=True, eq=False)
+class Candidate:
+    """A dual point β and a primal point (w, μ). Neither need be feasible.
+
+    The primal point is `w` for explicit features, else Σ expansion[i] φ(xᵢ) over the data rows.
+    With neither given, it is the w that β implies.
+    """
+
+    beta: Vector
+    offsets: Vector
+    w: Vector | None = None
+    expansion: Vector | None = None

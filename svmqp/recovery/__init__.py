@@ -1,0 +1,1 @@
+"""From a solver's plain arrays to a certified `Solution`."""

@@ -1,0 +1,213 @@
+"""The two-class nouns. In each, βᵢ = αᵢyᵢ and w = Σ αᵢyᵢ φ(xᵢ)."""
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from svmqp.arrays import EPSILON, Labels, Vector
+from svmqp.conventions import Convention
+from svmqp.errors import InputError
+from svmqp.inputs import as_labels, as_number, check_choice, freeze
+from svmqp.losses import Conjugate, Hinge, Loss
+from svmqp.qp import DualQP
+from svmqp.svms.base import SVM
+from svmqp.svms.labels import class_weighted, two_classes
+
+INTERCEPT_MODES = ("free", "none", "penalized")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Classifier(SVM):
+    """`y` holds the user's labels; the later of the two `classes` is the positive one."""
+
+    y: Any
+
+    task = "classification"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._set(y=as_labels(self.y, self.n_samples))
+        self._set(classes=two_classes(self.y, self.weights))
+
+    @cached_property
+    def classes(self) -> Labels:
+        return two_classes(self.y, self.weights)
+
+    @cached_property
+    def signs(self) -> Vector:
+        """y as ±1."""
+        return freeze(np.where(self.y == self.classes[1], 1.0, -1.0))
+
+    def coefficients(self, alpha: Vector) -> Vector:
+        return alpha * self.signs
+
+    def slacks(self, scores: Vector, level: float | None) -> Vector:
+        return np.maximum(1 - self.signs * scores, 0.0)
+
+    _alpha = _beta = coefficients
+
+    def _signed(self, costs: Vector, loss: Conjugate, **rest: Any) -> DualQP:
+        """The QP in which αᵢ / costs[i] lies in the loss's box."""
+        absent = costs == 0
+        costs = np.where(absent, 1.0, costs)
+        ends = [np.where(absent, 0.0, self.signs * costs * end) for end in loss[:2]]
+        defaults = {
+            "target": self.signs.copy(),
+            "group": np.zeros(self.n_samples, np.intp),
+            "sums": np.zeros(1),
+        }
+        return DualQP(
+            self.gram,
+            np.arange(self.n_samples),
+            lower=np.minimum(*ends) + 0.0,
+            upper=np.maximum(*ends) + 0.0,
+            ridge=np.where(absent, 0.0, loss.ridge / costs),
+            **(defaults | rest),
+        )
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class _WithIntercept(Classifier):
+    intercept_mode: str = field(default="free", kw_only=True)
+    intercept_scaling: float = field(default=1.0, kw_only=True)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_choice(self.intercept_mode, "intercept_mode", INTERCEPT_MODES)
+        self._set(intercept_scaling=as_number(self.intercept_scaling, "intercept_scaling", above=0))
+
+    @property
+    def intercept_scale(self) -> float:
+        """The s in ½(b/s)²: infinite for a free intercept, and 0 for none."""
+        return {"free": math.inf, "none": 0.0}.get(self.intercept_mode, self.intercept_scaling)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class HardMargin(_WithIntercept):
+    """min ½‖w‖² subject to yᵢ f(xᵢ) ≥ 1.
+
+    Dual: max Σα − ½αᵀQα with Σαy = 0 and α ≥ 0, where Qᵢⱼ = yᵢ k(xᵢ, xⱼ) yⱼ. Every support vector
+    gives b = w·φ(xᵢ) − yᵢ. A sample weight matters only where it is 0.
+    """
+
+    def _dual(self) -> DualQP:
+        wall = Conjugate(0.0, math.inf, 0.0)
+        return self._signed(self.weights, wall, intercept_scaling=self.intercept_scale)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class SoftMargin(_WithIntercept):
+    """min ½‖w‖² + Σ Cᵢ ζᵢ subject to yᵢ f(xᵢ) ≥ 1 − ζᵢ and ζᵢ ≥ 0.
+
+    Dual: max Σα − ½αᵀQα with Σαy = 0 and 0 ≤ αᵢ ≤ Cᵢ. Every free support vector gives
+    b = w·φ(xᵢ) − yᵢ. Cᵢ is C × class weight × sample weight, and `C` may be a convention.
+
+    `loss` replaces the hinge, and may be any convex function of the CVXPY expression 1 − y f(x).
+    `penalty` replaces ½‖w‖²: "l1" is ‖w‖₁, and a function is applied to the CVXPY variable w.
+    """
+
+    C: float | Convention = 1.0
+    loss: Loss | Callable[[Any], Any] = field(default=Hinge(), kw_only=True)
+    penalty: str | Callable[[Any], Any] = field(default="l2", kw_only=True)
+    class_weight: Any = field(default=None, kw_only=True)
+
+    def __post_init__(self) -> None:
+        if isinstance(self.class_weight, Mapping):
+            self._set(class_weight=dict(self.class_weight))
+        super().__post_init__()
+        if isinstance(self.C, float) and math.inf == self.C:
+            raise InputError("C is infinite, which is the hard margin. Use HardMargin(X, y).")
+        if not isinstance(self.C, Convention):
+            self._set(C=as_number(self.C, "C", above=0))
+        if not callable(self.loss) or isinstance(self.loss, type):
+            raise InputError(
+                "loss must be an object from svmqp.losses, such as Hinge(), or a function of a "
+                f"CVXPY expression, not {self.loss!r}."
+            )
+        if not callable(self.penalty):
+            check_choice(self.penalty, "penalty", ("l2", "l1"))
+        if self.penalty != "l2" and self.gram.features is None:
+            raise InputError(
+                f"A penalty other than l2 needs explicit features, and {self.kernel!r} has none. "
+                "Use Linear() or Landmarks(kernel)."
+            )
+
+    @cached_property
+    def weights(self) -> Vector:
+        return freeze(class_weighted(self.y, self.sample_weight, self.class_weight))
+
+    @property
+    def equivalent_C(self) -> float:
+        """C on the standard scale."""
+        if isinstance(self.C, Convention):
+            return self.C.equivalent_C(float(self.sample_weight.sum()))
+        return self.C
+
+    @property
+    def objective_scale(self) -> float:
+        """The objective as C's convention states it, over the standard one."""
+        if isinstance(self.C, Convention):
+            return self.C.scale(float(self.sample_weight.sum()))
+        return 1.0
+
+    @property
+    def costs(self) -> Vector:
+        """Cᵢ"""
+        return self.equivalent_C * self.weights
+
+    def slacks(self, scores: Vector, level: float | None) -> Vector:
+        loss = self.loss if isinstance(self.loss, Loss) else Hinge()
+        return loss.slack(1 - self.signs * scores)
+
+    def _dual(self) -> DualQP | None:
+        if not isinstance(self.loss, Loss) or self.loss.conjugate is None or self.penalty != "l2":
+            return None
+        return self._signed(self.costs, self.loss.conjugate, intercept_scaling=self.intercept_scale)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class NuMargin(Classifier):
+    """min ½‖w‖² − νnρ + Σ sᵢ ζᵢ subject to yᵢ f(xᵢ) ≥ ρ − ζᵢ and ζᵢ ≥ 0.
+
+    The sᵢ are the sample weights and n is their sum. Dual: max −½αᵀQα with 0 ≤ αᵢ ≤ sᵢ and Σα = νn/2
+    in each class. As in LIBSVM, α, w and b are then divided by ρ, which puts the margins at f = ±1
+    and makes this the soft margin with C = 1/ρ. The objective is not divided.
+    """
+
+    nu: float = 0.5
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._set(nu=as_number(self.nu, "nu", above=0))
+        totals = [self.weights[self.signs == sign].sum() for sign in (1, -1)]
+        limit = 2 * min(totals) / sum(totals)
+        if self.nu > limit * (1 + 4 * EPSILON):
+            raise InputError(
+                f"nu is {self.nu:g}, but these classes allow at most {limit:.6g}, twice the smaller "
+                "one's share of the rows. Lower nu."
+            )
+
+    def score_scale(self, offsets: Vector) -> float:
+        level = self._level(offsets)
+        return level if level > 0 else 1.0
+
+    def _dual(self) -> DualQP:
+        half = self.nu * self.weights.sum() / 2
+        return self._signed(
+            self.weights,
+            Hinge().conjugate,
+            target=np.zeros(self.n_samples),
+            group=(self.signs < 0).astype(np.intp),
+            sums=np.array([half, -half]),
+        )
+
+    def _level(self, offsets: Vector) -> float:
+        return float(offsets[0] - offsets[1]) / 2
+
+    def _offsets(self, b: float, level: float | None) -> Vector:
+        rho = 1.0 if level is None else level
+        return b * (rho if rho > 0 else 1.0) + np.array([rho, -rho])

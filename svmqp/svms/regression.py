@@ -1,0 +1,114 @@
+"""The regression nouns. A row has two variables, one for each side of the tube; α is their sum."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from svmqp.arrays import Vector
+from svmqp.errors import InputError
+from svmqp.inputs import as_number, as_vector
+from svmqp.numerics.doubled import two_sum
+from svmqp.qp import DualQP
+from svmqp.svms.base import SVM
+
+
+def as_share(nu: Any) -> float:
+    if (share := as_number(nu, "nu", above=0)) > 1:
+        raise InputError(f"nu is a share of the rows, so it must be at most 1, not {share:g}.")
+    return share
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Regressor(SVM):
+    y: Any
+    C: float = 1.0
+
+    task = "regression"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._set(y=as_vector(self.y, self.n_samples, "y"), C=as_number(self.C, "C", above=0))
+
+    @property
+    def costs(self) -> Vector:
+        """Cᵢ"""
+        return self.C * self.weights
+
+    def _tube(self, epsilon: float, sums: Vector) -> DualQP:
+        n = self.n_samples
+        target, low = two_sum(np.tile(self.y, 2), np.repeat([-epsilon, epsilon], n))
+        return DualQP(
+            self.gram,
+            np.tile(np.arange(n), 2),
+            target=target,
+            target_low=low,
+            lower=np.concatenate([np.zeros(n), 0.0 - self.costs]),
+            upper=np.concatenate([self.costs, np.zeros(n)]),
+            ridge=np.zeros(2 * n),
+            group=np.repeat([0, len(sums) - 1], n),
+            sums=sums,
+        )
+
+    def _alpha(self, beta: Vector) -> Vector:
+        return beta[: self.n_samples] + beta[self.n_samples :]
+
+    def _beta(self, alpha: Vector) -> Vector:
+        return np.concatenate([np.maximum(alpha, 0.0), np.minimum(alpha, 0.0)])
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Regression(Regressor):
+    """min ½‖w‖² + Σ Cᵢ ζᵢ subject to |yᵢ − f(xᵢ)| ≤ ε + ζᵢ and ζᵢ ≥ 0.
+
+    Dual: max yᵀα − ε Σ|α| − ½αᵀKα with Σα = 0 and |αᵢ| ≤ Cᵢ. Then w = Σ αᵢ φ(xᵢ).
+    """
+
+    epsilon: float = 0.1
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._set(epsilon=as_number(self.epsilon, "epsilon", least=0))
+
+    def slacks(self, scores: Vector, level: float | None) -> Vector:
+        slacks: Vector = np.maximum(np.abs(self.y - scores) - self.epsilon, 0.0)
+        return slacks
+
+    def _dual(self) -> DualQP:
+        return self._tube(self.epsilon, np.zeros(1))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class NuRegression(Regressor):
+    """min ½‖w‖² + Cνnε + Σ Cᵢ ζᵢ subject to |yᵢ − f(xᵢ)| ≤ ε + ζᵢ and ζᵢ ≥ 0, with ε a variable.
+
+    n is the sum of the sample weights. Dual: max yᵀα − ½αᵀKα with Σα = 0, |αᵢ| ≤ Cᵢ and
+    Σ|α| ≤ Cνn.
+    """
+
+    nu: float = 0.5
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._set(nu=as_share(self.nu))
+
+    def slacks(self, scores: Vector, level: float | None) -> Vector:
+        slacks: Vector = np.maximum(np.abs(self.y - scores) - (level or 0.0), 0.0)
+        return slacks
+
+    def _dual(self) -> DualQP:
+        half = self.nu * self.costs.sum() / 2
+        return self._tube(0.0, np.array([half, -half]))
+
+    def _beta(self, alpha: Vector) -> Vector:
+        # Where Σ|α| falls short, both of a row's variables make it up, and α is unchanged.
+        room = np.maximum(self.costs - np.abs(alpha), 0.0)
+        missing = (self.nu * self.costs.sum() - np.abs(alpha).sum()) / 2
+        padding = room * (missing / room.sum()) if 0 < missing <= room.sum() else 0 * room
+        return super()._beta(alpha) + np.concatenate([padding, -padding])
+
+    def _level(self, offsets: Vector) -> float:
+        return float(offsets[1] - offsets[0]) / 2
+
+    def _offsets(self, b: float, level: float | None) -> Vector:
+        return b + np.array([-1.0, 1.0]) * (level or 0.0)
