@@ -1,0 +1,75 @@
+"""Independent tasks on the same data, run here or wherever joblib is configured to."""
+
+import sys
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from numbers import Integral
+from typing import Any, TypeVar
+
+from svmqp.errors import InputError
+from svmqp.numerics.threads import serial_blas as one_thread
+
+Shared = TypeVar("Shared")
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+def worker_count(n_jobs: int | None) -> int:
+    """joblib's reading of n_jobs. If nobody has imported joblib, nobody has configured it."""
+    if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
+        raise InputError(f"n_jobs must be a count, -1 for every core, or None, not {n_jobs!r}.")
+    if n_jobs == 1 or (n_jobs is None and "joblib" not in sys.modules):
+        return 1
+    import joblib
+
+    return int(joblib.effective_n_jobs(n_jobs))
+
+
+def run_tasks(
+    task: Callable[[Shared, Item], Result],
+    shared: Shared,
+    items: Sequence[Item],
+    n_jobs: int | None,
+) -> Iterator[Result]:
+    """`task(shared, item)` for each item, in order. A cluster is sent `shared` only once."""
+    if worker_count(n_jobs) == 1 or len(items) == 1:
+        yield from (task(shared, item) for item in items)
+        return
+    from joblib.parallel import Parallel, delayed, get_active_backend
+
+    backend, _ = get_active_backend()
+    client = getattr(backend, "client", None)
+    handle = shared if client is None else _upload(client, shared)
+    # joblib itself divides the cores among the processes that it starts.
+    alone = client is not None or getattr(backend, "uses_threads", False)
+    return_as = "generator" if backend.supports_return_generator else "list"
+    yield from Parallel(n_jobs, return_as=return_as)(
+        delayed(_run_alone)(task, handle, item) if alone else delayed(task)(handle, item)
+        for item in items
+    )
+
+
+def _run_alone(task: Callable[[Shared, Item], Result], shared: Shared, item: Item) -> Result:
+    with one_thread():
+        return task(shared, item)
+
+
+class _Parcel:
+    """Hides its contents from Dask, which would search containers for keys and futures."""
+
+    def __init__(self, contents: Any) -> None:
+        self.contents = contents
+
+    def open(self) -> Any:
+        return self.contents
+
+
+def _upload(client: Any, shared: Any) -> Any:
+    """A Dask future of `shared`.
+
+    Scattered data dies with the worker that holds it. A task's result is made again from the
+    scheduler's copy, so the data goes as a task, though Dask warns of a large one.
+    """
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Sending large graph")
+        return client.submit(_Parcel.open, _Parcel(shared), pure=False)
