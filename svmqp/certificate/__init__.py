@@ -1,11 +1,12 @@
 """Judging an answer from the data alone."""
 
-from svmqp.certificate.duality import Assessment, assess, certify
+from svmqp.certificate.duality import AMBITION, Assessment, assess, certify
 from svmqp.certificate.offsets import best_offsets, kkt_offsets, offset_intervals
 from svmqp.certificate.record import DEFAULT_TOL, Certificate, relative_gap
 from svmqp.certificate.scores import Scores, score, sharpened
 
 __all__ = [
+    "AMBITION",
     "DEFAULT_TOL",
     "Assessment",
     "Certificate",

@@ -22,6 +22,8 @@ from svmqp.qp import Candidate, DualQP, feasible, leftovers
 DEVIATIONS = 3
 # Covers the few roundings that put the compensated sums together, and those in Cᵢ.
 ASSEMBLY = 4 * EPSILON
+# A w that is no longer than this many roundings of β could make it is indistinguishable from 0.
+BLUR = 4
 # A certificate aims this far under its tolerance before it settles for float64 scores.
 AMBITION = 0.1
 
@@ -76,11 +78,12 @@ def assess(qp: DualQP, candidate: Candidate, tol: float, scores: Scores) -> Asse
     else:
         primal, doubts = _soft_primal(qp, scores, candidate.offsets, objective, residuals, beta)
         objective, violation = primal.value, 0.0
-    dual, stationarity = _dual(qp, scores, norm, beta, residuals)
+    dual, stationarity, vanishes = _dual(qp, scores, norm, beta, residuals)
 
     upper, lower = primal.value + primal.allowance, dual.value - dual.allowance
-    is_zero = norm == 0 and max(abs(primal.value), abs(dual.value)) <= upper - lower <= (
-        2 * (primal.allowance + dual.allowance)
+    # With w = 0 the primal is known to its last digits, so its being zero means something.
+    is_zero = (
+        vanishes and abs(primal.value) <= primal.allowance and abs(lower) <= 2 * dual.allowance
     )
     given, magnitudes = candidate.beta, np.abs(candidate.beta)
     outside = np.maximum(qp.lower - given, given - qp.upper).max()
@@ -154,8 +157,11 @@ def _hard_primal(
 
 def _dual(
     qp: DualQP, scores: Scores, norm: float, beta: Vector, residuals: Vector
-) -> tuple[_Bound, float]:
-    """The dual at β, plus the rounding-sized correction that makes its sums exact; and ‖w − v‖."""
+) -> tuple[_Bound, float, bool]:
+    """The dual at β, plus the rounding-sized correction that makes its sums exact.
+
+    With v = Σβφ, also ‖w − v‖, and whether w is zero and v is too as far as β can be written down.
+    """
     excess = leftovers(qp, beta)
     takers = _takers(qp, beta, residuals, excess) if qp.fixes_sums else np.empty(0, np.intp)
     correction = -excess[: len(takers)]
@@ -169,31 +175,29 @@ def _dual(
 
     if (features := qp.gram.feature_tiles) is not None:
         v, blur = features.precise_combine(rows, terms)
-        square, doubt = dot(v, v), 0.0
-        distance = float(np.square(scores.w - v).sum())
-        if norm == 0 and (np.abs(v) <= 4 * blur).all():
-            doubt = square  # w is zero, and v is too as far as β can be written down.
+        square, doubt, distance = dot(v, v), 0.0, float(np.square(scores.w - v).sum())
+        vanishes = norm == 0 and bool((np.abs(v) <= BLUR * blur).all())
     else:
         own, expansion = scores, qp.per_row(beta)
+        is_blank = not np.any(scores.expansion)
         if not np.array_equal(expansion, scores.expansion):
             own = score_rows(qp.gram, None, expansion)
-            if norm == 0:
+            if is_blank or scores.table[1].any():
                 own = sharpened(qp.gram, own, np.flatnonzero(expansion))
-        # ‖v + e‖² = 2 (v + e)·v − ‖v‖² + ‖e‖², where e is the correction.
+        # ‖v + e‖² = 2 (v + e)·v − ‖v‖² + ‖e‖², where e is the correction and any rounding in v.
         high, low, _ = own.table.take(rows, axis=1)
         square = 2 * (dot(terms, high) + float(terms @ low)) - own.squared_norm
-        doubt = _independent(expansion * own.table[2])
-        doubt += float(np.abs(correction) @ qp.gram.lengths[qp.rows[takers]]) ** 2
-        distance = max(norm + square - 2 * float(expansion @ scores.table[0]), 0.0)
-        if own is scores:
-            distance = 0.0
-        elif norm == 0 and square <= (4 * EPSILON * np.abs(expansion) @ qp.gram.lengths) ** 2:
-            doubt += abs(square)
-    allowance = doubt / 2 + ASSEMBLY * (
-        float(np.abs(beta) @ np.abs(qp.target)) + abs(square) + curved
-    )
-    stationarity = math.sqrt(distance / (max(norm, square, 0.0) or 1.0))
-    return _Bound(linear - (square + curved) / 2, allowance), stationarity
+        lengths = qp.gram.lengths
+        unseen = np.abs(correction) @ lengths[qp.rows[takers]]
+        unseen += EPSILON * (qp.per_row(np.abs(beta)) - np.abs(expansion)) @ lengths
+        doubt = _independent(expansion * own.table[2]) + float(unseen) ** 2
+        shared = float(expansion @ scores.table[0])
+        distance = 0.0 if own is scores else max(norm + square - 2 * shared, 0.0)
+        vanishes = is_blank and square <= (BLUR * EPSILON * np.abs(beta) @ lengths[qp.rows]) ** 2
+    size = float(np.abs(beta) @ np.abs(qp.target)) + abs(square) + curved
+    allowance = (doubt + vanishes * abs(square)) / 2 + ASSEMBLY * size
+    stationarity = 0.0 if vanishes else math.sqrt(distance / (max(norm, square, 0.0) or 1.0))
+    return _Bound(linear - (square + curved) / 2, allowance), stationarity, vanishes
 
 
 def _takers(qp: DualQP, beta: Vector, residuals: Vector, excess: Vector) -> Indices:

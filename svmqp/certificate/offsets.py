@@ -63,6 +63,10 @@ def kkt_offsets(qp: DualQP, beta: Vector, scores: Scores, lean: float = 0.0) -> 
                 offsets[index] += middle(interval)
             else:
                 offsets[index] = -(qp.intercept_scaling**2) * math.fsum(beta)
+    if len(offsets) == 2:
+        # Users get their mean and half their difference, which on this grid have no rounding.
+        grid = 2 * np.spacing(np.abs(offsets).max())
+        offsets = np.round(offsets / grid) * grid
     return offsets
 
 

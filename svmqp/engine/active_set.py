@@ -52,19 +52,23 @@ def settle(state: Iterate, effort: Effort, lean: float, clock: Clock) -> None:
             count = max(NEWCOMERS, len(free) // 3)
             variables = keenest(state, variables, free, count, state.pull + leaning)[0]
 
-        noise = state.refresh(variables, precise=effort > Effort.PLAIN)
-        # The allowance for a float64 score is several times its usual error.
-        noise = noise / 8 + EPSILON / 4 * np.abs(
-            qp.target[variables] + state.offsets[qp.group[variables]]
-        )
-        state.recentre(free)
+        everything, first = len(variables) == qp.size, [_sum_correction(state, variables)]
+        if in_decimal and everything:
+            # Measured from β = 0, where the pulls are the targets, nothing has been rounded.
+            first.append(state.beta)
+            state.restart()
+            noise = np.zeros(qp.size)
+        else:
+            # The allowance for a float64 score is several times its usual error.
+            noise = state.refresh(variables, precise=effort > Effort.PLAIN) / 8
+            noise += EPSILON / 4 * np.abs(qp.target + state.offsets[qp.group])[variables]
+            state.recentre(free)
         pull = state.pull[variables] + leaning[variables]
-        outcome = solve(state, variables, pull, noise, _sum_correction(state, variables), clock)
+        outcome = solve(state, variables, pull, noise, np.array(first), clock)
         if outcome.ray is not None:
             ray = np.zeros(qp.size)
             ray[variables] = outcome.ray
             refuse_if_witness(state, ray, proven=in_decimal)
-        everything = len(variables) == qp.size
         gain = _apply(state, variables, outcome, pull, effort, watch=not everything)
         if everything or outcome.ray is not None:
             return

@@ -41,9 +41,7 @@ def augment(state: Iterate, clock: Clock) -> bool:
     scale = float(np.ptp(qp.target)) / 2 or float(np.ptp(state.pull)) or 1.0
     sigma = FIRST_STIFFNESS / (float(np.mean(state.lengths**2)) or 1.0)
     sigma = min(sigma, float(np.median(widths)) / scale)
-    point = np.concatenate(
-        [np.zeros(features.width) if state.w is None else state.w, state.offsets]
-    )
+    point = np.concatenate([state.w, state.offsets])
     residuals, active = _residuals(state, state.every.variables, point), state.every.variables
     converged, previous = False, math.inf
     for _ in range(MOST_OUTER_STEPS):

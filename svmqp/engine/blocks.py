@@ -37,9 +37,9 @@ class Outcome(NamedTuple):
 
 
 def solve_block(
-    state: Iterate, variables: Indices, pull: Vector, noise: Vector, first: Vector, clock: Clock
+    state: Iterate, variables: Indices, pull: Vector, noise: Vector, first: Matrix, clock: Clock
 ) -> Outcome:
-    """The optimum over these variables with the rest held, reached by way of the step `first`."""
+    """The optimum over these variables with the rest held, reached by way of the steps `first`."""
     qp, beta = state.qp, state.beta[variables]
     H = state.hessian(variables, np.float64)
     lengths = np.sqrt(np.abs(H.diagonal()) if qp.gram.kernel.is_psd else np.abs(H).max(axis=1))
@@ -49,7 +49,7 @@ def solve_block(
 
 
 def solve_block_in_decimal(
-    state: Iterate, variables: Indices, pull: Vector, noise: Vector, first: Vector, clock: Clock
+    state: Iterate, variables: Indices, pull: Vector, noise: Vector, first: Matrix, clock: Clock
 ) -> Outcome:
     """As `solve_block`, for a block whose curvature float64 cannot resolve."""
     qp, gram = state.qp, state.qp.gram
@@ -77,11 +77,11 @@ def _block(
     pull: Vector,
     noise: Vector,
     lengths: Any,
-    first: Vector,
+    first: Matrix,
     number: Any,
 ) -> Block:
-    qp, beta, step = state.qp, number(state.beta[variables]), number(first)
-    moved = np.flatnonzero(first)
+    qp, beta, step = state.qp, number(state.beta[variables]), number(first).sum(axis=0)
+    moved = np.flatnonzero(step)
     return Block(
         H,
         pull=number(pull) - step[moved] @ H[moved, : len(beta)],
@@ -97,9 +97,10 @@ def _block(
 
 def _run(block: Block, state: Iterate, rounding: Any, clock: Clock) -> Vector | None:
     """Pivot to the end, factoring afresh whenever the basis runs out of places."""
-    in_decimal, count = block.H.dtype == object, len(block.step)
+    in_decimal, count = block.H.dtype.hasobject, len(block.step)
     pivot = getattr(pivoting.pivot, "py_func", pivoting.pivot) if in_decimal else pivoting.pivot
-    ray_slack = rounding ** (rounding * 0 + 3) ** -1 / 1000 if state.whole.is_hard else rounding - 1
+    ray_slack = np.sqrt(rounding) if state.whole.is_hard else rounding - 1
+    block.noise[:] += rounding / 16 * (np.abs(block.step) @ block.lengths) * block.lengths
     outcome, pivots_left = pivoting.FULL, 30 * count + 200
     while outcome in (pivoting.FULL, pivoting.PAUSED) and pivots_left > 0 and not clock.expired:
         if outcome == pivoting.FULL:
@@ -125,7 +126,7 @@ def _first_basis(block: Block, groups: int) -> tuple[Basis, int]:
     roles = np.full(count, OUTSIDE)
     roles[references], free[references] = BASIC, False
     others, rank = np.flatnonzero(free), 0
-    if dtype != object and len(others):
+    if not dtype.hasobject and len(others):
         scales = block.lengths[others] + block.lengths[references[block.group[others]]] + 1e-150
         paired = np.empty((len(others), len(others)))
         _pair_hessian(block.H, others, references[block.group[others]], 1 / scales, paired)
@@ -134,9 +135,9 @@ def _first_basis(block: Block, groups: int) -> tuple[Basis, int]:
         if rank and factor[0, 0] ** 2 <= FIRST_PIVOT:  # LAPACK does not test the first pivot.
             rank = 0
 
-    places = 3 * count if dtype == object else rank + min(count, 64 + rank // 4) + 8
+    places = 3 * count if dtype.hasobject else rank + min(count, 64 + rank // 4) + 8
     zero = block.noise[0] * 0
-    U = np.full((places, places), zero) if dtype == object else np.zeros((places, places))
+    U = np.full((places, places), zero) if dtype.hasobject else np.zeros((places, places))
     D, members = np.full(places, zero + 1), np.full(places, VACANT)
     if rank:
         members[:rank], roles[others[order]] = others[order], BASIC

@@ -6,6 +6,7 @@ import numpy as np
 
 from svmqp.arrays import EPSILON, Vector
 from svmqp.certificate import (
+    AMBITION,
     DEFAULT_TOL,
     Assessment,
     best_offsets,
@@ -14,7 +15,6 @@ from svmqp.certificate import (
     score,
     sharpened,
 )
-from svmqp.certificate.duality import AMBITION
 from svmqp.engine.active_set import Effort, settle, snap_to_bounds
 from svmqp.engine.augmented import augment
 from svmqp.engine.clock import Clock
@@ -70,8 +70,7 @@ def _head_start(state: Iterate, start: Candidate | None, clock: Clock) -> bool:
             state.recentre(np.flatnonzero(state.free))
         converged = augment(state, clock)
         if state.whole.is_hard and not converged:
-            state.beta[:], state.pull, state.w = 0.0, qp.target.copy(), None
-            state.offsets = np.zeros(1)
+            state.restart()
         snap_to_bounds(state, every.variables, gently=False)
         return converged
     dtype = rough_dtype(state)
@@ -107,8 +106,9 @@ def _vanishes(state: Iterate, squared_norm: float) -> bool:
     if state.features is not None:
         implied, blur = state.features.precise_combine(rows, beta)
         # With a target to fit, even a w this small can matter, and it is known apart from β.
-        w = implied if state.w is None else state.w
-        faint = np.abs(w) @ blur <= EPSILON**2 * np.abs(beta).sum() or not np.ptp(state.qp.target)
+        faint = np.abs(state.w) @ blur <= EPSILON**2 * np.abs(beta).sum() or not np.ptp(
+            state.qp.target
+        )
         return bool(faint and (np.abs(implied) <= 4 * blur).all())
     if np.ptp(state.qp.target):
         return False

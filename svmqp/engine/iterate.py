@@ -48,10 +48,12 @@ class Iterate:
         self.features = qp.gram.feature_tiles
         self.lengths = self._without_slack(qp.gram.lengths[qp.rows])
         self.every = self.watch(np.arange(qp.size))
-        self.beta = np.zeros(qp.size)
-        self.offsets = np.zeros(len(qp.sums))
-        self.pull = qp.target.copy()
-        self.w: Vector | None = None
+        self.restart()
+
+    def restart(self) -> None:
+        self.beta, self.pull = np.zeros(self.qp.size), self.qp.target.copy()
+        self.offsets = np.zeros(len(self.qp.sums))
+        self.w: Vector | None = None if self.features is None else np.zeros(self.features.width)
 
     def watch(self, variables: Indices) -> Watch:
         return Watch(self.qp, variables, self.twinned)
@@ -145,7 +147,7 @@ class Iterate:
             implied, blur = self.features.precise_combine(
                 self.qp.rows[: self.real], self.beta[: self.real]
             )
-            if self.w is None or (np.abs(self.w - implied) > 8 * blur).any():
+            if (np.abs(self.w - implied) > 2 * blur).any():
                 self.w = implied
 
     def _set_pulls(self, variables: Indices, table: Matrix) -> Vector:

@@ -36,6 +36,7 @@ class _Side:
 
     def __init__(self, rows: Rows, norms: Vector, shifts: Vector) -> None:
         self.rows, self.norms, self.shifts = rows, norms, shifts
+        self.shape = (len(norms), rows.width)
         self.counts = np.diff(rows.starts)
         self.longest = int(self.counts.max(initial=0))
         self.cost = len(rows.values) / max(len(norms), 1) + LINK_COST

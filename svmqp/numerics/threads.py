@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache
 
 import scipy.linalg  # noqa: F401  (loads SciPy's BLAS, so that the controller finds it)
@@ -19,6 +20,7 @@ LONGEST_PIECE = 2e9
 _lock = threading.Lock()
 _holders = 0
 _allowed: list[int] = []
+_alone = ContextVar("alone", default=False)
 
 
 @cache
@@ -36,6 +38,8 @@ def _pool() -> ThreadPoolExecutor:
 
 def thread_count() -> int:
     """As many as BLAS is allowed, so `threadpoolctl` and joblib's limits apply here too."""
+    if _alone.get():
+        return 1
     with _lock:
         limits = _allowed if _holders else [library.num_threads for library in _libraries()]
     cpus = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
@@ -61,6 +65,17 @@ def serial_blas() -> Iterator[None]:
             _holders -= 1
             if not _holders:
                 _set_blas_threads(_allowed)
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """For a task that shares the machine with others like it: keep its loops on this thread."""
+    token = _alone.set(True)
+    try:
+        with serial_blas():
+            yield
+    finally:
+        _alone.reset(token)
 
 
 def spread(task: Callable[[slice], None], count: int, cost: float, step: int = 1) -> None:

@@ -1,7 +1,7 @@
 """The dual QP, and a candidate answer to it."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -71,6 +71,12 @@ class DualQP:
     def convexity(self) -> str:
         """How the QP was found to be convex, or `NotConvexError`."""
         return self.gram.convexity(self.is_balanced)
+
+    def scaled(self, factor: float) -> "DualQP":
+        """With no targets and no ridge: the QP whose optimum is `factor` times this one's."""
+        return replace(
+            self, lower=self.lower * factor, upper=self.upper * factor, sums=self.sums * factor
+        )
 
     def per_row(self, beta: Vector) -> Vector:
         """Each data row's coefficient in w."""

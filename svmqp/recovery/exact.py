@@ -2,16 +2,17 @@
 
 import math
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from svmqp.arrays import EPSILON
-from svmqp.certificate import Assessment, offset_intervals
+from svmqp.certificate import AMBITION, Assessment, certify, offset_intervals
 from svmqp.engine import Clock, minimize
 from svmqp.errors import InputError
-from svmqp.qp import Candidate
+from svmqp.qp import Candidate, DualQP
 from svmqp.solution import Solution
-from svmqp.svms import SVM, NuMargin
+from svmqp.svms import SVM, Answer, NuMargin, NuRegression, Regression
 
 
 def exact_solution(
@@ -27,15 +28,14 @@ def exact_solution(
     """Run the engine. Started from a backend's answer, this is polishing."""
     assert svm.qp is not None
     result = minimize(svm.qp, start, tol, clock)
-    if isinstance(svm, NuMargin) and result.certificate.optimal and not result.scores.squared_norm:
-        raise InputError(
-            f"nu = {svm.nu:g} is too small for these classes: they overlap so much that it gives "
-            "w = 0, which classifies nothing. Raise nu, or use SoftMargin."
-        )
-    stopped = clock.expired and not result.certificate.optimal
-    status = "user_limit" if stopped else result.certificate.status
-    solution = as_solution(svm, result, solver=solver, form=form, status=status, raw=raw)
-    return replace(solution, seconds=clock.elapsed)
+    solution = as_solution(svm, result, solver=solver, form=form, raw=raw)
+    if isinstance(svm, NuMargin):
+        solution = _on_the_users_scale(svm, result, solution, clock)
+    elif isinstance(svm, NuRegression) and not result.certificate.optimal and not clock.expired:
+        solution = _without_a_tube(svm, solution, clock)
+    stopped = clock.expired and not solution.certificate.optimal
+    status = "user_limit" if stopped else solution.certificate.status
+    return replace(solution, status=status, seconds=clock.elapsed)
 
 
 def as_solution(
@@ -48,39 +48,92 @@ def as_solution(
     raw: Solution | None = None,
 ) -> Solution:
     """An assessed candidate in the user's terms, with none of its numbers changed."""
-    qp, candidate, certificate = svm.qp, result.candidate, result.certificate
-    assert qp is not None
-    answer, scale = svm.decode(candidate), svm.score_scale(candidate.offsets)
-    offset = sum(candidate.offsets.tolist()) / len(candidate.offsets)
-    high, low, errors = result.scores.table
-    b_interval, noise = (answer.b, answer.b), 0.0
-    if certificate.optimal:
-        intervals = offset_intervals(qp, candidate.beta, result.residuals, candidate.offsets)
-        lows, highs = zip(*intervals, strict=True)
-        b_interval = (sum(lows) / len(lows) / scale + 0.0, sum(highs) / len(highs) / scale + 0.0)
-        # The rows on the margin show how well f is known there.
-        free = qp.rows[(qp.lower < candidate.beta) & (candidate.beta < qp.upper)]
-        noise = certificate.complementarity + float(errors[free].max(initial=0.0))
-        noise += 8 * EPSILON * _term_size(svm, result, offset)
+    assert svm.qp is not None
+    scale = svm.score_scale(result.candidate.offsets)
     return Solution(
         svm=svm,
-        answer=answer,
-        scores=((high - offset) + low) / scale,
-        score_error=2 * noise / scale,
-        norm=math.sqrt(max(result.scores.squared_norm, 0.0)) / scale,
-        b_interval=b_interval,
+        answer=svm.decode(result.candidate),
+        **_geometry(svm, svm.qp, result, scale),
         objective=result.objective,
-        certificate=certificate,
-        status=status or certificate.status,
+        certificate=result.certificate,
+        status=status or result.certificate.status,
         solver=solver,
         form=form,
         raw=raw,
     )
 
 
-def _term_size(svm: SVM, result: Assessment, offset: float) -> float:
-    """About how large the terms are that cancel in f near the margin."""
-    if result.scores.w is None:
-        return abs(offset)
-    reach = float(np.median(svm.gram.lengths)) if svm.task == "novelty" else 0.0
-    return abs(offset) + reach * float(np.linalg.norm(result.scores.w))
+def _geometry(svm: SVM, qp: DualQP, result: Assessment, scale: float) -> dict[str, Any]:
+    """The fields of a `Solution` that describe f, given the QP's scores over the user's."""
+    candidate, certificate = result.candidate, result.certificate
+    offset = sum(candidate.offsets.tolist()) / len(candidate.offsets)
+    high, low, errors = result.scores.table
+    ends, noise, norm = [offset, offset], 0.0, math.sqrt(max(result.scores.squared_norm, 0.0))
+    if certificate.optimal:
+        intervals = offset_intervals(qp, candidate.beta, result.residuals, candidate.offsets)
+        ends = [sum(side) / len(side) for side in zip(*intervals, strict=True)]
+        # The rows on the margin show how well f is known there.
+        free = qp.rows[(qp.lower < candidate.beta) & (candidate.beta < qp.upper)]
+        noise = certificate.complementarity + float(errors[free].max(initial=0.0))
+        noise += 8 * EPSILON * abs(offset)
+        if svm.task == "novelty" and result.scores.w is not None:
+            noise += 8 * EPSILON * norm * float(np.median(svm.gram.lengths))
+    return {
+        "scores": ((high - offset) + low) / scale,
+        "score_error": 2 * noise / scale,
+        "norm": norm / scale,
+        "b_interval": (ends[0] / scale + 0.0, ends[1] / scale + 0.0),
+    }
+
+
+def _on_the_users_scale(
+    svm: NuMargin, result: Assessment, solution: Solution, clock: Clock
+) -> Solution:
+    """Dividing by ρ rounds the answer. Where that could open the gap, solve on that scale."""
+    qp, found, tol = svm.qp, result.candidate, result.certificate.tol
+    assert qp is not None
+    if not result.certificate.optimal:
+        return solution
+    if not result.scores.squared_norm:
+        raise InputError(
+            f"nu = {svm.nu:g} is too small for these classes: they overlap so much that it gives "
+            "w = 0, which classifies nothing. Raise nu, or use SoftMargin."
+        )
+    rho, lengths = svm.score_scale(found.offsets), qp.gram.lengths
+    terms = np.abs(found.beta) @ lengths if found.w is None else np.linalg.norm(found.w)
+    blur = EPSILON * terms * lengths
+    at_risk = np.abs(result.residuals) <= blur + result.certificate.complementarity
+    if (svm.weights * blur)[at_risk].sum() <= AMBITION * tol * abs(result.objective):
+        return solution
+
+    qp = qp.scaled(1 / rho)
+    result = minimize(qp, Candidate(found.beta / rho, found.offsets / rho), tol, clock)
+    found, bounds = result.candidate, result.certificate
+    primal, dual, rounding = (end * rho**2 for end in (bounds.primal, bounds.dual, bounds.rounding))
+    alpha, b = found.beta * svm.signs + 0.0, float(found.offsets.mean())
+    return replace(
+        solution,
+        answer=Answer(alpha, b, found.w, found.expansion, rho),
+        **_geometry(svm, qp, result, 1.0),
+        objective=result.objective * rho**2,
+        certificate=replace(bounds, primal=primal, dual=dual, rounding=rounding),
+    )
+
+
+def _without_a_tube(svm: NuRegression, solution: Solution, clock: Clock) -> Solution:
+    """Where ε is 0, α is the small difference of a row's two large variables and lacks digits.
+
+    The same model is then the regression with ε = 0, in which one of the two is always zero.
+    """
+    plain = Regression(svm.X, svm.y, svm.C, 0.0, kernel=svm.kernel, sample_weight=svm.weights)
+    assert svm.qp is not None
+    assert plain.qp is not None
+    if np.abs(solution.alpha).sum() >= (1 - 1e-9) * svm.nu * svm.costs.sum():
+        return solution
+    tol, start = solution.certificate.tol, plain.encode(Answer(solution.alpha.copy(), solution.b))
+    answer = replace(plain.decode(minimize(plain.qp, start, tol, clock).candidate), level=0.0)
+    result = certify(svm.qp, svm.encode(answer), tol)
+    if result.certificate.error >= solution.certificate.error:
+        return solution
+    better = as_solution(svm, result, solver=solution.solver, form=solution.form, raw=solution.raw)
+    return replace(better, answer=answer)

@@ -1,0 +1,1 @@
+"""Measurements of svmqp beside its peers. They are not installed with the package."""

@@ -1,0 +1,1 @@
+"""Hostile random problems, judged in 1,500-bit arithmetic."""
