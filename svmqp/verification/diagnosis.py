@@ -1,0 +1,2 @@
+def diagnose(*args):
+    return ()

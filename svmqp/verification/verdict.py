@@ -1,0 +1,219 @@
+"""What a verification found."""
+
+import html
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from svmqp.arrays import Indices, Vector
+from svmqp.solution import Solution, weight_distance
+from svmqp.verification.tolerances import Tolerances
+
+Outcome = Literal["optimal", "not_optimal", "inconclusive"]
+ROWS_SHOWN = 5
+_MEASURES = (
+    "primal_error",
+    "dual_error",
+    "box_violation",
+    "equality_violation",
+    "margin_violation",
+    "offset_distance",
+)
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One thing that is wrong: a stable `code`, and a `message` that ends with the remedy."""
+
+    code: str
+    message: str
+    #: The C, γ or other setting that the answer fits, where the finding names one.
+    value: float | None = None
+
+    def __str__(self) -> str:
+        return f"{self.code}: {self.message}"
+
+
+class Part(NamedTuple):
+    """One two-class subproblem of a many-class model; `rows` places its rows in the whole."""
+
+    name: str
+    rows: Indices
+    verdict: "Verdict"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Verdict:
+    """Another solver's answer, against the exact optimum. True only if it is optimal.
+
+    A measure that could not be taken is None, and `unchecked` says why. For many classes `parts`
+    holds a verdict on each subproblem, and each measure here is the worst of theirs.
+    """
+
+    outcome: Outcome
+    #: How far the primal at (w, b) is above the optimum, and the dual at α below it; relative.
+    primal_error: float
+    dual_error: float | None
+    #: How far α leaves its box, relative to the largest α; and its sums miss, relative to Σ|α|.
+    box_violation: float | None
+    equality_violation: float | None
+    #: How far the worst row falls short of a hard margin.
+    margin_violation: float
+    #: How far b is from the interval of optimal values.
+    offset_distance: float | None
+    #: For each training row, how far f is from where the KKT conditions put it.
+    kkt_violations: Vector
+    #: The training rows that the answer and the optimum predict differently.
+    differing_rows: Indices
+    tolerances: Tolerances
+    findings: tuple[Finding, ...] = ()
+    unchecked: tuple[str, ...] = ()
+    #: The exact optimum, and the answer as it was read; None for many classes.
+    reference: Solution | None = None
+    answer: Solution | None = None
+    parts: tuple[Part, ...] = field(default=())
+
+    def __bool__(self) -> bool:
+        return self.optimal
+
+    @property
+    def optimal(self) -> bool:
+        return self.outcome == "optimal"
+
+    @property
+    def inconclusive(self) -> bool:
+        """Whether the reference could not be certified, so that nothing is passed or failed."""
+        return self.outcome == "inconclusive"
+
+    @property
+    def suboptimality(self) -> float:
+        return max(self.primal_error, self.dual_error or 0.0)
+
+    @property
+    def codes(self) -> tuple[str, ...]:
+        """The findings' codes, each once, causes before symptoms."""
+        return tuple(dict.fromkeys(finding.code for finding in self.findings))
+
+    @property
+    def worst_rows(self) -> Indices:
+        """The few rows that break the KKT conditions most, the worst first."""
+        rows = np.argsort(-self.kkt_violations, kind="stable")[:ROWS_SHOWN]
+        return rows[self.kkt_violations[rows] > 0]
+
+    @cached_property
+    def weight_distance(self) -> float:
+        """‖w − w*‖, in feature space. With a kernel, the first use costs a pass over the data."""
+        if self.answer is None or self.reference is None:
+            return max(part.verdict.weight_distance for part in self.parts)
+        return weight_distance(self.answer, self.reference)
+
+    def to_dict(self) -> dict[str, Any]:
+        """A record for strict JSON, in which a measure that is missing or infinite is None."""
+        names = ("suboptimality", *_MEASURES, "weight_distance")
+        return {
+            "outcome": self.outcome,
+            "optimal": self.optimal,
+            **{name: _finite(getattr(self, name)) for name in names},
+            "optimum": _finite(self.reference.objective) if self.reference else None,
+            "tolerances": {key: _finite(limit) for key, limit in self.tolerances._asdict().items()},
+            "worst_rows": [
+                {"row": row, "violation": _finite(self.kkt_violations[row])}
+                for row in self.worst_rows.tolist()
+            ],
+            "differing_rows": self.differing_rows.tolist(),
+            "findings": [dict(vars(finding)) for finding in self.findings],
+            "unchecked": list(self.unchecked),
+            "parts": [{"name": part.name, **part.verdict.to_dict()} for part in self.parts],
+        }
+
+    def __repr__(self) -> str:
+        lines = [f"  {name:<20} {text}" for name, text in self.summary()]
+        return "\n".join([self._title(), *lines])
+
+    def _repr_html_(self) -> str:
+        cell = '<{0} style="text-align: left">{1}</{0}>'
+        rows = "".join(
+            f"<tr>{cell.format('th', html.escape(name))}{cell.format('td', html.escape(text))}</tr>"
+            for name, text in self.summary()
+        )
+        return f"<table><caption>{html.escape(self._title())}</caption>{rows}</table>"
+
+    def summary(self) -> list[tuple[str, str]]:
+        """The printed form, as pairs of a heading and a line with no control characters."""
+        primal, dual, feasible = self.tolerances
+        limits = (primal, dual, feasible, feasible)
+        lines = [
+            (name.replace("_", " "), f"{value:.1e}, limit {limit:.1e}")
+            for name, limit in zip(_MEASURES, limits, strict=False)
+            if (value := getattr(self, name)) is not None
+        ]
+        if self.margin_violation:
+            lines.append(("margin violation", f"{self.margin_violation:.1e}"))
+        norm = f", where ‖w*‖ is {self.reference.norm:.4g}" if self.reference else ""
+        lines.append(("distance in w", f"{self.weight_distance:.1e}{norm}"))
+        if self.offset_distance is not None:
+            lines.append(("distance in b", f"{self.offset_distance:.1e}"))
+        worst = ", ".join(f"{row} ({self.kkt_violations[row]:.1e})" for row in self.worst_rows)
+        lines += [("worst KKT rows", worst or "none"), ("predictions", self._differences())]
+        lines += [
+            (part.name, f"{_words(part.verdict.outcome)}, {part.verdict.suboptimality:.1e}")
+            for part in self.parts
+        ]
+        lines += [("not checked", reason) for reason in self.unchecked]
+        lines += [(finding.code, finding.message) for finding in self.findings]
+        return [(_printable(name), _printable(text)) for name, text in lines]
+
+    def _title(self) -> str:
+        subject = repr(self.reference.svm) if self.reference else f"{len(self.parts)} subproblems"
+        return _printable(f"Verdict on {subject}: {_words(self.outcome)}")
+
+    def _differences(self) -> str:
+        count, total = len(self.differing_rows), len(self.kkt_violations)
+        if not count:
+            return f"agree on all {total} training rows"
+        shown = ", ".join(map(str, self.differing_rows[:ROWS_SHOWN])) + ", …" * (count > ROWS_SHOWN)
+        where = " in some subproblem" if self.parts else ""
+        return f"differ{where} on {count} of {total} training rows: {shown}"
+
+
+def combined(parts: Sequence[Part], n_samples: int) -> Verdict:
+    """One verdict on all the subproblems. A failure outweighs a doubt."""
+    verdicts = [part.verdict for part in parts]
+    outcomes: list[Outcome] = ["not_optimal", "inconclusive", "optimal"]
+    violations = np.zeros(n_samples)
+    for part in parts:
+        np.maximum.at(violations, part.rows, part.verdict.kkt_violations)
+    worst: dict[str, Any] = {
+        name: max((x for v in verdicts if (x := getattr(v, name)) is not None), default=None)
+        for name in _MEASURES
+    }
+    return Verdict(
+        outcome=min((verdict.outcome for verdict in verdicts), key=outcomes.index),
+        kkt_violations=violations,
+        differing_rows=np.unique(np.concatenate([p.rows[p.verdict.differing_rows] for p in parts])),
+        tolerances=Tolerances(*np.max([verdict.tolerances for verdict in verdicts], 0).tolist()),
+        findings=tuple(
+            Finding(finding.code, f"In {part.name}: {finding.message}", finding.value)
+            for part in parts
+            for finding in part.verdict.findings
+        ),
+        unchecked=tuple(dict.fromkeys(line for verdict in verdicts for line in verdict.unchecked)),
+        parts=tuple(parts),
+        **worst,
+    )
+
+
+def _finite(value: float | None) -> float | None:
+    return float(value) if value is not None and math.isfinite(value) else None
+
+
+def _words(outcome: Outcome) -> str:
+    return outcome.replace("_", " ")
+
+
+def _printable(text: str) -> str:
+    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
