@@ -1,0 +1,129 @@
+"""A solver's own scores and labels on test points, against those that its answer implies."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from svmqp.arrays import Indices, Mask, Matrix, Points, Vector
+from svmqp.errors import InputError
+from svmqp.inputs import as_matrix
+from svmqp.kernels.tiles import tiles_of
+from svmqp.model import Model
+from svmqp.multiclass import ManyClasses, Problem, data_of
+from svmqp.svms import Classifier
+from svmqp.verification.machines import class_positions, machine_verdicts
+from svmqp.verification.tolerances import score_unit
+from svmqp.verification.verdict import Finding, Verdict
+
+# A solver's own f may be off by this many roundings of the sum of its terms' sizes.
+SUM_ROUNDINGS = 8
+
+
+def prediction_findings(
+    problem: Problem,
+    verdict: Verdict,
+    test: Mapping[str, Any],
+    order: Indices,
+    signs: Vector,
+    tol: float,
+    rounding: float,
+) -> tuple[Finding, ...]:
+    """Machine m's scores are column `order[m]` of the solver's, times `signs[m]`."""
+    data = data_of(problem)
+    X = data.kernel.points(test["X"], "The test points' X")
+    if X.shape[1:] != data.X.shape[1:]:
+        raise InputError(
+            f"The test points have shape {X.shape}, but the training rows have {data.X.shape}. "
+            "Give each point as a list with as many columns."
+        )
+    if sparse.issparse(data.X):
+        X = sparse.csr_array(X)
+    columns = []
+    for machine, part in enumerate(machine_verdicts(verdict)):
+        assert part.answer is not None
+        assert part.reference is not None
+        model, points = part.answer.model, X
+        if verdict.parts and data.kernel.is_pairwise:
+            points = X[:, verdict.parts[machine].rows]
+        scores = model.machine_scores(points)[:, 0]
+        slack = tol * np.maximum(np.abs(scores), score_unit(part.reference))
+        columns.append((scores, slack + SUM_ROUNDINGS * rounding * _term_sizes(model, points)))
+    exact, slacks = np.transpose(columns, (1, 2, 0))
+
+    findings = []
+    if "scores" in test:
+        given = as_matrix(test["scores"], "scores")
+        if given.shape != exact.shape:
+            raise InputError(
+                f'"scores" has shape {np.shape(test["scores"])}. Give one for each of the '
+                f"{len(exact)} test points and each of the {exact.shape[1]} machines."
+            )
+        findings += _score_findings(given[:, order] * signs, exact, slacks, signs)
+    if "labels" in test:
+        findings += _label_findings(problem, list(test["labels"]), exact, slacks)
+    return tuple(findings)
+
+
+def _term_sizes(model: Model, X: Points) -> Vector:
+    magnitudes, offset = np.abs(model.coefs[0]), abs(model.offsets[0])
+    if model.anchors is None:
+        features: Any = model.kernel.features(X)
+        return np.asarray(abs(features) @ magnitudes + offset)
+    blocks = (model.kernel.block(X[part], model.anchors) for part in tiles_of(X.shape[0]))
+    return np.concatenate([np.abs(block) @ magnitudes + offset for block in blocks])
+
+
+def _score_findings(given: Matrix, exact: Matrix, slacks: Matrix, signs: Vector) -> list[Finding]:
+    misses = np.abs(given - exact)
+    if not (wrong := misses > slacks).any():
+        return []
+    row, machine = np.unravel_index((misses / slacks).argmax(), misses.shape)
+    if (np.abs(given + exact) <= slacks).all():
+        cause = "They have the opposite sign: f is positive for the positive class."
+    elif len(given) > 1 and (np.ptp(given - exact, axis=0) <= 2 * slacks.max(axis=0)).all():
+        cause = "They are off by a constant: check that b is subtracted, once."
+    else:
+        cause = "Check the kernel and the support vectors that the prediction code uses."
+    theirs, ours = given[row, machine] * signs[machine], exact[row, machine] * signs[machine]
+    message = (
+        f"The scores at {wrong.any(axis=1).sum()} of {len(given)} test points do not follow from "
+        f"the answer: point {row} has {theirs:.9g}, where f is {ours:.9g}. {cause}"
+    )
+    return [Finding("wrong_scores", message)]
+
+
+def _label_findings(
+    problem: Problem, labels: list[Any], exact: Matrix, slacks: Matrix
+) -> list[Finding]:
+    data = data_of(problem)
+    if data.task == "regression":
+        raise InputError('Regression has no labels. Give its predictions as "scores".')
+    if len(labels) != len(exact):
+        raise InputError(f'"labels" has {len(labels)} entries for {len(exact)} test points.')
+    classes = data.classes if isinstance(data, Classifier | ManyClasses) else np.array([-1, 1])
+    allowed = _possible_winners(problem, exact - slacks, exact + slacks)
+    wrong = np.flatnonzero(~allowed[np.arange(len(labels)), class_positions(labels, classes)])
+    if not len(wrong):
+        return []
+    message = (
+        f"The labels at {len(wrong)} of {len(labels)} test points do not follow from the answer: "
+        f"point {wrong[0]} has {labels[wrong[0]]!r}, where f gives "
+        f"{classes[allowed[wrong[0]]].tolist()[0]!r}. Check the step from scores to labels."
+    )
+    return [Finding("wrong_labels", message)]
+
+
+def _possible_winners(problem: Problem, low: Matrix, high: Matrix) -> Mask:
+    """Points × classes. Solvers break ties differently, so any class that could tie may win."""
+    if not isinstance(problem, ManyClasses):
+        return np.column_stack([low <= 0, high >= 0])
+    if problem.multi_class == "ovo":
+        first, second = np.eye(len(problem.classes))[np.transpose(problem.machines)]
+        low, high = (
+            (high < 0) @ first + (low > 0) @ second,
+            (low <= 0) @ first + (high >= 0) @ second,
+        )
+    winners: Mask = high >= low.max(axis=1, keepdims=True)
+    return winners
