@@ -1,5 +1,6 @@
-"""The predictor alone."""
+"""The predictor alone, and its file."""
 
+from svmqp.model.loading import load
 from svmqp.model.predictor import Model
 
-__all__ = ["Model"]
+__all__ = ["Model", "load"]

@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from functools import cached_property
-from itertools import combinations
 from typing import Any, Literal
 
 import numpy as np
@@ -13,6 +12,9 @@ from svmqp.arrays import Labels, Matrix, Points, Vector
 from svmqp.errors import InputError
 from svmqp.kernels.base import Kernel
 from svmqp.kernels.tiles import Tiles
+from svmqp.model.archive import Arrays, FilePath, write_archive
+from svmqp.model.encoding import encode
+from svmqp.numerics.rows import dense
 from svmqp.svms import Task
 
 Scheme = Literal["single", "ovo", "ovr"]
@@ -44,7 +46,7 @@ class Model:
     #: X becomes (X − centre) / scale before the kernel sees it.
     centre: Vector | None = None
     scale: Vector | None = None
-    #: Anything that JSON can hold, such as the layout of the training file.
+    #: Numbers, strings, arrays, lists, tuples and dicts, such as the training file's layout.
     metadata: Mapping[str, Any] = field(default_factory=dict)
 
     def __repr__(self) -> str:
@@ -59,7 +61,7 @@ class Model:
         """f(x) for each row of X and each machine."""
         X = self._points(X)
         if self.anchors is None:
-            values = self.kernel.features(X) @ self.coefs.T
+            values = self.kernel.features(X) @ self._weights.T
         else:
             values = self._tiles.facing(X).expand(self._coefs_by_anchor)
         scores: Matrix = values - self.offsets
@@ -90,21 +92,35 @@ class Model:
         labels: Labels = self.classes[winners]
         return labels
 
+    def save(self, path: FilePath) -> None:
+        """Write one file, at exactly `path`, which `svmqp.load` reads. It holds no pickle.
+
+        A file already there is replaced only once the new one is whole.
+        """
+        arrays: Arrays = {}
+        stored = {name: encode(value, arrays) for name, value in self.__getstate__().items()}
+        write_archive(path, stored, arrays)
+
+    @cached_property
+    def _weights(self) -> Matrix:
+        # BLAS rounds differently for each layout, and a saved model must predict bit for bit.
+        return np.ascontiguousarray(dense(self.coefs), dtype=np.float64)
+
     @cached_property
     def _tiles(self) -> Tiles:
         return self.kernel.tiles(self.anchors)
 
     @cached_property
     def _coefs_by_anchor(self) -> Any:
-        return sparse.csr_array(self.coefs.T) if len(self.offsets) > 1 else self.coefs.T
+        return sparse.csr_array(self.coefs.T) if len(self.offsets) > 1 else self._weights.T
 
     @cached_property
-    def _pair_members(self) -> tuple[Matrix, Matrix]:
+    def _pair_members(self) -> tuple[Any, Any]:
         """Two pairs × classes indicators: each machine's negative class, and its positive one."""
         assert self.classes is not None
-        pairs = np.array(list(combinations(range(len(self.classes)), 2)))
-        identity = np.eye(len(self.classes))
-        return identity[pairs[:, 0]], identity[pairs[:, 1]]
+        first, second = np.triu_indices(len(self.classes), 1)
+        identity = sparse.eye_array(len(self.classes), format="csr")
+        return identity[first], identity[second]
 
     def _points(self, X: Any) -> Points:
         points = self.kernel.points(X)
@@ -119,11 +135,15 @@ class Model:
         if self.centre is not None:
             points = points - self.centre
         if self.scale is not None:
-            points = (
-                sparse.csr_array(points / self.scale)
-                if sparse.issparse(points)
-                else (points / self.scale)
-            )
+            points = _divided(points, self.scale)
         if self.anchors is not None and sparse.issparse(self.anchors) != sparse.issparse(points):
             return sparse.csr_array(points) if sparse.issparse(self.anchors) else points.toarray()
         return points
+
+
+def _divided(points: Points, scale: Vector) -> Points:
+    if not sparse.issparse(points):
+        return points / scale
+    # SciPy would multiply by the reciprocal, which rounds differently from the dense rows.
+    values = points.data / scale[points.indices]
+    return sparse.csr_array((values, points.indices, points.indptr), points.shape)

@@ -1,0 +1,100 @@
+"""A model file's container: an uncompressed zip of one JSON document and some .npy arrays.
+
+Nothing is compressed, so nothing in the file can be larger than the file. That one rule bounds the
+memory that reading takes, whatever the headers claim.
+"""
+
+import json
+import math
+import os
+import secrets
+import shutil
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, BinaryIO
+from zipfile import ZIP_STORED, ZipFile, ZipInfo
+
+from numpy.lib import format as npy
+from numpy.typing import NDArray
+
+from svmqp.errors import InputError
+
+FORMAT = 1
+DOCUMENT = "model.json"
+# Booleans, numbers, dates and text of a fixed width: the dtypes that need no pickle.
+PLAIN_KINDS = "biufcmMSU"
+
+FilePath = str | os.PathLike[str]
+Arrays = dict[str, NDArray[Any]]
+
+
+class NewerFormatError(InputError):
+    """The file may be sound, but this version cannot tell."""
+
+
+def write_archive(path: FilePath, model: Mapping[str, Any], arrays: Arrays) -> None:
+    document = json.dumps({"svmqp_format": FORMAT, "model": model}, indent=1, allow_nan=False)
+    with _replacing(path) as file, ZipFile(file, "w") as archive:
+        # A bare ZipInfo has a fixed date, so the same model always gives the same bytes.
+        archive.writestr(ZipInfo(DOCUMENT), document)
+        for name, array in arrays.items():
+            with archive.open(ZipInfo(name), "w", force_zip64=True) as member:
+                npy.write_array(member, array, version=(1, 0), allow_pickle=False)
+
+
+def read_archive(file: BinaryIO) -> tuple[dict[str, Any], Arrays]:
+    with ZipFile(file) as archive:
+        members = archive.infolist()
+        if any(member.compress_type != ZIP_STORED for member in members):
+            raise ValueError("it is compressed, and model files never are")
+        claimed = sum(max(member.file_size, member.compress_size) for member in members)
+        if claimed > (size := os.fstat(file.fileno()).st_size):
+            raise ValueError(f"it claims to hold {claimed:,} bytes, but has {size:,}")
+        document = json.loads(archive.read(DOCUMENT))
+        if (version := document["svmqp_format"]) > FORMAT:
+            raise NewerFormatError(
+                f"{file.name} is a model file of format {version}, and this svmqp reads up to "
+                f"format {FORMAT}. Upgrade svmqp."
+            )
+        names = [member.filename for member in members if member.filename != DOCUMENT]
+        return document["model"], {name: _read_array(archive, name) for name in set(names)}
+
+
+def _read_array(archive: ZipFile, name: str) -> NDArray[Any]:
+    with archive.open(name) as member:
+        if npy.read_magic(member) != (1, 0):
+            raise ValueError("an array is not in version 1.0 of the .npy format")
+        shape, _, dtype = npy.read_array_header_1_0(member)
+        if dtype.kind not in PLAIN_KINDS or not dtype.itemsize:
+            raise ValueError(f"an array has the dtype {dtype}")
+        claimed = math.prod(shape) * dtype.itemsize
+        if claimed != (size := archive.getinfo(name).file_size - member.tell()):
+            raise ValueError(f"an array claims {claimed:,} bytes, but has {size:,}")
+        member.seek(0)
+        array = npy.read_array(member, allow_pickle=False)
+    return array.astype(dtype.newbyteorder("="), copy=False)
+
+
+@contextmanager
+def _replacing(path: FilePath) -> Iterator[BinaryIO]:
+    """A new file that takes the place of `path` once it is whole, and otherwise vanishes."""
+    if os.path.exists(path) and not os.path.isfile(path):
+        raise InputError(f"{os.fspath(path)} is a folder or a device. Give the name of a file.")
+    target = Path(os.path.realpath(path))
+    draft = target.parent / f".svmqp-{secrets.token_hex(8)}.tmp"
+    try:
+        try:
+            with draft.open("xb") as file:
+                if target.exists():
+                    shutil.copymode(target, draft)
+                yield file
+                file.flush()
+                os.fsync(file.fileno())
+            draft.replace(target)
+        finally:
+            draft.unlink(missing_ok=True)
+    except OSError as error:
+        raise InputError(
+            f"Cannot write {os.fspath(path)}: {error.strerror}. Save it somewhere else."
+        ) from error

@@ -1,0 +1,130 @@
+"""A model's fields as JSON and plain arrays, and back.
+
+What JSON holds exactly is written as it is. Anything else is an object with one key, its kind.
+"""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from svmqp import kernels
+from svmqp.errors import InputError, TooLargeError
+from svmqp.inputs import MOST_FEATURES
+from svmqp.model.archive import PLAIN_KINDS, Arrays
+
+# The attributes that rebuild each kernel, in its constructor's order. The names are part of the
+# file format, and these are the only classes that a file can have built.
+KERNEL_ARGUMENTS: dict[type[kernels.Kernel], tuple[str, ...]] = {
+    kernels.Linear: (),
+    kernels.Polynomial: ("degree", "gamma", "coef0"),
+    kernels.RBF: ("gamma",),
+    kernels.Sigmoid: ("gamma", "coef0"),
+    kernels.Laplacian: ("gamma",),
+    kernels.ChiSquare: ("gamma",),
+    kernels.Intersection: (),
+    kernels.Precomputed: (),
+    kernels.Spectrum: ("k", "vocabulary"),
+    kernels.Landmarks: ("kernel", "landmarks"),
+    kernels.Clipped: ("kernel", "landmarks", "basis"),
+    kernels.Sum: ("left", "right"),
+    kernels.Product: ("left", "right"),
+    kernels.Scaled: ("kernel", "factor"),
+}
+_KERNELS = {kernel.__name__: kernel for kernel in KERNEL_ARGUMENTS}
+
+
+def encode(value: Any, arrays: Arrays) -> Any:
+    """`value` for JSON. Its arrays are added to `arrays`, and referred to by name."""
+
+    def each(items: Any) -> list[Any]:
+        return [encode(item, arrays) for item in items]
+
+    match value:
+        case np.str_():
+            return str(value)
+        case np.generic():
+            return {"scalar": encode(np.asarray(value), arrays)}
+        case float() if not math.isfinite(value):
+            return {"float": str(value)}
+        case _ if value is None or type(value) in (bool, int, float, str):
+            return value
+        case list():
+            return each(value)
+        case tuple():
+            return {"tuple": each(value)}
+        case Mapping():
+            return {"dict": [each(pair) for pair in value.items()]}
+        case np.ndarray() if value.dtype.kind in PLAIN_KINDS:
+            arrays[name := f"{len(arrays)}.npy"] = value
+            return {"array": name}
+        case np.ndarray() if value.dtype.kind in "OT" and value.ndim == 1:
+            return {"objects" if value.dtype == object else "strings": each(value)}
+        case _ if sparse.issparse(value):
+            matrix = value.tocsr()
+            parts = each([matrix.data, matrix.indices, matrix.indptr])
+            return {"csr": [*parts, *map(int, matrix.shape)]}
+        case kernels.Kernel() if type(value) in KERNEL_ARGUMENTS:
+            names = KERNEL_ARGUMENTS[type(value)]
+            return {type(value).__name__: {n: encode(getattr(value, n), arrays) for n in names}}
+        case kernels.Kernel():
+            raise InputError(
+                f"A model with a {type(value).__name__} kernel cannot be saved: a model file holds "
+                "no code, so only svmqp's own kernels fit in one. Train on the kernel's values "
+                "with Precomputed(), or pickle the model."
+            )
+    raise InputError(
+        f"A model that holds a {type(value).__name__} cannot be saved. Use numbers or strings for "
+        "its labels, and those, lists, dicts or arrays for its metadata."
+    )
+
+
+def decode(value: Any, arrays: Arrays) -> Any:
+    """The inverse of `encode`. An array is used up, so that no file can multiply its contents."""
+    if isinstance(value, list):
+        return [decode(item, arrays) for item in value]
+    if not isinstance(value, dict):
+        return value
+    ((kind, body),) = value.items()
+    if kind in _KERNELS:
+        kernel: Any = _KERNELS[kind]
+        return kernel(*[decode(body[name], arrays) for name in KERNEL_ARGUMENTS[kernel]])
+    body = decode(body, arrays)
+    match kind:
+        case "scalar":
+            return body[()]
+        case "float":
+            return float(body)
+        case "tuple":
+            return tuple(body)
+        case "dict":
+            return dict(body)
+        case "array":
+            return arrays.pop(body)
+        case "objects":
+            return np.fromiter(body, dtype=object, count=len(body))
+        case "strings":
+            return np.array(body, dtype=np.dtypes.StringDType())
+        case "csr":
+            return _sparse_matrix(*body)
+    raise ValueError(f"it holds an unknown kind of value, {kind!r}")
+
+
+def _sparse_matrix(data: Any, indices: Any, starts: Any, count: int, width: int) -> Any:
+    check_width(width)
+    matrix = sparse.csr_array((data, indices, starts), shape=(count, width))
+    # The compiled loops trust every index. SciPy skips the order of an empty matrix's row starts.
+    matrix.check_format(full_check=True)
+    if (np.diff(matrix.indptr) < 0).any():
+        raise ValueError("a sparse matrix's rows are out of order")
+    return matrix
+
+
+def check_width(width: int) -> None:
+    if width > MOST_FEATURES:
+        raise TooLargeError(
+            f"The model file claims {width:,} columns, and the limit is {MOST_FEATURES:,}. "
+            "It is probably damaged: copy it or save it again."
+        )

@@ -1,0 +1,107 @@
+"""Reading a model file, and checking that its parts fit together before anything relies on them."""
+
+import os
+from dataclasses import fields
+from typing import Any, get_args
+from zipfile import BadZipFile
+
+import numpy as np
+from scipy import sparse
+
+from svmqp.arrays import Points
+from svmqp.errors import InputError, TooLargeError
+from svmqp.kernels import Clipped, Kernel, Landmarks, Linear, Spectrum
+from svmqp.model.archive import FilePath, NewerFormatError, read_archive
+from svmqp.model.encoding import KERNEL_ARGUMENTS, check_width, decode
+from svmqp.model.predictor import Model
+from svmqp.svms import Task
+
+
+def load(path: FilePath) -> Model:
+    """The model that `save` wrote to `path`. Loading runs no code from the file."""
+    try:
+        with open(path, "rb") as file:
+            try:
+                stored, arrays = read_archive(file)
+                model = Model(**{f.name: decode(stored[f.name], arrays) for f in fields(Model)})
+                _check_model(model)
+            except (NewerFormatError, TooLargeError, MemoryError):
+                raise
+            except Exception as error:  # zipfile, json and NumPy each fail in many ways.
+                cause = f" ({error})" if isinstance(error, ValueError | BadZipFile) else ""
+                raise InputError(
+                    f"{os.fspath(path)} is damaged, or is not an svmqp model file{cause}. "
+                    "Copy it or save it again."
+                ) from error
+    except OSError as error:
+        raise InputError(
+            f"Cannot read {os.fspath(path)}: {error.strerror}. Check the path."
+        ) from error
+    return model
+
+
+def _check_model(model: Model) -> None:
+    width = model.n_features
+    _require(model.task in get_args(Task), "task")
+    _require(width is None or (type(width) is int and width > 0), "n_features")
+    check_width(width or 0)
+    _require(isinstance(model.kernel, Kernel), "kernel")
+    columns = _checked_feature_count(model.kernel, width)
+    if model.anchors is not None:
+        _check_anchors(model.anchors, model.kernel, width)
+        columns = model.anchors.shape[0]
+    machines = _machine_count(model)
+    _require(_is_numbers(model.coefs, (machines, columns)), "coefs")
+    _require(_is_numbers(model.offsets, (machines,)), "offsets")
+    _require(0 <= model.dead_zone < np.inf, "dead_zone")
+    _require(model.centre is None or _is_numbers(model.centre, (width,)), "centre")
+    _require(model.scale is None or _is_numbers(model.scale, (width,)), "scale")
+    _require(isinstance(model.metadata, dict), "metadata")
+
+
+def _machine_count(model: Model) -> int | None:
+    if model.classes is None:
+        return 1 if model.scheme == "single" and model.task != "classification" else None
+    (count,) = model.classes.shape
+    machines = {"single": 1 if count == 2 else None, "ovr": count, "ovo": count * (count - 1) // 2}
+    return machines.get(model.scheme) if count > 1 else None
+
+
+def _checked_feature_count(kernel: Kernel, width: int | None) -> int | None:
+    """How many explicit features a fitted kernel has, if it has any."""
+    for name in KERNEL_ARGUMENTS[type(kernel)]:
+        if isinstance(part := getattr(kernel, name), Kernel):
+            _checked_feature_count(part, width)
+    if isinstance(kernel, Spectrum):
+        _require(width is None and bool(kernel.vocabulary), "vocabulary")
+        return len(kernel.vocabulary or ())
+    if not isinstance(kernel, Landmarks | Clipped):
+        return width if isinstance(kernel, Linear) else None
+    landmarks: Points = kernel.landmarks
+    _check_anchors(landmarks, kernel, width)
+    if isinstance(kernel, Landmarks):
+        return int(landmarks.shape[0])
+    basis: Points = kernel.basis
+    _require(_is_numbers(basis, (landmarks.shape[0], basis.shape[1])), "basis")
+    return int(basis.shape[1])
+
+
+def _check_anchors(anchors: Points, kernel: Kernel, width: int | None) -> None:
+    if kernel.is_pairwise:
+        is_indices = anchors.ndim == 1 and anchors.dtype.kind in "iu"
+        fits = is_indices and ((anchors >= 0) & (anchors < width)).all()
+    elif width is None:
+        fits = anchors.ndim == 1 and all(isinstance(anchor, str) for anchor in anchors)
+    else:
+        fits = _is_numbers(anchors, (anchors.shape[0], width))
+    _require(fits, "anchors")
+
+
+def _is_numbers(array: Any, shape: tuple[int | None, ...]) -> bool:
+    values = array.data if sparse.issparse(array) else array
+    return array.shape == shape and array.dtype.kind in "iuf" and bool(np.isfinite(values).all())
+
+
+def _require(condition: bool, name: str) -> None:
+    if not condition:
+        raise ValueError(f"the field {name!r} does not fit the rest")
