@@ -1,11 +1,20 @@
 """`fit`: solve every machine of a problem."""
 
+import warnings
 from typing import Any
 
+from svmqp.errors import InputError, NotOptimalWarning, SvmqpError
 from svmqp.multiclass.problem import ManyClasses, Problem
 from svmqp.multiclass.result import Detached, Fit, detach
-from svmqp.multiclass.tasks import run_tasks
+from svmqp.multiclass.tasks import check_n_jobs, run_tasks
+from svmqp.solution import Solution
 from svmqp.solving import solve
+
+
+def solve_quietly(svm: Any, **options: Any) -> Solution:
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", NotOptimalWarning)
+        return solve(svm, **options)
 
 
 def fit(problem: Problem, *, n_jobs: int | None = None, **options: Any) -> Fit:
@@ -14,13 +23,33 @@ def fit(problem: Problem, *, n_jobs: int | None = None, **options: Any) -> Fit:
     The machines are joblib tasks, so `n_jobs` and `joblib.parallel_config` apply.
     """
     if not isinstance(problem, ManyClasses):
+        check_n_jobs(n_jobs)
         return Fit(problem, [detach(solve(problem, **options))])
+    if options.get("start") is not None:
+        raise InputError("start is for one machine. Use regularization_path for warm starts.")
     machines = range(len(problem.machines))
-    return Fit(problem, list(run_tasks(_solve_machine, (problem, options), machines, n_jobs)))
+    result = Fit(problem, list(run_tasks(_solve_machine, (problem, options), machines, n_jobs)))
+    warn_of_machines(result)
+    return result
+
+
+def warn_of_machines(result: Fit) -> None:
+    """One warning for all the machines, given here, as a worker's own would be lost."""
+    short = [machine for machine, status in enumerate(result.statuses) if status != "optimal"]
+    if short and isinstance(result.problem, ManyClasses):
+        warnings.warn(
+            f"{len(short)} of {len(result.statuses)} machines are not certified, the first being "
+            f"{result.problem.name(short[0])} ({result.status}); the largest gap is "
+            f"{result.gap:.1e}. Solve solutions[{short[0]}].svm alone for the cause.",
+            NotOptimalWarning,
+            stacklevel=3,
+        )
 
 
 def _solve_machine(shared: tuple[ManyClasses, dict[str, Any]], machine: int) -> Detached:
     problem, options = shared
     svm = problem.subproblem(machine)
-    with problem.blaming(machine):
-        return detach(solve(svm, **options))
+    try:
+        return detach(solve_quietly(svm, **options))
+    except SvmqpError as error:
+        raise problem.blamed(machine, error) from None

@@ -1,8 +1,7 @@
 """A many-class problem, and the two-class problems that it is made of."""
 
 import dataclasses
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import combinations
@@ -105,11 +104,18 @@ class ManyClasses:
         first, second = self.machines[machine]
         return np.sort(np.concatenate([self._members[first], self._members[second]]), kind="stable")
 
+    def signs(self, machine: int) -> Vector:
+        """The labels of `rows(machine)` as ±1."""
+        positive = self.classes[self.machines[machine][-1]]
+        return np.where(self.y[self.rows(machine)] == positive, 1.0, -1.0)
+
     def subproblem(self, machine: int) -> Noun:
         """A machine's own noun, on `rows(machine)`. Under "ovr" its labels are False and True."""
         rows = self.rows(machine)
-        with self.blaming(machine):
+        try:
             svm = self._pair(machine, rows) if self.multi_class == "ovo" else self._rest(machine)
+        except SvmqpError as error:
+            raise self.blamed(machine, error) from None
         if self.change is None:
             return svm
         row_data = {key: array[rows] for key, array in self.row_data.items()}
@@ -119,22 +125,26 @@ class ManyClasses:
         labels = [repr(label) for label in self.classes[list(self.machines[machine])].tolist()]
         return f"class {labels[0]} against {labels[1] if labels[1:] else 'the rest'}"
 
-    @contextmanager
-    def blaming(self, machine: int) -> Iterator[None]:
-        """Have a machine's errors name its classes, and refer to the rows of the whole."""
-        try:
-            yield
-        except SvmqpError as error:
+    def blamed(self, machine: int, error: Exception) -> Exception:
+        """A machine's error, changed to name its classes and to refer to the rows of the whole."""
+        if isinstance(error, SvmqpError):
             error.args = (f"For {self.name(machine)}: {error}",)
-            if isinstance(error, NotSeparableError):
-                error.witness = np.bincount(self.rows(machine), error.witness, self.n_samples)
-            raise
+        if isinstance(error, NotSeparableError):
+            witness = np.zeros(self.n_samples)
+            witness[self.rows(machine)] = error.witness
+            error.witness = witness
+        return error
 
     def replace(self, **changes: Any) -> Self:
         """A copy with some arguments changed; those that are not named here go to `settings`."""
         own = {key: changes.pop(key) for key in self.__getstate__().keys() & changes.keys()}
         own["settings"] = {**own.get("settings", self.settings), **changes}
-        return dataclasses.replace(self, **own)
+        if not own.keys() <= {"settings", "params"}:
+            return dataclasses.replace(self, **own)
+        other = object.__new__(type(self))
+        vars(other).update(vars(self), **own)
+        other._check()
+        return other
 
     def subset(self, rows: Indices) -> Self:
         """The same problem on some of its rows."""

@@ -71,7 +71,7 @@ class Fit:
 
     @property
     def status(self) -> str:
-        """ "optimal" only if every machine is; otherwise the first other status."""
+        """The first status that is not "optimal", if any machine has one."""
         return next((status for status in self.statuses if status != "optimal"), "optimal")
 
     @property
@@ -84,12 +84,23 @@ class Fit:
         """The sum of the machines' objectives."""
         return float(sum(parts["objective"] for parts in self._machines))
 
+    @property
+    def seconds(self) -> float:
+        """The sum of the machines' times."""
+        return float(sum(parts["seconds"] for parts in self._machines))
+
+    @cached_property
+    def coefficients(self) -> Any:
+        """A sparse matrix of machines × rows of X: αᵢyᵢ for classes, and otherwise αᵢ."""
+        problem, answers = data_of(self.problem), self.answers
+        if isinstance(problem, ManyClasses):
+            return self._by_row([a.alpha * problem.signs(m) for m, a in enumerate(answers)])
+        return self._by_row([problem.coefficients(answers[0].alpha)])
+
     @cached_property
     def support(self) -> Indices:
         """The rows with α ≠ 0 in any machine."""
-        return np.unique(self._by_row([answer.alpha for answer in self.answers]).indices).astype(
-            np.intp
-        )
+        return np.flatnonzero(np.bincount(self.coefficients.indices))
 
     @cached_property
     def model(self) -> Model:

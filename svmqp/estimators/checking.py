@@ -1,0 +1,54 @@
+"""scikit-learn's input checks, skipped for plain arrays, on which the nouns' own are enough.
+
+scikit-learn's would be a large part of a small fit.
+"""
+
+from typing import Any
+
+import numpy as np
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import validate_data
+
+from svmqp.arrays import Points
+from svmqp.kernels import Kernel, Linear
+from svmqp.svms import Task
+
+# Finiteness is left to `Kernel.points`, whose error names the row and the column.
+ARRAY_RULES = {"accept_sparse": "csr", "dtype": "numeric", "ensure_all_finite": False}
+
+
+def checked_data(
+    estimator: Any, X: Any, y: Any, task: Task, kernel: Kernel | None
+) -> tuple[Points, Any]:
+    """X and y for a noun. Sets `n_features_in_` and `feature_names_in_`."""
+    if task != "novelty" and not _is_plain_target(y, task):
+        y = validate_data(estimator, y=y, y_numeric=task == "regression")
+        if task == "classification":
+            check_classification_targets(y)
+    for stale in ("n_features_in_", "feature_names_in_"):
+        vars(estimator).pop(stale, None)
+    if _is_plain(X):
+        estimator.n_features_in_ = X.shape[1]
+    elif kernel is None or kernel.is_pairwise or kernel.points(X).dtype != object:
+        X = validate_data(estimator, X, **ARRAY_RULES)
+    return (kernel or Linear()).points(X), y
+
+
+def checked_points(estimator: Any, X: Any) -> Any:
+    """X for a fitted model."""
+    is_unnamed = not hasattr(estimator, "feature_names_in_")
+    if _is_plain(X) and is_unnamed and X.shape[1] == estimator.n_features_in_:
+        return X
+    return validate_data(estimator, X, reset=False, **ARRAY_RULES | {"ensure_all_finite": True})
+
+
+def _is_plain(X: Any) -> bool:
+    return type(X) is np.ndarray and X.ndim == 2 and X.size > 0 and X.dtype.kind in "fiub"
+
+
+def _is_plain_target(y: Any, task: Task) -> bool:
+    if type(y) is not np.ndarray or y.ndim != 1:
+        return False
+    if task == "regression":
+        return y.dtype.kind in "fiub"
+    return y.dtype.kind in "iubU" or (y.dtype.kind == "f" and bool((y == y.round()).all()))

@@ -1,0 +1,228 @@
+"""`SVC`, `NuSVC` and `LinearSVC`."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.base import ClassifierMixin
+
+from svmqp.arrays import Indices, Labels, Matrix, Points, Vector
+from svmqp.certificate import DEFAULT_TOL
+from svmqp.errors import InputError
+from svmqp.estimators.base import Estimator, KernelEstimator
+from svmqp.inputs import check_choice
+from svmqp.losses import Hinge, SquaredHinge
+from svmqp.multiclass import Problem, data_of, describe
+from svmqp.svms import NuMargin, SoftMargin
+
+LOSSES = {"hinge": Hinge(), "squared_hinge": SquaredHinge()}
+
+
+class _Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
+    _task = "classification"
+
+    @property
+    def classes_(self) -> Labels:
+        """The sorted labels that carry weight."""
+        classes: Labels = self._data.classes
+        return classes
+
+    def decision_function(self, X: Any) -> Matrix:
+        """f(x) for two classes. For more, a score for each class; `predict` takes the largest."""
+        return self.model_.decision_function(self._points(X))
+
+    @property
+    def _data(self) -> Any:
+        return data_of(self._fitted.problem)
+
+
+class _KernelClassifier(_Classifier, KernelEstimator):
+    decision_function_shape: str
+    multi_class: str
+
+    def decision_function(self, X: Any) -> Matrix:
+        """f(x) for two classes. For more, a score for each class; `predict` takes the largest.
+
+        With decision_function_shape="ovo", a score for each pair, positive for its first class.
+        """
+        if self.decision_function_shape == "ovo" and self.model_.scheme == "ovo":
+            return -self.model_.machine_scores(self._points(X))
+        return super().decision_function(X)
+
+    @property
+    def support_(self) -> Indices:
+        """The support vectors' rows, class by class."""
+        support = self._fitted.support
+        return support[np.argsort(self._class_of(support), kind="stable")]
+
+    @property
+    def n_support_(self) -> Indices:
+        return np.bincount(self._class_of(self._fitted.support), minlength=len(self.classes_))
+
+    @property
+    def dual_coef_(self) -> Any:
+        """αᵢyᵢ. In one-vs-one, a support vector's column has a row for each of the other classes."""
+        if self.model_.scheme != "ovo":
+            return super().dual_coef_
+        support = self.support_
+        entries = self._fitted.coefficients[:, support].tocoo()
+        own = self._class_of(support)[entries.col]
+        other = np.sum(self._data.machines, axis=1)[entries.row] - own
+        packed = np.zeros((len(self.classes_) - 1, len(support)))
+        packed[other - (other > own), entries.col] = -entries.data
+        return self._as_stored(packed)
+
+    def _class_of(self, rows: Indices) -> Indices:
+        positions: Indices = np.searchsorted(self.classes_, self._data.y[rows])
+        return positions
+
+    def _shared_settings(self, X: Points, y: Any, weights: Vector) -> dict[str, Any]:
+        check_choice(self.decision_function_shape, "decision_function_shape", ("ovr", "ovo"))
+        if (self.decision_function_shape, self.multi_class) == ("ovo", "ovr"):
+            raise InputError(
+                'decision_function_shape="ovo" needs a machine for each pair. Use multi_class="ovo".'
+            )
+        kernel = self._kernel_for(X, y, weights)
+        return {"kernel": kernel, "sample_weight": weights, "multi_class": self.multi_class}
+
+
+class SVC(_KernelClassifier):
+    """min ½‖w‖² + Σ Cᵢ loss(1 − yᵢ f(xᵢ)), with a free intercept: `SoftMargin`.
+
+    The parameters are scikit-learn's, and `tol` is the certified relative gap. `kernel` may also
+    be an object from `svmqp.kernels`, and `loss` one from `svmqp.losses`. `solver` goes to `solve`.
+    `multi_class` is "ovo" or "ovr", and `n_jobs` spreads those machines with joblib.
+    """
+
+    def __init__(
+        self,
+        *,
+        C: Any = 1.0,
+        kernel: Any = "rbf",
+        degree: int = 3,
+        gamma: float | str = "scale",
+        coef0: float = 0.0,
+        tol: float = DEFAULT_TOL,
+        class_weight: Any = None,
+        decision_function_shape: str = "ovr",
+        multi_class: str = "ovo",
+        loss: Any = "hinge",
+        solver: str = "auto",
+        n_jobs: int | None = None,
+    ) -> None:
+        self.C = C
+        self.kernel = kernel
+        self.degree = degree
+        self.gamma = gamma
+        self.coef0 = coef0
+        self.tol = tol
+        self.class_weight = class_weight
+        self.decision_function_shape = decision_function_shape
+        self.multi_class = multi_class
+        self.loss = loss
+        self.solver = solver
+        self.n_jobs = n_jobs
+
+    @property
+    def class_weight_(self) -> Vector:
+        """What multiplies C in each class."""
+        data = self._data
+        members = [data.y == label for label in self.classes_]
+        return np.array([data.weights[at].sum() / data.sample_weight[at].sum() for at in members])
+
+    def _describe(self, X: Points, y: Any, weights: Vector) -> Problem:
+        own = {"C": self.C, "loss": _loss(self.loss), "class_weight": self.class_weight}
+        return describe(SoftMargin, X, y, **own, **self._shared_settings(X, y, weights))
+
+
+class NuSVC(_KernelClassifier):
+    """min ½‖w‖² − νnρ + Σ sᵢ max(0, ρ − yᵢ f(xᵢ)), then scaled so that ρ is 1: `NuMargin`.
+
+    `nu` is at least the share of margin errors, and at most that of support vectors. The other
+    parameters are as in `SVC`.
+    """
+
+    def __init__(
+        self,
+        *,
+        nu: float = 0.5,
+        kernel: Any = "rbf",
+        degree: int = 3,
+        gamma: float | str = "scale",
+        coef0: float = 0.0,
+        tol: float = DEFAULT_TOL,
+        decision_function_shape: str = "ovr",
+        multi_class: str = "ovo",
+        solver: str = "auto",
+        n_jobs: int | None = None,
+    ) -> None:
+        self.nu = nu
+        self.kernel = kernel
+        self.degree = degree
+        self.gamma = gamma
+        self.coef0 = coef0
+        self.tol = tol
+        self.decision_function_shape = decision_function_shape
+        self.multi_class = multi_class
+        self.solver = solver
+        self.n_jobs = n_jobs
+
+    def _describe(self, X: Points, y: Any, weights: Vector) -> Problem:
+        return describe(NuMargin, X, y, nu=self.nu, **self._shared_settings(X, y, weights))
+
+
+class LinearSVC(_Classifier):
+    """min ½‖w‖² + ½(b/s)² + Σ Cᵢ max(0, 1 − yᵢ f(xᵢ))², with s the `intercept_scaling`.
+
+    That is LIBLINEAR's problem, and as there, a class's weight in one-vs-rest applies only to its
+    own machine. For the textbook's hinge and free intercept, use `SVC(kernel="linear")`.
+    """
+
+    def __init__(
+        self,
+        penalty: Any = "l2",
+        loss: Any = "squared_hinge",
+        *,
+        tol: float = DEFAULT_TOL,
+        C: Any = 1.0,
+        multi_class: str = "ovr",
+        fit_intercept: bool = True,
+        intercept_scaling: float = 1,
+        class_weight: Any = None,
+        solver: str = "auto",
+        n_jobs: int | None = None,
+    ) -> None:
+        self.penalty = penalty
+        self.loss = loss
+        self.tol = tol
+        self.C = C
+        self.multi_class = multi_class
+        self.fit_intercept = fit_intercept
+        self.intercept_scaling = intercept_scaling
+        self.class_weight = class_weight
+        self.solver = solver
+        self.n_jobs = n_jobs
+
+    def _describe(self, X: Points, y: Any, weights: Vector) -> Problem:
+        if not isinstance(self.fit_intercept, bool | np.bool_):
+            raise InputError(f"fit_intercept must be True or False, not {self.fit_intercept!r}.")
+        return describe(
+            SoftMargin,
+            X,
+            y,
+            C=self.C,
+            loss=_loss(self.loss),
+            penalty=self.penalty,
+            intercept_mode="penalized" if self.fit_intercept else "none",
+            intercept_scaling=self.intercept_scaling,
+            sample_weight=weights,
+            class_weight=self.class_weight,
+            multi_class=self.multi_class,
+            weigh_rest=False,
+        )
+
+
+def _loss(loss: Any) -> Any:
+    if not isinstance(loss, str):
+        return loss
+    check_choice(loss, "loss", tuple(LOSSES))
+    return LOSSES[loss]

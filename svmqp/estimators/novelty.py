@@ -1,0 +1,55 @@
+"""`OneClassSVM`."""
+
+from typing import Any
+
+from sklearn.base import OutlierMixin
+
+from svmqp.arrays import Points, Vector
+from svmqp.certificate import DEFAULT_TOL
+from svmqp.estimators.base import KernelEstimator
+from svmqp.svms import OneClass
+
+
+class OneClassSVM(OutlierMixin, KernelEstimator):  # type: ignore[misc]
+    """min ½‖w‖² − νnb + Σ sᵢ max(0, −f(xᵢ)): `OneClass`.
+
+    The parameters are scikit-learn's; `tol`, `kernel` and `solver` are as in `SVC`. A row on the
+    boundary is an inlier, so that at most a share ν of the training rows are outliers.
+    """
+
+    _task = "novelty"
+
+    def __init__(
+        self,
+        *,
+        kernel: Any = "rbf",
+        degree: int = 3,
+        gamma: float | str = "scale",
+        coef0: float = 0.0,
+        tol: float = DEFAULT_TOL,
+        nu: float = 0.5,
+        solver: str = "auto",
+    ) -> None:
+        self.kernel = kernel
+        self.degree = degree
+        self.gamma = gamma
+        self.coef0 = coef0
+        self.tol = tol
+        self.nu = nu
+        self.solver = solver
+
+    @property
+    def offset_(self) -> Vector:
+        """b: `score_samples` less `decision_function`."""
+        return -self.intercept_
+
+    def decision_function(self, X: Any) -> Vector:
+        """f(x), which is negative for outliers."""
+        return self.model_.decision_function(self._points(X))
+
+    def score_samples(self, X: Any) -> Vector:
+        """w·φ(x)"""
+        return self.decision_function(X) + self.offset_
+
+    def _describe(self, X: Points, y: Any, weights: Vector) -> OneClass:
+        return OneClass(X, self.nu, kernel=self._kernel_for(X, y, weights), sample_weight=weights)

@@ -1,0 +1,67 @@
+"""Scores of a solved fold, on its training rows and on the rows that were held out."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from svmqp.arrays import Labels, Matrix, Points, Vector
+from svmqp.model import Model
+from svmqp.multiclass import Fit
+from svmqp.solution import Solution
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Rows to score, all of positive weight."""
+
+    X: Points
+    y: Labels
+    weights: Vector
+    #: Where these are the training rows, their positions among them.
+    trained: Any = None
+
+
+class Predictor:
+    """What a scorer needs of a fitted estimator. f at the training rows is not computed again."""
+
+    def __init__(self, result: Solution | Fit, sample: Sample) -> None:
+        self.model: Model = result.model
+        self._X, self._scores = sample.X, None
+        is_known = sample.trained is not None and self.model.task != "novelty"
+        if is_known and isinstance(result, Solution):
+            self._scores = result.scores[sample.trained]
+        if self.model.classes is not None:
+            self.classes_ = self.model.classes
+
+    def decision_function(self, X: Points) -> Matrix:
+        if self._scores is None or X is not self._X:
+            return self.model.decision_function(X)
+        return self._scores
+
+    def predict(self, X: Points) -> Labels:
+        if self._scores is None or X is not self._X:
+            return self.model.predict(X)
+        if self.model.classes is None:
+            return self._scores
+        return self.model.classes[(self._scores >= 0).astype(np.intp)]
+
+    def __sklearn_tags__(self) -> Any:
+        from sklearn.utils import Tags, TargetTags
+
+        kind = {"classification": "classifier", "regression": "regressor"}.get(self.model.task)
+        return Tags(estimator_type=kind or "outlier_detector", target_tags=TargetTags(False))
+
+
+def score(result: Solution | Fit, sample: Sample, scorer: Any) -> float:
+    """The scorer's value; by default accuracy, or R² for regression. Weights count as copies."""
+    predictor = Predictor(result, sample)
+    if scorer is not None:
+        weighted = {"sample_weight": sample.weights} if (sample.weights != 1).any() else {}
+        return float(scorer(predictor, sample.X, sample.y, **weighted))
+    predicted, shares = predictor.predict(sample.X), sample.weights / sample.weights.sum()
+    if result.model.task != "regression":
+        return float(sample.weights[predicted == sample.y].sum() / sample.weights.sum())
+    residual, total = (shares @ (sample.y - guess) ** 2 for guess in (predicted, shares @ sample.y))
+    # scikit-learn's rule where y is constant.
+    return float(1 - residual / total) if np.ptp(sample.y) else float(residual == 0)

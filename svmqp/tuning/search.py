@@ -1,0 +1,108 @@
+"""`tune`: cross-validation over a grid."""
+
+import inspect
+import warnings
+from collections.abc import Mapping, Sequence
+from itertools import product
+from typing import Any
+
+import numpy as np
+
+from svmqp.arrays import Labels
+from svmqp.errors import InputError, NotOptimalWarning
+from svmqp.inputs import as_labels
+from svmqp.multiclass import Problem, data_of
+from svmqp.multiclass.tasks import run_tasks
+from svmqp.solving import solve
+from svmqp.tuning.folds import Study, run_fold, split
+from svmqp.tuning.grid import C_values, own_C, settings_of
+from svmqp.tuning.progress import with_progress
+from svmqp.tuning.table import Cell, Tuning
+
+
+def tune(
+    svm: Problem,
+    C: Any = None,
+    kernels: Any = None,
+    params: Mapping[str, Any] | None = None,
+    cv: Any = 5,
+    n_jobs: int | None = None,
+    *,
+    scoring: Any = None,
+    groups: Any = None,
+    y: Any = None,
+    progress: bool | None = None,
+    **options: Any,
+) -> Tuning:
+    """Cross-validate every combination of `C`, `kernels` and `params`; each defaults to `svm`'s.
+
+    `svm` is any noun, a `Variant` or a `ManyClasses`. `params` maps a parameter of a variant's
+    change, or another argument of the noun such as "nu", to its values. `cv`, `groups`, `scoring`
+    and `n_jobs` are as in scikit-learn; the default score is accuracy, or R² for regression. For
+    `OneClass`, `y` marks known outliers with −1 and the rest with 1. `options` go to `solve`.
+
+    A cell that fails is a row with an `error`, and the others are kept.
+    """
+    _check_options(options)
+    values = [own_C(svm)] if C is None else C_values(svm, C)
+    steps = [{} if C is None else {"C": value} for value in values]
+    settings = settings_of(svm, kernels, params, len(values))
+    targets = _targets(svm, y)
+    folds = split(svm, targets, cv, groups)
+    study = Study(svm, targets, folds, settings, steps, _scorer(scoring), options)
+
+    tasks = list(product(range(len(settings)), range(len(folds))))
+    trials = list(with_progress(run_tasks(run_fold, study, tasks, n_jobs), len(tasks), progress))
+    cells = []
+    for at, setting in enumerate(settings):
+        by_C = zip(*trials[at * len(folds) : (at + 1) * len(folds)], strict=True)
+        for value, column in zip(values, by_C, strict=True):
+            cells.append(Cell(value, setting.kernel, setting.params, column))
+    _warn_of_uncertified(cells)
+    return Tuning(svm, cells, {"n_jobs": n_jobs, **options})
+
+
+def _check_options(options: Mapping[str, Any]) -> None:
+    """A misspelt argument would otherwise be the reason that every cell fails."""
+    known = inspect.signature(solve).parameters.keys() - {"svm", "start"}
+    if unknown := sorted(options.keys() - known):
+        raise InputError(
+            f"tune has no argument {unknown[0]!r}. Vary a noun's argument with params=; those that "
+            f"go to solve are {', '.join(sorted(known))}."
+        )
+
+
+def _targets(svm: Problem, y: Any) -> Labels:
+    data: Any = data_of(svm)
+    if data.task != "novelty":
+        if y is not None:
+            raise InputError("This SVM has its own y. Give y to tune only for OneClass.")
+        own: Labels = data.y
+        return own
+    targets = np.ones(data.n_samples, int) if y is None else as_labels(y, data.n_samples)
+    if not np.isin(targets, (-1, 1)).all():
+        raise InputError("For OneClass, y must be 1 for inliers and −1 for outliers.")
+    return targets
+
+
+def _scorer(scoring: Any) -> Any:
+    if scoring is None or callable(scoring):
+        return scoring
+    from sklearn.metrics import get_scorer, get_scorer_names
+
+    if not isinstance(scoring, str) or scoring not in get_scorer_names():
+        raise InputError(
+            f"scoring must be one of sklearn.metrics.get_scorer_names(), or a function of an "
+            f"estimator, X and y, not {scoring!r}."
+        )
+    return get_scorer(scoring)
+
+
+def _warn_of_uncertified(cells: Sequence[Cell]) -> None:
+    if count := sum(cell.status not in ("optimal", "failed") for cell in cells):
+        warnings.warn(
+            f"{count} of {len(cells)} cells have a fold that is not certified. Their scores are "
+            "kept; see the status and gap columns.",
+            NotOptimalWarning,
+            stacklevel=3,
+        )
