@@ -81,6 +81,8 @@ def assess(qp: DualQP, candidate: Candidate, tol: float, scores: Scores) -> Asse
     dual, stationarity, vanishes = _dual(qp, scores, norm, beta, residuals)
 
     upper, lower = primal.value + primal.allowance, dual.value - dual.allowance
+    if qp.fixes_sums:  # The sums themselves were rounded, and μ is their price.
+        lower -= ASSEMBLY * abs(_offset_cost(qp, candidate.offsets))
     # With w = 0 the primal is known to its last digits, so its being zero means something.
     is_zero = (
         vanishes and abs(primal.value) <= primal.allowance and abs(lower) <= 2 * dual.allowance
@@ -194,7 +196,9 @@ def _dual(
         shared = float(expansion @ scores.table[0])
         distance = 0.0 if own is scores else max(norm + square - 2 * shared, 0.0)
         vanishes = is_blank and square <= (BLUR * EPSILON * np.abs(beta) @ lengths[qp.rows]) ** 2
-    size = float(np.abs(beta) @ np.abs(qp.target)) + abs(square) + curved
+    # Rounding in Cᵢ moves a bound on β, at the price of that row's residual.
+    size = abs(linear) + abs(square) + curved + float(np.abs(beta) @ np.abs(residuals))
+    size += EPSILON * qp.size * float(np.abs(beta) @ np.abs(qp.target))
     allowance = (doubt + vanishes * abs(square)) / 2 + ASSEMBLY * size
     stationarity = 0.0 if vanishes else math.sqrt(distance / (max(norm, square, 0.0) or 1.0))
     return _Bound(linear - (square + curved) / 2, allowance), stationarity, vanishes

@@ -40,8 +40,8 @@ def offset_intervals(
     return intervals
 
 
-def kkt_offsets(qp: DualQP, beta: Vector, scores: Scores, lean: float = 0.0) -> Vector:
-    """The offsets for a β that is optimal up to rounding, with free residuals at −lean × side."""
+def kkt_offsets(qp: DualQP, beta: Vector, scores: Scores, lean: Vector | float = 0.0) -> Vector:
+    """The offsets for a β that is optimal up to rounding, with free residuals at −lean."""
     offsets = np.zeros(len(qp.sums))
     if qp.intercept_scaling == 0:
         return offsets
@@ -50,7 +50,7 @@ def kkt_offsets(qp: DualQP, beta: Vector, scores: Scores, lean: float = 0.0) -> 
     free = can_rise & can_fall
     # The second round corrects the first one's rounding.
     for _ in range(2):
-        thresholds = qp.ridge * beta - lean * qp.side - qp.residuals(table, offsets, EVERY)
+        thresholds = qp.ridge * beta - lean - qp.residuals(table, offsets, EVERY)
         for index, group in enumerate(qp.members):
             if free[group].any():
                 # The rows with the least rounding in their scores have the most say.

@@ -6,6 +6,7 @@ import numpy as np
 
 from svmqp.arrays import EPSILON, Indices, Matrix, Vector
 from svmqp.kernels.gram import Gram
+from svmqp.kernels.tiles import SUM_ROUNDINGS
 from svmqp.numerics.doubled import DOUBLED_ERROR, dot
 from svmqp.qp import Candidate, DualQP
 
@@ -18,6 +19,8 @@ class Scores:
     expansion: Vector | None
     #: For each row: the high part, the low part, and how far their sum may be from the truth.
     table: Matrix
+    #: About how far each score would move if w, or the expansion, were rounded once more.
+    grain: Vector
 
     @property
     def squared_norm(self) -> float:
@@ -47,8 +50,9 @@ def score_rows(gram: Gram, w: Vector | None, expansion: Vector | None) -> Scores
             w = features.precise_combine(every, expansion.copy())[0]
         w = w.copy()
         table = features.precise_times(every, w)
+        grain = EPSILON * table[2]
         table[2] *= DOUBLED_ERROR * features.width
-        return Scores(w, None, table)
+        return Scores(w, None, table, grain)
     assert expansion is not None
     # Copies of a point are scored once, and as one term.
     points = gram.first_copy
@@ -60,7 +64,7 @@ def score_rows(gram: Gram, w: Vector | None, expansion: Vector | None) -> Scores
         cancelled = np.bincount(points, np.abs(expansion), gram.size) - np.abs(merged)
         table[2] += EPSILON * gram.lengths[distinct] * abs(cancelled @ gram.lengths)
         table = table.take(np.searchsorted(distinct, points), axis=1)
-    return Scores(None, expansion.copy(), table)
+    return Scores(None, expansion.copy(), table, table[2] / (2 * SUM_ROUNDINGS))
 
 
 def sharpened(gram: Gram, scores: Scores, rows: Indices) -> Scores:

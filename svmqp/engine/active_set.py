@@ -10,6 +10,7 @@ from svmqp.engine.clock import Clock
 from svmqp.engine.iterate import Iterate
 from svmqp.engine.selection import keenest, violation
 from svmqp.engine.separability import refuse_if_witness
+from svmqp.inputs import LARGEST_VALUE
 from svmqp.qp import leftovers
 
 # The block and its factor take about 1.3 GB at this size.
@@ -23,29 +24,29 @@ SNAP = 4 * EPSILON
 
 
 class Effort(IntEnum):
-    """Pulls in float64; pulls in double-double; and then the pivoting in Decimal too."""
+    """Pulls in float64; in double-double; the pivoting in Decimal too; and that from β = 0."""
 
-    PLAIN, PRECISE, DECIMAL = range(3)
+    PLAIN, PRECISE, DECIMAL, AFRESH = range(4)
 
 
-def settle(state: Iterate, effort: Effort, lean: float, clock: Clock) -> None:
+def settle(state: Iterate, effort: Effort, lean: Vector | float, clock: Clock) -> None:
     """Solve working sets until no variable outside one wants to move.
 
-    The targets are shifted by `lean` towards the side on which residuals cost nothing.
+    `lean` is added to the targets.
     """
-    qp, leaning = state.qp, lean * state.qp.side
-    in_decimal = effort == Effort.DECIMAL
+    qp, leaning = state.qp, np.broadcast_to(lean, state.qp.size)
+    in_decimal = effort >= Effort.DECIMAL
     solve = solve_block_in_decimal if in_decimal else solve_block
     state.align_w()
     idle_rounds = 0
-    for _ in range(8 if in_decimal else 50 + qp.size // 20):
+    for _ in range(50 + qp.size // 20):
         if not clock.allows(state.estimate_gap):
             return
         free = np.flatnonzero(state.free)
         state.recentre(free)
-        if len(free) > (MOST_FREE_IN_DECIMAL if in_decimal else MOST_FREE):
-            if in_decimal:
-                return
+        if in_decimal and (len(free) > MOST_FREE_IN_DECIMAL or state.decimal_work <= 0):
+            return
+        if len(free) > MOST_FREE:
             free = np.sort(free[np.argsort(-np.abs(state.pull[free]))[:MOST_FREE]])
         variables = state.every.variables
         if qp.size > len(free) + NEWCOMERS:
@@ -53,7 +54,7 @@ def settle(state: Iterate, effort: Effort, lean: float, clock: Clock) -> None:
             variables = keenest(state, variables, free, count, state.pull + leaning)[0]
 
         everything, first = len(variables) == qp.size, [_sum_correction(state, variables)]
-        if in_decimal and everything:
+        if effort == Effort.AFRESH and everything:
             # Measured from β = 0, where the pulls are the targets, nothing has been rounded.
             first.append(state.beta)
             state.restart()
@@ -65,6 +66,9 @@ def settle(state: Iterate, effort: Effort, lean: float, clock: Clock) -> None:
             state.recentre(free)
         pull = state.pull[variables] + leaning[variables]
         outcome = solve(state, variables, pull, noise, np.array(first), clock)
+        if not np.abs(outcome.beta).max() < LARGEST_VALUE:  # The block was nothing but rounding.
+            state.beta = state.gathered(np.zeros(state.whole.size))
+            return state.align_w()
         if outcome.ray is not None:
             ray = np.zeros(qp.size)
             ray[variables] = outcome.ray

@@ -34,7 +34,7 @@ BATCH_VALUES = 1 << 17
 
 
 def augment(state: Iterate, clock: Clock) -> bool:
-    """Improve β and w together. Returns whether they converged to rounding."""
+    """Improve β and w together, as a rule all the way to rounding. Returns whether so."""
     qp, features = state.qp, state.features
     assert features is not None
     widths = qp.upper - qp.lower

@@ -59,6 +59,7 @@ def solve_block_in_decimal(
         rounding = Decimal(EPSILON / 4)
     with decimal.localcontext(decimal.Context(prec=DECIMAL_DIGITS if exact else 50)):
         H = gram.decimal_block(qp.rows[variables])
+        state.decimal_work -= 30 * H.size
         slack = variables == state.real
         H[slack, :] = H[:, slack] = Decimal(0)
         H[np.diag_indices(len(H))] += as_decimals(qp.ridge[variables])
@@ -105,10 +106,13 @@ def _run(block: Block, state: Iterate, rounding: Any, clock: Clock) -> Vector | 
     while outcome in (pivoting.FULL, pivoting.PAUSED) and pivots_left > 0 and not clock.expired:
         if outcome == pivoting.FULL:
             basis, size = _first_basis(block, len(state.offsets))
-        work = count * (size + 16) * (300 if in_decimal else 1)
-        pivots = int(min(max(WORK_BETWEEN_PAUSES / work, 32), 4 * count + 50))
+        work = count * (size + 16) * (100 if in_decimal else 1)
+        pivots = int(min(max(WORK_BETWEEN_PAUSES / work, 16), 2 * count + 16))
         outcome, size = pivot(block, basis, size, rounding, ray_slack, pivots)
         pivots_left -= pivots
+        if in_decimal:
+            state.decimal_work -= pivots * count * (size + 16)
+            pivots_left *= state.decimal_work > 0
     direction = block.direction.astype(np.float64)
     if outcome == pivoting.CONCAVE and not state.qp.gram.kernel.is_psd:
         H = block.H[:, :count].astype(np.float64)

@@ -21,6 +21,7 @@ from svmqp.engine.clock import Clock
 from svmqp.engine.decomposition import decompose, rough_dtype
 from svmqp.engine.iterate import Iterate
 from svmqp.engine.separability import refuse_if_conflicting
+from svmqp.engine.start import begin
 from svmqp.numerics.threads import serial_blas
 from svmqp.qp import Candidate, DualQP
 
@@ -28,8 +29,20 @@ from svmqp.qp import Candidate, DualQP
 FEW_FEATURES = 1000
 # The head start ends with the KKT violation at this share of a typical pull.
 HEAD_START_ACCURACY = 1e-3
-# Rounds that fail to halve the gap, before each effort gives way to the next.
-PATIENCE = {Effort.PLAIN: 1, Effort.PRECISE: 2, Effort.DECIMAL: 3}
+# Up to this many free variables, Decimal pivoting takes well under a second.
+QUICK_IN_DECIMAL = 60
+# What to try, in order, while the certificate is not content: how precisely to work, and how many
+# grains of rounding to lean by. Each is repeated for as long as it halves the gap.
+ATTEMPTS = (
+    (Effort.PLAIN, 0.0),
+    (Effort.PRECISE, 0.0),
+    (Effort.PRECISE, 1.0),
+    (Effort.AFRESH, 0.0),
+    (Effort.DECIMAL, 0.0),
+    (Effort.DECIMAL, 1.0),
+    (Effort.DECIMAL, 0.4),
+    (Effort.DECIMAL, 0.1),
+)
 
 
 def minimize(qp: DualQP, start: Candidate | None, tol: float, clock: Clock) -> Assessment:
@@ -39,61 +52,60 @@ def minimize(qp: DualQP, start: Candidate | None, tol: float, clock: Clock) -> A
         if qp.is_hard:
             refuse_if_conflicting(qp)
         state = Iterate(qp)
-        if not _head_start(state, start, clock):
-            settle(state, Effort.PLAIN, 0.0, clock)
+        _first_answer(state, start, clock)
         best = latest = _judge(state, Effort.PLAIN, 0.0, tol, clock)
-        for effort in Effort:
-            failures = 0
-            while failures < PATIENCE[effort]:
-                if _is_finished(state, latest, tol) or clock.expired:
-                    return latest if latest.certificate.optimal else best
-                if effort == Effort.PLAIN and latest.certificate.complementarity == 0:
-                    break
-                lean = _lean(qp, latest) if effort > Effort.PLAIN else 0.0
-                settle(state, effort, lean, clock)
-                latest = _judge(state, effort, lean, tol, clock)
-                failures += not latest.certificate.error < best.certificate.error / 2
-                best = min(latest, best, key=lambda result: result.certificate.error)
-            if best.certificate.error <= AMBITION * tol:
+        for effort, grains in ATTEMPTS:
+            if effort >= Effort.DECIMAL and not _wants_decimal(state, best):
                 break
+            while not _is_finished(latest, tol):
+                lean = _lean(qp, latest.candidate.beta, latest, grains)
+                if clock.expired or (grains and not lean.any()):
+                    break
+                state.adopt(latest.scores)
+                settle(state, effort, _lean(state.qp, state.beta, latest, grains), clock)
+                latest, error = _judge(state, effort, lean, tol, clock), best.certificate.error
+                best = min(latest, best, key=lambda result: result.certificate.error)
+                if not latest.certificate.error < error / 2:
+                    break
+            else:
+                return latest
         return best
 
 
-def _head_start(state: Iterate, start: Candidate | None, clock: Clock) -> bool:
-    """Get near the optimum cheaply. Returns whether that went all the way."""
-    qp, every = state.qp, state.every
-    beta = state.gathered(np.zeros(state.whole.size) if start is None else start.beta)
-    if state.features is not None and state.features.width <= min(FEW_FEATURES, qp.size):
-        state.move(every.variables, beta, every)
-        if start is not None:
-            state.align_w()
-            state.recentre(np.flatnonzero(state.free))
-        converged = augment(state, clock)
-        if state.whole.is_hard and not converged:
-            state.restart()
-        snap_to_bounds(state, every.variables, gently=False)
-        return converged
-    dtype = rough_dtype(state)
-    state.move(every.variables, beta, every, dtype)
-    decompose(state, HEAD_START_ACCURACY, dtype, clock)
-    return False
+def _first_answer(state: Iterate, start: Candidate | None, clock: Clock) -> None:
+    """On most problems this is also the last."""
+    if state.features is None or state.features.width > min(FEW_FEATURES, state.qp.size):
+        dtype = rough_dtype(state)
+        begin(state, start, dtype)
+        decompose(state, HEAD_START_ACCURACY, dtype, clock)
+    else:
+        begin(state, start, np.float64)
+        if augment(state, clock) or not state.whole.is_hard:
+            return snap_to_bounds(state, state.every.variables, gently=False)
+        # The dual may be unbounded, and its ray is found soonest from the origin.
+        state.restart()
+    return settle(state, Effort.PLAIN, 0.0, clock)
 
 
-def _judge(state: Iterate, effort: Effort, lean: float, tol: float, clock: Clock) -> Assessment:
+def _judge(
+    state: Iterate, effort: Effort, lean: Vector | float, tol: float, clock: Clock
+) -> Assessment:
     """The certificate's pass over the data, which is also the engine's last."""
-    qp = state.whole
-    candidate = state.candidate()
+    qp, candidate = state.whole, state.candidate()
     scores = score(qp, candidate)
     if _vanishes(state, scores.squared_norm):
-        zeros = np.zeros_like(scores.expansion if scores.w is None else scores.w)
-        candidate = replace(candidate, **{"expansion" if scores.w is None else "w": zeros})
-        scores = score(qp, candidate)
+        if state.w is None:
+            candidate = replace(candidate, expansion=np.zeros(qp.gram.size))
+        else:
+            candidate = replace(candidate, w=np.zeros_like(state.w))
+        scores, lean = score(qp, candidate), 0.0
     elif effort > Effort.PLAIN:
         free = (qp.lower < candidate.beta) & (candidate.beta < qp.upper)
         scores = sharpened(qp.gram, scores, np.unique(qp.rows[free]))
-    offsets = (
-        best_offsets(qp, scores) if clock.expired else kkt_offsets(qp, candidate.beta, scores, lean)
-    )
+    if clock.expired:
+        offsets = best_offsets(qp, scores)
+    else:
+        offsets = kkt_offsets(qp, candidate.beta, scores, lean)
     return certify(qp, replace(candidate, offsets=offsets), tol, scores)
 
 
@@ -118,28 +130,35 @@ def _vanishes(state: Iterate, squared_norm: float) -> bool:
     )
 
 
-def _is_finished(state: Iterate, result: Assessment, tol: float) -> bool:
+def _is_finished(result: Assessment, tol: float) -> bool:
     """A small gap can hide a row on the wrong bound, so the KKT conditions must hold too."""
-    certificate = result.certificate
-    is_close = certificate.error <= AMBITION * tol
-    reach = np.abs(result.candidate.offsets).max() + np.abs(state.qp.target).max()
-    noise = 4 * result.scores.table[2].max() + 1e3 * EPSILON * reach
-    if is_close and (tol > DEFAULT_TOL or certificate.complementarity <= noise):
-        return True
-    state.adopt(result.scores)
-    return False
+    certificate, scores = result.certificate, result.scores
+    if not certificate.error <= AMBITION * tol:
+        return False
+    reach = (
+        1e3 * EPSILON * (np.abs(result.candidate.offsets).max() + np.abs(result.residuals).max())
+    )
+    return tol > DEFAULT_TOL or certificate.complementarity <= reach + 32 * scores.grain.max()
 
 
-def _lean(qp: DualQP, result: Assessment) -> float:
+def _wants_decimal(state: Iterate, best: Assessment) -> bool:
+    """Once the KKT conditions hold to rounding, only luck is left, which is not worth a long wait."""
+    certificate = best.certificate
+    at_rounding = (
+        certificate.complementarity <= 4 * best.scores.grain.max() and certificate.error < 1
+    )
+    return not certificate.optimal and not (at_rounding and state.free.sum() > QUICK_IN_DECIMAL)
+
+
+def _lean(qp: DualQP, beta: Vector, result: Assessment, grains: float) -> Vector:
     """How far past the margin to aim, so that rounding cannot leave a row on its costly side.
 
     That costs β for each unit where falling short costs Cᵢ − β, so it pays only for a large C.
     """
-    beta: Vector = result.candidate.beta
-    free = (qp.lower < beta) & (beta < qp.upper) & (qp.ridge == 0) & (qp.side != 0)
-    if not free.any() or (qp.upper - qp.lower)[free].sum() < 8 * np.abs(beta[free]).sum():
-        return 0.0
-    misses = (qp.side * result.residuals)[free]
-    reach = np.abs(result.candidate.offsets).max() + np.abs(qp.target[free]).max()
-    noise = np.ptp(misses) + result.scores.table[2][qp.rows[free]].max() + EPSILON * reach
-    return float(min(2 * noise, 1e-9 * reach))
+    if not result.certificate.error < 1:  # The grain of so poor an answer says nothing.
+        return np.zeros(qp.size)
+    offsets = result.candidate.offsets[qp.group]
+    grain = result.scores.grain[qp.rows] + EPSILON * (np.abs(qp.target) + np.abs(offsets))
+    pays = (qp.ridge == 0) & (qp.upper - qp.lower > 4 * np.abs(beta))
+    lean: Vector = grains * qp.side * pays * grain
+    return lean

@@ -15,6 +15,9 @@ from svmqp.numerics.lanes import aligned
 from svmqp.numerics.rows import dense, spread_sample
 from svmqp.qp import Candidate, DualQP, Merge, feasible
 
+# Decimal multiply-adds that one solve may spend: about ten seconds' worth.
+DECIMAL_WORK = 5e7
+
 
 class Watch:
     """Some variables, with their data rows listed once each."""
@@ -48,6 +51,7 @@ class Iterate:
         self.features = qp.gram.feature_tiles
         self.lengths = self._without_slack(qp.gram.lengths[qp.rows])
         self.every = self.watch(np.arange(qp.size))
+        self.decimal_work = DECIMAL_WORK
         self.restart()
 
     def restart(self) -> None:

@@ -11,6 +11,7 @@ import numpy as np
 from svmqp.arrays import Indices, Matrix, Points
 from svmqp.errors import InputError
 from svmqp.inputs import as_matrix, as_number
+from svmqp.kernels.combined import ProductTiles, SumTiles
 from svmqp.kernels.tiles import Tiles
 from svmqp.numerics.doubled import add, multiply_blocks
 from svmqp.numerics.rows import take
@@ -149,6 +150,9 @@ class Sum(_Pair):
     def block(self, A: Points, B: Points) -> Matrix:
         return self.left.block(A, B) + self.right.block(A, B)
 
+    def tiles(self, anchors: Points) -> Tiles:
+        return SumTiles([self.left.tiles(anchors), self.right.tiles(anchors)])
+
     def precise_block(self, A: Points, B: Points) -> tuple[Matrix, Matrix]:
         return add(self.left.precise_block(A, B), self.right.precise_block(A, B))
 
@@ -168,6 +172,9 @@ class Product(_Pair):
 
     def block(self, A: Points, B: Points) -> Matrix:
         return self.left.block(A, B) * self.right.block(A, B)
+
+    def tiles(self, anchors: Points) -> Tiles:
+        return ProductTiles([self.left.tiles(anchors), self.right.tiles(anchors)])
 
     def precise_block(self, A: Points, B: Points) -> tuple[Matrix, Matrix]:
         values = self.left.precise_block(A, B)
@@ -212,6 +219,9 @@ class Scaled(Kernel):
 
     def block(self, A: Points, B: Points) -> Matrix:
         return self.factor * self.kernel.block(A, B)
+
+    def tiles(self, anchors: Points) -> Tiles:
+        return SumTiles([self.kernel.tiles(anchors)], self.factor)
 
     def precise_block(self, A: Points, B: Points) -> tuple[Matrix, Matrix]:
         values = self.kernel.precise_block(A, B)

@@ -50,11 +50,10 @@ class Gram:
             return FeatureTiles(self.features)
         if self.kernel.is_pairwise:
             return StoredTiles(np.asarray(self.X, dtype=np.float64))
-        tiles = self.kernel.tiles(self.X)
-        if type(tiles) is Tiles and self.size <= MOST_FACTORED_ROWS and not self.kernel.is_formula:
+        if self.size <= MOST_FACTORED_ROWS and not self.kernel.is_formula:
             # The PSD test wants the whole of a small matrix, and these values are slow to get.
             return StoredTiles(np.ascontiguousarray(self.kernel.block(self.X, self.X)))
-        return tiles
+        return self.kernel.tiles(self.X)
 
     @property
     def feature_tiles(self) -> FeatureTiles | None:

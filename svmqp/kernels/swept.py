@@ -69,8 +69,8 @@ class SweptTiles(Tiles):
             self.right = self._side(points)
         self.left = self.right
 
-    @cached_property
-    def has_float32(self) -> bool:  # type: ignore[override]
+    @property
+    def has_float32(self) -> bool:
         if self._centre is not None:
             return True
         norm, (smallest, largest) = self.right.norms.max(initial=0), FLOAT32_RANGE
@@ -81,6 +81,11 @@ class SweptTiles(Tiles):
             )
             return bool(smallest < norm < largest and reach < 1e6)
         return bool(smallest < norm < largest and smallest < self.diagonal().max() < largest)
+
+    @property
+    def roundings(self) -> float:
+        cancelled = -3 * float(self.right.shifts.min(initial=0.0))
+        return (1 + self.right.longest**0.5) * (self.formula.degree or 2 + cancelled)
 
     def facing(self, points: Points) -> Self:
         other = copy(self)

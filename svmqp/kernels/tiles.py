@@ -25,12 +25,19 @@ def tiles_of(count: int) -> Iterator[slice]:
 class Tiles:
     """k(left[i], right[j]) from any function of two blocks. Both sides start as the same points."""
 
-    #: Whether float32 gives a usable first approximation, and gives it sooner.
-    has_float32 = False
-
     def __init__(self, block: Callable[[Points, Points], Matrix], points: Points) -> None:
         self._block = block
         self.left = self.right = points
+
+    @property
+    def has_float32(self) -> bool:
+        """Whether float32 gives a usable first approximation, and gives it sooner."""
+        return False
+
+    @property
+    def roundings(self) -> float:
+        """A value's error at the worst, in roundings of ‖φ(x)‖‖φ(z)‖."""
+        return SUM_ROUNDINGS
 
     def facing(self, points: Points) -> Self:
         """The same right side against new points."""
