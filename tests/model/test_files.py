@@ -363,7 +363,8 @@ class TestFormat1:
         K = (0.5 * products + 1) ** 2 + 3 * products
         expected = K @ np.array([[-1, 1, 0], [-2, 0, 2], [0, -0.5, 0.5]]).T - [0.5, -1, 2]
         assert model.machine_scores(self.points) == pytest.approx(expected, rel=1e-13)
-        assert model.predict(self.points).tolist() == [10, 20, 30, 10]
+        # At the origin each class has one vote, and the summed scores are −½, 3/2 and −1.
+        assert model.predict(self.points).tolist() == [20, 20, 30, 10]
 
     def test_strings(self):
         model, words = load(self.folder / "spectrum.svmqp"), ["abab", "bca", "zz"]
