@@ -1,19 +1,33 @@
-"""`solve` and `recover`: the one place that picks a route."""
+"""`solve` and `recover`: the one place that picks a route.
+
+Whatever needs CVXPY is imported where it is used, so that the engine's route never loads it.
+"""
 
 import warnings
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 from svmqp.certificate import DEFAULT_TOL
 from svmqp.engine import Clock
-from svmqp.errors import InputError, NotOptimalWarning
+from svmqp.errors import BackendError, InputError, NotOptimalWarning
 from svmqp.inputs import as_number, as_vector, check_choice
 from svmqp.qp import Candidate
 from svmqp.recovery.exact import exact_solution
 from svmqp.solution import Solution
 from svmqp.svms import SVM, Answer, Noun, plain
 
+if TYPE_CHECKING:
+    from svmqp.builders import SVMProblem
+
 ENGINE = "ENGINE"
+FORMS = ("primal", "dual")
+# It comes with CVXPY, and takes every cone.
+DEFAULT_BACKEND = "CLARABEL"
+# Where nothing can polish, the backend is asked for this share of the certificate's tolerance:
+# its own tests are on a rescaled problem.
+BACKEND_HEADROOM = 1e-4
 
 
 def solve(
@@ -29,15 +43,94 @@ def solve(
 ) -> Solution:
     """Solve an SVM, and certify the answer. Anything short of "optimal" warns.
 
-    `solver` is "ENGINE", a CVXPY backend, or "auto": the engine where the SVM states a dual QP,
-    else Clarabel. `tol` is the relative gap that counts as optimal. `start` is a `Solution` on the
-    same rows, or an α. After `time_limit` seconds, the best answer so far is certified.
+    `solver` is "ENGINE", a CVXPY backend, or "auto": the engine, which works on the dual QP, or
+    Clarabel where there is none or the primal is asked for. A backend's `form` is by default the
+    dual for a kernel and the primal for explicit features. Its answer is finished to the exact
+    optimum unless `polish` is false, and `solver_options` go to it as they are.
+
+    `tol` is the relative gap that counts as optimal; with no dual QP, the default stands for 1e-6.
+    `start`, for the engine, is a `Solution` on the same rows, or an α. After `time_limit` seconds
+    the best answer so far is certified, but ECOS and PIQP cannot be interrupted.
     """
     tol = as_number(tol, "tol", above=0)
     clock = Clock(None if time_limit is None else as_number(time_limit, "time_limit", least=0))
+    base, solver = plain(svm), _chosen_solver(svm, solver, form)
+    if solver != ENGINE:
+        if start is not None:
+            raise InputError(f"Only the engine takes a start, and this is {solver}. Leave it out.")
+        return _checked(_through_backend(svm, solver, form, polish, tol, clock, solver_options))
+    if solver_options:
+        raise InputError("The engine takes no solver_options. Use tol, or name a backend.")
+    return _checked(exact_solution(base, _starting_point(base, start), tol, clock))
+
+
+def recover(problem: "SVMProblem", *, polish: bool = True, tol: float = DEFAULT_TOL) -> Solution:
+    """w, b and α from the last solve of a builder's problem. Anything short of "optimal" warns.
+
+    The backend's answer is finished to the exact optimum, and `.raw` keeps it as it was. With
+    `polish=False`, or where the problem has a user's terms, the numbers are the backend's own.
+    """
+    from svmqp.recovery.backend import recovered
+
+    return _checked(recovered(problem, polish, as_number(tol, "tol", above=0), Clock()))
+
+
+def capable_backends(svm: Noun, form: str | None = None) -> list[str]:
+    """The installed CVXPY backends that can take this form of this SVM; none if it has no such form."""
+    from svmqp.builders.backends import capable
+
+    _chosen_solver(svm, "auto", form)
+    return [] if form == "dual" and svm.qp is None else capable(_built(svm, form))
+
+
+def _chosen_solver(svm: Noun, solver: str, form: str | None) -> str:
+    plain(svm)
     if form is not None:
-        check_choice(form, "form", ("primal", "dual"))
-    return _checked(exact_solution(plain(svm), _starting_point(plain(svm), start), tol, clock))
+        check_choice(form, "form", FORMS)
+    if not isinstance(solver, str):
+        raise InputError(f'solver must be a name, such as "auto" or "OSQP", not {solver!r}.')
+    solver, suits_engine = solver.upper(), svm.qp is not None and form != "primal"
+    if solver == "AUTO":
+        return ENGINE if suits_engine else DEFAULT_BACKEND
+    if solver == ENGINE and not suits_engine:
+        cause = f"{svm!r} states none" if svm.qp is None else "the primal was asked for"
+        raise InputError(f'The engine solves the dual QP, but {cause}. Use solver="auto".')
+    return solver
+
+
+def _built(svm: Noun, form: str | None) -> "SVMProblem":
+    from svmqp.builders import dual, primal
+
+    if form is None:
+        form = "dual" if svm.qp is not None and plain(svm).gram.features is None else "primal"
+    return dual(svm) if form == "dual" else primal(svm)
+
+
+def _through_backend(
+    svm: Noun,
+    solver: str,
+    form: str | None,
+    polish: bool,
+    tol: float,
+    clock: Clock,
+    options: Mapping[str, Any] | None,
+) -> Solution:
+    from svmqp.builders.backends import check_installed, run
+    from svmqp.builders.problem import stated
+    from svmqp.recovery.backend import recovered, refuse_if_not_separable
+    from svmqp.recovery.inexact import loosened
+
+    if not isinstance(options or {}, Mapping):
+        raise InputError(f"solver_options must be a dict of {solver}'s options, not {options!r}.")
+    check_installed(solver)
+    problem = _built(svm, form)
+    accuracy = BACKEND_HEADROOM * loosened(tol) if svm.qp is None else None
+    try:
+        run(problem, solver, clock.remaining, accuracy, options or {})
+    except BackendError:
+        refuse_if_not_separable(stated(problem), clock)
+        raise
+    return recovered(problem, polish, tol, clock)
 
 
 def _starting_point(svm: SVM, start: Any) -> Candidate | None:
@@ -50,7 +143,8 @@ def _starting_point(svm: SVM, start: Any) -> Candidate | None:
             f"start is a solution on {len(start.alpha)} rows, but this SVM has {svm.n_samples}. "
             "Give an α with one entry for each row."
         )
-    return svm.encode(Answer(start.alpha.copy(), start.b, level=start.level))
+    # An extension that replaces the margin may have no α.
+    return svm.encode(Answer(np.nan_to_num(start.alpha), start.b, level=start.level))
 
 
 def _checked(solution: Solution) -> Solution:
@@ -61,17 +155,25 @@ def _checked(solution: Solution) -> Solution:
 
 def _shortfall(solution: Solution) -> str:
     """What is known of an answer that was not certified, why it fell short, and the remedy."""
-    proof = solution.certificate
+    proof, raw = solution.certificate, solution.raw
     if solution.status == "user_limit":
         cause = "The time limit was reached. Raise it, or pass this solution as start=."
-    elif solution.solver != ENGINE and solution.raw is None:
-        cause = f"These are {solution.solver}'s own numbers. Polish them, or tighten its tolerance."
+    elif raw is not None and solution.svm.qp is None:
+        cause = (
+            f"{raw.solver} ended as {raw.status}, and with no dual QP nothing can polish its "
+            "answer. Standardise X, tighten its tolerance, or try another backend."
+        )
+    elif raw is not None and raw.answer is solution.answer:
+        cause = f"These are {raw.solver}'s own numbers. Polish them, or tighten its tolerance."
     else:
         cause = (
             "float64 cannot hold this optimum closely enough, as its terms cancel too much. "
             "Standardise X, lower C or the degree, or raise gamma."
         )
+    known = f"the optimum lies in [{proof.dual:.10g}, {proof.primal:.10g}]"
+    if proof.kind == "residuals":
+        known = "a user's terms leave no bound on the optimum"
     return (
         f"The answer is not certified: its error is {proof.error:.1e} against tol={proof.tol:g}, "
-        f"and the optimum lies in [{proof.dual:.10g}, {proof.primal:.10g}]. {cause}"
+        f"and {known}. {cause}"
     )

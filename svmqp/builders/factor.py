@@ -1,0 +1,120 @@
+"""Coordinates for the rows in feature space: explicit features, or a factor of K."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.linalg import lapack, solve_triangular
+
+from svmqp.arrays import EPSILON, Indices, Matrix, Points, Vector
+from svmqp.errors import NotConvexError, TooLargeError
+from svmqp.kernels.gram import Gram
+from svmqp.numerics.rows import dense
+from svmqp.svms import SVM, SoftMargin
+
+# CVXPY and a backend hold some 200 bytes for each value, so this is about 7 GB: 6,000 rows of K.
+MOST_VALUES = 36_000_000
+# A pivot under this many times √n roundings of K's largest entry is noise.
+PIVOT_ROUNDINGS = 4
+
+
+def refuse_if_too_large(values: int, what: str) -> None:
+    if values > MOST_VALUES:
+        raise TooLargeError(
+            f"{what} has {values:,} values, and a problem for a backend may have {MOST_VALUES:,}. "
+            'Use solve(svm, solver="auto"), whose engine forms no such matrix, or fewer rows, or '
+            "Landmarks(kernel, points) with a few points."
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Basis:
+    """The way back from coordinates w to an expansion Σ cᵢ φ(xᵢ) over the data rows."""
+
+    size: int
+    pivots: Indices
+    #: The Cholesky factor of K on the pivots.
+    triangle: Matrix
+    #: The weights of the mean that was taken as the origin, if one was.
+    origin: Vector | None
+
+    def expansion(self, w: Vector) -> Vector:
+        coefs = np.zeros(self.size)
+        if len(self.pivots):
+            coefs[self.pivots] = solve_triangular(self.triangle, w, trans="T", lower=True)
+        return coefs if self.origin is None else coefs - coefs.sum() * self.origin
+
+
+class Factor:
+    """`features` is an F with FFᵀβ = Kβ for every β that the SVM allows."""
+
+    def __init__(self, svm: SVM) -> None:
+        self._gram = gram = svm.gram
+        self.basis: Basis | None = None
+        self.features: Points
+        if gram.features is not None:
+            refuse_if_too_large(gram.features.size, "The matrix of features")
+            self.features = gram.features
+            return
+        refuse_if_too_large(gram.size**2, f"The kernel matrix of {gram.size:,} rows")
+        gram.lengths  # noqa: B018 (refuses a kernel that overflows)
+        centred = _needs_centring(svm)
+        K = gram.matrix()
+        self.features, self.basis = _factored(K, gram, centred)
+        if not centred and gram.rounding == EPSILON:
+            self.__dict__["matrix"] = (K + K.T) / 2
+
+    @property
+    def is_thin(self) -> bool:
+        """Whether a backend has less to do with F than with FFᵀ."""
+        count, width = self.features.shape
+        return bool(self.features.size <= count**2 if self.basis is None else 2 * width <= count)
+
+    @cached_property
+    def matrix(self) -> Matrix:
+        """K itself where it is PSD as it stands, and FFᵀ otherwise."""
+        count = self._gram.size
+        refuse_if_too_large(count**2, f"The kernel matrix of {count:,} rows")
+        return dense(self.features @ self.features.T)
+
+
+def _needs_centring(svm: SVM) -> bool:
+    """Whether K is PSD only on Σβ = 0. Raises `NotConvexError` if the SVM needs more than it has."""
+    if svm.qp is not None:
+        balanced = svm.qp.is_balanced
+    else:
+        balanced = isinstance(svm, SoftMargin) and svm.intercept_mode == "free"
+    svm.gram.convexity(balanced)
+    try:
+        svm.gram.convexity(False)
+    except NotConvexError:
+        return True
+    return False
+
+
+def _factored(K: Matrix, gram: Gram, centred: bool) -> tuple[Matrix, Basis]:
+    """Pivoted Cholesky on the rows that carry weight. The others are projected on their span."""
+    present, origin = gram.present, None
+    noise = PIVOT_ROUNDINGS * math.sqrt(len(present)) * gram.rounding
+    noise *= np.abs(K)[np.ix_(present, present)].max()
+    if centred:
+        origin = np.bincount(present, minlength=gram.size) / len(present)
+        means = K @ origin
+        K = K - means - means[:, None] + means @ origin
+    lower, order, rank, _ = lapack.dpstrf(K[np.ix_(present, present)], tol=noise, lower=True)
+    rows = present[order - 1]
+    # LAPACK takes the first pivot whatever its size.
+    rank = rank if K[rows[0], rows[0]] > noise else 0
+    features = np.zeros((gram.size, max(rank, 1)))
+    features[rows, :rank] = np.tril(lower[:, :rank])
+    basis = Basis(gram.size, rows[:rank], features[rows[:rank], :rank], origin)
+    if rank:
+        absent = np.setdiff1d(np.arange(gram.size), present)
+        columns = K[np.ix_(basis.pivots, absent)]
+        features[absent] = solve_triangular(basis.triangle, columns, lower=True).T
+        if origin is not None:
+            # Centring moved every score by the same amount. Moving them back keeps b's meaning.
+            shift = (means - means @ origin)[basis.pivots]
+            features += solve_triangular(basis.triangle, shift, lower=True)
+    return features, basis

@@ -1,0 +1,190 @@
+"""A CVXPY problem that knows which SVM it states."""
+
+import dataclasses
+import time
+from collections.abc import Iterable, Mapping
+from typing import Any, Self
+
+import cvxpy as cp
+import numpy as np
+
+from svmqp.builders.conic import conic_answer
+from svmqp.builders.formulation import Formulation, Outcome, extended
+from svmqp.builders.terms import as_constraint, as_cost
+from svmqp.errors import InputError
+
+
+class SVMProblem(cp.Problem):  # type: ignore[misc]
+    """A `cvxpy.Problem` whose variables and constraints are attributes.
+
+    A primal has `w`, `b`, `scores` (f at the rows) and, as its SVM needs them, `zeta`, `rho` and
+    `epsilon`. A dual has `alpha`. Both have the data, `X` and `y` (±1 for classes).
+    `named_constraints` lists the constraints, such as `margin` or `balance`.
+    """
+
+    formulation: Formulation | None = None
+    #: What the last solve of this very problem found.
+    outcome: Outcome | None = None
+    #: The time that building took, and that of the last solve.
+    build_seconds = solve_seconds = 0.0
+    _compiled: Any = None
+
+    @classmethod
+    def stating(cls, objective: Any, formulation: Formulation, started: float) -> Self:
+        problem = cls(objective, list(formulation.constraints.values()))
+        problem.formulation, problem.build_seconds = formulation, time.monotonic() - started
+        return problem
+
+    @property
+    def named_constraints(self) -> dict[str, Any]:
+        return dict(stated(self).constraints)
+
+    def __getattr__(self, name: str) -> Any:
+        if name in (named := self._named()):
+            return named[name]
+        raise AttributeError(f"This problem has no {name!r}. Its parts are: {', '.join(named)}.")
+
+    def __dir__(self) -> list[str]:
+        return [*super().__dir__(), *self._named()]
+
+    def extend(
+        self, constraints: Any = (), cost: Any = None, replace: Mapping[str, Any] | None = None
+    ) -> Self:
+        """A new problem with more terms. This one is unchanged.
+
+        `constraints` is a list, or a dict that names them for `Solution.multipliers`. `cost` is
+        added to a primal's objective and subtracted from a dual's. `replace` maps the names of
+        constraints to new ones, or to None to drop them.
+        """
+        started, old = time.monotonic() - self.build_seconds, stated(self)
+        named = _joined(_replaced(old.constraints, replace or {}), constraints)
+        objective = self.objective
+        if cost is not None:
+            sign = 1 if isinstance(objective, cp.Minimize) else -1
+            objective = type(objective)(objective.expr + sign * as_cost(cost, "The cost"))
+        new = old
+        if cost is not None or replace or len(named) > len(old.constraints):
+            new = dataclasses.replace(
+                old,
+                svm=extended(old.svm),
+                constraints=named,
+                is_custom=True,
+                is_intact=old.is_intact and not replace,
+            )
+        return self.stating(objective, new, started)
+
+    def copy(self, args: Any = None, id_objects: Any = None) -> Any:
+        other = super().copy(args, id_objects)
+        if args is None:
+            other.formulation, other.build_seconds = self.formulation, self.build_seconds
+        return other
+
+    def solve(self, *args: Any, **kwargs: Any) -> Any:
+        """`cvxpy.Problem.solve`. Afterwards, `svmqp.recover` reads the answer."""
+        started, self.outcome = time.monotonic(), None
+        try:
+            return super().solve(*args, **kwargs)
+        finally:
+            self.solve_seconds = time.monotonic() - started
+
+    def get_problem_data(self, *args: Any, **kwargs: Any) -> Any:
+        compiled = super().get_problem_data(*args, **kwargs)
+        if self.formulation is not None and self.formulation.is_custom:
+            self._compiled = compiled[0].get(cp.settings.PARAM_PROB)
+        return compiled
+
+    def unpack_results(self, solution: Any, chain: Any, inverse_data: Any) -> None:
+        super().unpack_results(solution, chain, inverse_data)
+        if self.outcome is not None and self.outcome.has_answer and self._compiled is not None:
+            answer = chain.solver.invert(solution, inverse_data[-1])
+            conic = conic_answer(self, self._compiled, chain.solver, answer)
+            self.outcome = dataclasses.replace(self.outcome, conic=conic)
+
+    def unpack(self, solution: Any) -> None:
+        """Variables are shared with related problems, so their values are copied out at once."""
+        super().unpack(solution)
+        if (formulation := self.formulation) is None:
+            return
+        solver = self.solver_stats.solver_name if self.solver_stats else "the backend"
+        C = None if formulation.C is None else np.asarray(formulation.C.value).item()
+        self.outcome = Outcome(self.status, solver, self.value, C=C)
+        if self.status in cp.settings.SOLUTION_PRESENT:
+            own = {variable.id for variable in self.variables()}
+            self.outcome = dataclasses.replace(
+                self.outcome,
+                parts={
+                    name: _copied(part.value)
+                    for name, part in formulation.parts.items()
+                    if all(variable.id in own for variable in part.variables())
+                },
+                variables=_by_name(self.variables()),
+                multipliers={
+                    name: _copied(constraint.dual_value)
+                    for name, constraint in formulation.constraints.items()
+                    if constraint.id in (solution.dual_vars or {})
+                },
+            )
+
+    def _named(self) -> dict[str, Any]:
+        if (formulation := self.formulation) is None:
+            return {}
+        return {**formulation.constraints, **formulation.parts, **formulation.extras}
+
+
+def stated(problem: Any) -> Formulation:
+    """The formulation of a problem that came from a builder."""
+    if not isinstance(problem, SVMProblem) or problem.formulation is None:
+        raise InputError(
+            f"This {type(problem).__name__} did not come from a builder, so it states no SVM. "
+            "Start from primal(svm) or dual(svm), and add terms with its extend()."
+        )
+    return problem.formulation
+
+
+def _replaced(old: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    if not isinstance(changes, Mapping):
+        raise InputError('replace must be a dict, such as {"margin": constraint}.')
+    named = dict(old)
+    for name, constraint in changes.items():
+        if name not in old:
+            raise InputError(f"replace names {name!r}, but the constraints are {list(old)}.")
+        if constraint is None:
+            del named[name]
+        else:
+            named[name] = as_constraint(constraint, name)
+    return named
+
+
+def _joined(named: dict[str, Any], added: Any) -> dict[str, Any]:
+    """Constraints that come with no name are extra0, extra1, …"""
+    if not isinstance(added, Mapping):
+        is_many = isinstance(added, Iterable) and not isinstance(added, cp.Expression)
+        first = sum(str(name).startswith("extra") for name in named)
+        added = {
+            _unused(f"extra{index}", named): constraint
+            for index, constraint in enumerate(added if is_many else [added], first)
+        }
+    for name, constraint in added.items():
+        if name in named:
+            raise InputError(f"There is already a constraint {name!r}. Rename it, or use replace=.")
+        named[name] = as_constraint(constraint, name)
+    return named
+
+
+def _by_name(variables: list[Any]) -> dict[str, Any]:
+    values: dict[str, Any] = {}
+    for variable in sorted(variables, key=lambda variable: variable.id):
+        values[_unused(variable.name(), values)] = _copied(variable.value)
+    return values
+
+
+def _unused(name: str, taken: Mapping[str, Any]) -> str:
+    while name in taken:
+        name += "_"
+    return name
+
+
+def _copied(value: Any) -> Any:
+    if isinstance(value, list):
+        return [_copied(item) for item in value]
+    return float(value) if np.ndim(value) == 0 else value.copy()
