@@ -29,7 +29,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Solve to a certified optimum. A sample weight of k is k copies of the row."""
-        vars(self).pop("fit_", None)
+        self.__dict__.pop("fit_", None)
         X, y = checked_data(self, X, y, self._task, self._given_kernel())
         problem = self._describe(X, y, as_weights(sample_weight, X.shape[0]))
         n_jobs = getattr(self, "n_jobs", None)
@@ -51,7 +51,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
 
     @property
     def intercept_(self) -> Vector:
-        return self._sign * np.array([-answer.b for answer in self._fitted.answers]) + 0.0
+        return np.array([0.0 - self._sign * answer.b for answer in self._fitted.answers])
 
     @property
     def coef_(self) -> Any:

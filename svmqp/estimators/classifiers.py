@@ -60,7 +60,7 @@ class _KernelClassifier(_Classifier, KernelEstimator):
 
     @property
     def dual_coef_(self) -> Any:
-        """αᵢyᵢ. In one-vs-one, a support vector's column has a row for each of the other classes."""
+        """αᵢyᵢ. In one-vs-one, a support vector's column has a row for each other class."""
         if self.model_.scheme != "ovo":
             return super().dual_coef_
         support = self.support_
@@ -79,7 +79,7 @@ class _KernelClassifier(_Classifier, KernelEstimator):
         check_choice(self.decision_function_shape, "decision_function_shape", ("ovr", "ovo"))
         if (self.decision_function_shape, self.multi_class) == ("ovo", "ovr"):
             raise InputError(
-                'decision_function_shape="ovo" needs a machine for each pair. Use multi_class="ovo".'
+                'decision_function_shape="ovo" scores each pair, so it needs multi_class="ovo".'
             )
         kernel = self._kernel_for(X, y, weights)
         return {"kernel": kernel, "sample_weight": weights, "multi_class": self.multi_class}

@@ -15,7 +15,7 @@ from svmqp.inputs import as_labels, as_weights, check_choice, freeze
 from svmqp.kernels.base import Kernel, check_kernel
 from svmqp.kernels.gram import Gram
 from svmqp.kernels.standard import Linear
-from svmqp.svms import SVM, Classifier, Noun, Variant, plain
+from svmqp.svms import SVM, Classifier, Noun, NuMargin, Variant, plain
 from svmqp.svms.labels import class_weighted, classes_of
 
 SCHEMES = ("ovo", "ovr")
@@ -66,9 +66,10 @@ class ManyClasses:
 
     def __repr__(self) -> str:
         settings = {**self.settings, "kernel": self.kernel, **self.params}
+        listed = ", ".join(f"{key}={value!r}" for key, value in settings.items())
         return (
-            f"ManyClasses({self.kind.__name__}, {self.n_samples} rows, {len(self.classes)} classes, "
-            f"{self.multi_class}, {', '.join(f'{k}={v!r}' for k, v in settings.items())})"
+            f"ManyClasses({self.kind.__name__}, {self.n_samples} rows, {len(self.classes)} "
+            f"classes, {self.multi_class}, {listed})"
         )
 
     def __getstate__(self) -> dict[str, Any]:
@@ -114,8 +115,9 @@ class ManyClasses:
         rows = self.rows(machine)
         try:
             svm = self._pair(machine, rows) if self.multi_class == "ovo" else self._rest(machine)
-        except SvmqpError as error:
-            raise self.blamed(machine, error) from None
+        except InputError as error:
+            # Of the settings, only ν can suit one machine and not another.
+            raise (self.blamed(machine, error) if self.kind is NuMargin else error) from None
         if self.change is None:
             return svm
         row_data = {key: array[rows] for key, array in self.row_data.items()}

@@ -25,7 +25,8 @@ def detach(solution: Solution) -> Detached:
 
 
 def attach(parts: Detached, svm: Noun) -> Solution:
-    return Solution(**parts | {"svm": svm, "raw": parts["raw"] and attach(parts["raw"], svm)})
+    whole: Detached = parts | {"svm": svm, "raw": parts["raw"] and attach(parts["raw"], svm)}
+    return Solution(**whole)
 
 
 class Fit:

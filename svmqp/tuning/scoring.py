@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from svmqp.arrays import Labels, Matrix, Points, Vector
+from svmqp.arrays import Indices, Labels, Matrix, Points, Vector
 from svmqp.model import Model
 from svmqp.multiclass import Fit
 from svmqp.solution import Solution
@@ -19,7 +19,7 @@ class Sample:
     y: Labels
     weights: Vector
     #: Where these are the training rows, their positions among them.
-    trained: Any = None
+    trained: Indices | None = None
 
 
 class Predictor:
@@ -27,9 +27,11 @@ class Predictor:
 
     def __init__(self, result: Solution | Fit, sample: Sample) -> None:
         self.model: Model = result.model
-        self._X, self._scores = sample.X, None
-        is_known = sample.trained is not None and self.model.task != "novelty"
-        if is_known and isinstance(result, Solution):
+        self._X = sample.X
+        self._scores: Vector | None = None
+        # One class is left to the model, which counts a row within rounding of f = 0 as inside.
+        is_known = self.model.task != "novelty"
+        if is_known and isinstance(result, Solution) and sample.trained is not None:
             self._scores = result.scores[sample.trained]
         if self.model.classes is not None:
             self.classes_ = self.model.classes
@@ -44,7 +46,7 @@ class Predictor:
             return self.model.predict(X)
         if self.model.classes is None:
             return self._scores
-        return self.model.classes[(self._scores >= 0).astype(np.intp)]
+        return self.model.classes.take(self._scores >= 0)
 
     def __sklearn_tags__(self) -> Any:
         from sklearn.utils import Tags, TargetTags

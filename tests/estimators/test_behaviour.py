@@ -159,7 +159,7 @@ def test_a_failed_fit_leaves_no_stale_model():
         (SVC(gamma="wide"), "gamma must be"),
         (SVC(loss="log"), "loss must be"),
         (SVC(n_jobs=0), "n_jobs"),
-        (SVC(multi_class="ovr", decision_function_shape="ovo"), "a machine for each pair"),
+        (SVC(multi_class="ovr", decision_function_shape="ovo"), "scores each pair"),
         (LinearSVC(multi_class="crammer_singer"), "multi_class must be"),
         (LinearSVC(fit_intercept="no"), "True or False"),
     ],
@@ -167,3 +167,14 @@ def test_a_failed_fit_leaves_no_stale_model():
 def test_bad_parameters(model, message):
     with pytest.raises(InputError, match=message):
         model.fit(X, y)
+
+
+def test_an_intercept_that_is_not_unique_is_the_midpoint():
+    """Balanced classes at a small C put every α on its bound."""
+    rows, labels = X[50:130], y[50:130]
+    model = SVC(C=0.01, class_weight="balanced").fit(rows, labels)
+    theirs = svm.SVC(C=0.01, class_weight="balanced", tol=1e-10).fit(rows, labels)
+    low, high = model.solutions_[0].b_interval
+    assert low - 1e-6 <= -theirs.intercept_[0] <= high + 1e-6
+    assert high - low > 0.1
+    assert_allclose(model.intercept_, -(low + high) / 2)

@@ -21,7 +21,6 @@ KERNELS = [RBF(gamma) for gamma in GAMMAS]
 
 
 def assert_as_grid_search(result, model, grid, data, targets, atol=1e-12, fit=None, **settings):
-    """Our cells run through C fastest, where GridSearchCV's run through it slowest."""
     grids = [{"gamma": [gamma], **grid} for gamma in GAMMAS]
     search = GridSearchCV(model.set_params(tol=1e-9), grids, return_train_score=True, **settings)
     theirs, frame = search.fit(data, targets, **fit or {}).cv_results_, result.to_frame()
@@ -43,9 +42,11 @@ def test_two_classes(scoring):
 def test_many_classes_with_sparse_rows(scoring):
     points, labels = datasets.load_wine(return_X_y=True)
     points = sparse.csr_matrix(scale(points))
-    problem = describe(SoftMargin, points, labels, class_weight="balanced")
+    # Not "balanced": at a small C that leaves b an interval, and LIBSVM takes one end of it.
+    class_weight = {0: 1.7, 2: 0.9}
+    problem = describe(SoftMargin, points, labels, class_weight=class_weight)
     result = tune(problem, C=C, kernels=KERNELS, scoring=scoring, cv=3)
-    model = svm.SVC(class_weight="balanced", break_ties=True)
+    model = svm.SVC(class_weight=class_weight, break_ties=True)
     assert_as_grid_search(result, model, {"C": C}, points, labels, scoring=scoring, cv=3)
 
 
