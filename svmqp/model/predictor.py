@@ -61,7 +61,8 @@ class Model:
         """f(x) for each row of X and each machine."""
         X = self._points(X)
         if self.anchors is None:
-            values = self.kernel.features(X) @ self._weights.T
+            features: Points = self.kernel.features(X)
+            values = features @ self._weights.T
         else:
             values = self._tiles.facing(X).expand(self._coefs_by_anchor)
         scores: Matrix = values - self.offsets

@@ -1,0 +1,74 @@
+"""`compare`: run each trial alone, the engine's here and the backends' in a worker."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
+
+from svmqp.comparison.plan import Entry, entries
+from svmqp.comparison.result import Comparison
+from svmqp.comparison.row import Row, measure
+from svmqp.comparison.trial import Failure, Trial, attached, run_remotely
+from svmqp.comparison.worker import Worker
+from svmqp.errors import BackendError
+from svmqp.inputs import as_number
+from svmqp.solution import Solution
+from svmqp.solving import ENGINE
+from svmqp.svms import Noun
+
+# Seconds for each row: long enough for any backend on a few thousand rows.
+DEFAULT_TIME_LIMIT = 30.0
+
+
+def compare(
+    *svms: Noun,
+    names: Sequence[str] | None = None,
+    solvers: Sequence[str] | None = None,
+    forms: Sequence[str] | Mapping[str, Sequence[str]] | None = None,
+    test: Any = None,
+    time_limit: float | None = DEFAULT_TIME_LIMIT,
+    progress: Callable[[Row, int, int], None] | None = None,
+) -> Comparison:
+    """Solve each SVM in each form on each solver. A solve that fails is a row that says why.
+
+    By default the solvers are the engine, OSQP, ECOS and Clarabel, and the forms are both, as far
+    as each is installed and can take the SVM. `test` is a pair (X, y) to score on. `forms` and
+    `test` may also be dicts by name. `time_limit` is in seconds for each row, or None for no limit.
+    `progress(row, done, total)` is called as each row is finished.
+    """
+    if time_limit is not None:
+        time_limit = as_number(time_limit, "time_limit", above=0)
+    asked = entries(svms, names, solvers, forms, test, time_limit)
+    rows: list[Row] = []
+    with Worker("svmqp.comparison", "svmqp.builders") as worker:
+        if remote := any(entry.needs_worker for entry in asked):
+            worker.start()
+        # The engine compiles while the worker imports, and then nothing is timed until both rest.
+        for entry in asked:
+            for trial in entry.engine_trials():
+                trial.rehearse()
+        if remote:
+            worker.wait()
+        plans = [entry.engine_trials() + entry.backend_trials(worker) for entry in asked]
+        for entry, trials in zip(asked, plans, strict=True):
+            for row in _rows(entry, trials, worker):
+                rows.append(row)
+                if progress is not None:
+                    progress(row, len(rows), sum(map(len, plans)))
+    return Comparison(tuple(rows))
+
+
+def _rows(entry: Entry, trials: Sequence[Trial], worker: Worker) -> Iterator[Row]:
+    optimum = None
+    for trial in trials:
+        outcome = _outcome(trial, worker)
+        # Only an SVM with a dual QP is ever solved exactly.
+        if isinstance(outcome, Solution) and outcome.status == "optimal" and entry.svm.qp:
+            optimum = optimum or outcome
+        yield measure(entry.name, trial, outcome, optimum, entry.test)
+
+
+def _outcome(trial: Trial, worker: Worker) -> Solution | Failure:
+    try:
+        outcome = trial.run() if trial.solver == ENGINE else worker.call(run_remotely, trial)
+    except BackendError as error:
+        return Failure.of(error)
+    return outcome if isinstance(outcome, Failure) else attached(outcome, trial.svm)

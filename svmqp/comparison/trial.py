@@ -1,0 +1,139 @@
+"""One solve, timed so that it neither pays for nor profits from any other."""
+
+import copy
+import time
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numba.core import event
+
+from svmqp.comparison.worker import SETUP_SECONDS, Allow, OverrunError
+from svmqp.engine.driver import FEW_FEATURES
+from svmqp.errors import NotSeparableError, SvmqpError
+from svmqp.solution import Solution
+from svmqp.solving import ENGINE, capable_backends, solve
+from svmqp.svms import Classifier, Noun, Variant, plain
+
+# A backend needs only to have been run once. The engine picks its method, and so what it compiles,
+# by the rows against the features, and rehearses on enough rows to make the same choice.
+BACKEND_REHEARSAL_ROWS = 20
+ENGINE_REHEARSAL_ROWS = FEW_FEATURES
+# A solver that stops itself at the limit needs a moment more, to certify what it has.
+GRACE_SECONDS, GRACE_SHARE = 2.0, 0.1
+# A user's kernel might compile something on every call.
+MOST_ATTEMPTS = 5
+
+
+@dataclass(frozen=True)
+class Failure:
+    """Why there is no solution. `status` is one of CVXPY's strings."""
+
+    status: str
+    message: str
+
+    @classmethod
+    def of(cls, error: Exception) -> "Failure":
+        statuses = {NotSeparableError: "infeasible", OverrunError: "user_limit"}
+        kind = "" if isinstance(error, SvmqpError) else f"{type(error).__name__}: "
+        return cls(statuses.get(type(error), "solver_error"), f"{kind}{error}")
+
+
+@dataclass(frozen=True)
+class Trial:
+    svm: Noun
+    solver: str
+    form: str
+    time_limit: float | None
+
+    def rehearse(self, allow: Allow = lambda seconds: None) -> None:
+        """Solve a few of the rows, so that whatever must be imported or compiled has been."""
+        most = ENGINE_REHEARSAL_ROWS if self.solver == ENGINE else BACKEND_REHEARSAL_ROWS
+        with suppress(Exception):  # The real solve reports what is wrong.
+            replace(self, svm=_sample(self.svm, most))._solve(allow, polish=False)
+
+    def capable(self, allow: Allow) -> list[str]:
+        """The installed backends that can take this SVM in this form."""
+        with self._watched(allow):
+            with suppress(Exception):  # A variant may hold data that fits only the whole.
+                return capable_backends(_sample(self.svm, BACKEND_REHEARSAL_ROWS), self.form)
+            return capable_backends(self.svm, self.form)
+
+    def run(self, allow: Allow = lambda seconds: None) -> Solution | Failure:
+        """The solution, from an attempt that no compiling slowed or cut short."""
+        try:
+            for _ in range(MOST_ATTEMPTS):
+                solution, first_compile = self._solve(allow, polish=True)
+                if first_compile is None or (
+                    first_compile > (solution.raw or solution).seconds
+                    and solution.status != "user_limit"
+                ):
+                    break
+        except Exception as error:
+            return Failure.of(error)
+        return solution
+
+    def _solve(self, allow: Allow, polish: bool) -> tuple[Solution, float | None]:
+        """A solution, and how many seconds in Numba first compiled or loaded something."""
+        svm = _without_caches(self.svm)
+        form = None if self.solver == ENGINE else self.form
+        with self._watched(allow) as compiling:
+            solution = solve(svm, self.solver, form, polish=polish, time_limit=self.time_limit)
+        return solution, compiling.first
+
+    @contextmanager
+    def _watched(self, allow: Allow) -> Iterator["_Compiling"]:
+        limit = self.time_limit
+        compiling = _Compiling(allow, limit and (1 + GRACE_SHARE) * limit + GRACE_SECONDS)
+        with warnings.catch_warnings(), event.install_listener("numba:compiler_lock", compiling):
+            warnings.simplefilter("ignore")  # The row says how it went.
+            yield compiling
+
+
+def run_remotely(trial: Trial, allow: Allow) -> Solution | Failure:
+    """A worker's task. The solution travels without the data, which the parent has."""
+    trial.rehearse(allow)
+    outcome = trial.run(allow)
+    return outcome if isinstance(outcome, Failure) else attached(outcome, None)
+
+
+def attached(solution: Solution, svm: Any) -> Solution:
+    return replace(solution, svm=svm, raw=solution.raw and replace(solution.raw, svm=svm))
+
+
+class _Compiling(event.Listener):  # type: ignore[misc]
+    """Notes when Numba is at work, and keeps that time from counting towards being killed."""
+
+    def __init__(self, allow: Allow, seconds: float | None) -> None:
+        self.first: float | None = None
+        self._allow, self._seconds, self._depth = allow, seconds, 0
+        allow(seconds)
+        self._started = time.monotonic()
+
+    def on_start(self, _: Any) -> None:
+        self._depth += 1
+        if self.first is None:
+            self.first = time.monotonic() - self._started
+        if self._depth == 1:
+            self._allow(SETUP_SECONDS)
+
+    def on_end(self, _: Any) -> None:
+        self._depth -= 1
+        if self._depth == 0:
+            self._allow(self._seconds)
+
+
+def _without_caches(svm: Noun) -> Noun:
+    # A noun's state is its fields, so a copy shares the data but not the Gram matrix or the QP.
+    return replace(svm, svm=copy.copy(svm.svm)) if isinstance(svm, Variant) else copy.copy(svm)
+
+
+def _sample(noun: Noun, most: int) -> Noun:
+    svm = plain(noun)
+    present = svm.weights > 0
+    sides = svm.signs if isinstance(svm, Classifier) else np.arange(svm.n_samples) % 2 * 2 - 1
+    rows = [np.flatnonzero(present & (sides == side))[: most // 2] for side in (-1, 1)]
+    return noun if svm.n_samples <= most else noun.subset(np.sort(np.concatenate(rows)))

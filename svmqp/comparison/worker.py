@@ -1,0 +1,120 @@
+"""A process to run backends in, since one that crashes or never returns can only be killed.
+
+It is started by loky, which does not run the main script again and which pickles lambdas.
+"""
+
+import os
+import pickle
+import signal
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from importlib import import_module
+from multiprocessing import Pipe
+from typing import Any, Self, TypeVar
+
+from joblib.externals.loky.backend.process import LokyProcess
+from joblib.externals.loky.backend.reduction import dumps
+
+from svmqp.errors import BackendError
+
+# For what no time limit covers: starting Python, importing, and compiling one function.
+SETUP_SECONDS = 120.0
+
+Result = TypeVar("Result")
+#: Called by a task to say how many seconds may pass before it is next heard from.
+Allow = Callable[[float | None], None]
+
+
+class OverrunError(BackendError):
+    """The task outlasted what it had asked for, and was killed."""
+
+
+class Worker:
+    """Runs one task at a time. After a crash or an overrun, the next task gets a new process."""
+
+    def __init__(self, *modules: str) -> None:
+        self._modules = modules
+        self._process: Any = None
+        self._ready = False
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.stop()
+
+    def start(self) -> None:
+        """Begin importing `modules`, without waiting."""
+        if self._process is None:
+            self._pipe, theirs = Pipe()
+            with theirs:
+                self._process = LokyProcess(target=_serve, args=(theirs, self._modules))
+                self._process.start()
+
+    def wait(self) -> None:
+        """Return once the imports are done, or have failed."""
+        if not self._ready:
+            self._pipe.poll(SETUP_SECONDS)
+
+    def stop(self) -> None:
+        process, self._process, self._ready = self._process, None, False
+        if process is not None:
+            if process.is_alive():
+                os.kill(process.pid, getattr(signal, "SIGKILL", signal.SIGTERM))
+                process.join()
+            self._pipe.close()
+
+    def call(self, task: Callable[..., Result], *arguments: Any) -> Result:
+        """`task(*arguments, allow)` in the worker. What it raises comes back as `BackendError`."""
+        try:
+            message = dumps((task, arguments), protocol=pickle.HIGHEST_PROTOCOL)
+        except Exception as error:
+            raise BackendError(
+                f"This SVM cannot be sent to a worker process ({error}). Use solve() on it."
+            ) from error
+        try:
+            self.start()
+            self._ready = self._ready or self._reply()
+            self._pipe.send_bytes(message)
+            result: Result = self._reply()
+        except (EOFError, ConnectionError):
+            self._process.join(1)
+            code = self._process.exitcode
+            self.stop()
+            cause = signal.strsignal(-code) if code and code < 0 else f"exit code {code}"
+            raise BackendError(f"The solver's process crashed ({cause}).") from None
+        return result
+
+    def _reply(self) -> Any:
+        kind, content = "allow", SETUP_SECONDS
+        while kind == "allow":
+            if not self._pipe.poll(content):
+                self.stop()
+                raise OverrunError(f"No answer within {content:g} s, so it was stopped.")
+            kind, content = self._pipe.recv()
+        if kind == "error":
+            raise BackendError(content)
+        return content
+
+
+def _serve(pipe: Any, modules: tuple[str, ...]) -> None:
+    # Ctrl-C is the parent's to answer, and a backend's chatter must not reach the parent's output.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+    for module in modules:
+        import_module(module)
+    sending = threading.Lock()
+
+    def send(kind: str, content: Any) -> None:
+        with sending:
+            pipe.send_bytes(dumps((kind, content)))
+
+    with suppress(EOFError, ConnectionError):  # The parent has gone.
+        send("result", True)
+        while message := pipe.recv_bytes():
+            try:
+                task, arguments = pickle.loads(message)
+                send("result", task(*arguments, lambda seconds: send("allow", seconds)))
+            except Exception as error:
+                send("error", f"{type(error).__name__}: {error}")

@@ -1,0 +1,44 @@
+import os
+import signal
+import threading
+import time
+
+import pytest
+
+from svmqp.comparison.worker import OverrunError, Worker
+from svmqp.errors import BackendError
+
+
+def pid(worker):
+    return worker.call(lambda allow: os.getpid())
+
+
+def assert_gone(process):
+    if os.name == "posix":
+        with pytest.raises(ProcessLookupError):
+            os.kill(process, 0)
+
+
+def test_one_process_serves_until_it_crashes_or_overruns(capfd):
+    with Worker() as worker:
+        first = pid(worker)
+        assert worker.call(lambda a, b, allow: os.write(1, b"chatter") and a + b, 2, 3) == 5
+        with pytest.raises(BackendError, match="ZeroDivisionError"):
+            worker.call(lambda allow: 1 / 0)
+        with pytest.raises(BackendError, match="cannot be sent"):
+            worker.call(lambda lock, allow: None, threading.Lock())
+        assert pid(worker) == first != os.getpid()
+
+        with pytest.raises(BackendError, match=r"crashed \(exit code 7"):
+            worker.call(lambda allow: os._exit(7))
+        second = pid(worker)
+
+        def deaf(allow):
+            signal.signal(signal.SIGTERM, signal.SIG_IGN)
+            allow(0.05)
+            time.sleep(600)
+
+        with pytest.raises(OverrunError):
+            worker.call(deaf)
+        assert_gone(second)
+    assert capfd.readouterr().out == ""
