@@ -52,16 +52,41 @@ def solve(
     `start`, for the engine, is a `Solution` on the same rows, or an α. After `time_limit` seconds
     the best answer so far is certified, but ECOS and PIQP cannot be interrupted.
     """
+    solution = solve_quietly(
+        svm,
+        solver,
+        form,
+        polish=polish,
+        tol=tol,
+        start=start,
+        time_limit=time_limit,
+        solver_options=solver_options,
+    )
+    return warn_if_short(solution)
+
+
+def solve_quietly(
+    svm: Noun,
+    solver: str = "auto",
+    form: str | None = None,
+    *,
+    polish: bool = True,
+    tol: float = DEFAULT_TOL,
+    start: Any = None,
+    time_limit: float | None = None,
+    solver_options: Mapping[str, Any] | None = None,
+) -> Solution:
+    """`solve` without its warning, for a worker whose caller will use `warn_if_short`."""
     tol = as_number(tol, "tol", above=0)
     clock = Clock(None if time_limit is None else as_number(time_limit, "time_limit", least=0))
     base, solver = plain(svm), _chosen_solver(svm, solver, form)
     if solver != ENGINE:
         if start is not None:
             raise InputError(f"Only the engine takes a start, and this is {solver}. Leave it out.")
-        return _checked(_through_backend(svm, solver, form, polish, tol, clock, solver_options))
+        return _through_backend(svm, solver, form, polish, tol, clock, solver_options)
     if solver_options:
         raise InputError("The engine takes no solver_options. Use tol, or name a backend.")
-    return _checked(exact_solution(base, _starting_point(base, start), tol, clock))
+    return exact_solution(base, _starting_point(base, start), tol, clock)
 
 
 def recover(problem: "SVMProblem", *, polish: bool = True, tol: float = DEFAULT_TOL) -> Solution:
@@ -72,7 +97,7 @@ def recover(problem: "SVMProblem", *, polish: bool = True, tol: float = DEFAULT_
     """
     from svmqp.recovery.backend import recovered
 
-    return _checked(recovered(problem, polish, as_number(tol, "tol", above=0), Clock()))
+    return warn_if_short(recovered(problem, polish, as_number(tol, "tol", above=0), Clock()))
 
 
 def capable_backends(svm: Noun, form: str | None = None) -> list[str]:
@@ -147,7 +172,8 @@ def _starting_point(svm: SVM, start: Any) -> Candidate | None:
     return svm.encode(Answer(np.nan_to_num(start.alpha), start.b, level=start.level))
 
 
-def _checked(solution: Solution) -> Solution:
+def warn_if_short(solution: Solution) -> Solution:
+    """The same solution, after a `NotOptimalWarning` to the caller's caller if it is due one."""
     if solution.status != "optimal":
         warnings.warn(_shortfall(solution), NotOptimalWarning, stacklevel=3)
     return solution

@@ -11,16 +11,19 @@ import numpy as np
 from scipy import sparse
 
 from svmqp.certificate.residuals import Cone, ConicAnswer
+from svmqp.numerics.rows import dense
 
 
 def conic_answer(problem: Any, compiled: Any, solver: Any, answer: Any) -> ConicAnswer:
     """To be called while the problem's variables still hold this answer."""
-    if compiled.P is None:
+    # CVXPY 1.10 has `has_quad_obj`, and earlier versions have `P`.
+    if getattr(compiled, "has_quad_obj", getattr(compiled, "P", None) is not None):
+        P, c, constant, A, b = compiled.apply_parameters(quad_obj=True)
+    else:
         c, constant, A, b = compiled.apply_parameters()
         P = sparse.csr_array((len(c), len(c)))
-    else:
-        P, c, constant, A, b = compiled.apply_parameters(quad_obj=True)
-    cones = [_cone(item, solver, answer.dual_vars or {}) for item in compiled.constraints]
+    multipliers = answer.dual_vars or {}
+    cones = [_cone(item, compiled, solver, multipliers) for item in compiled.constraints]
     sign = 1.0 if isinstance(problem.objective, cp.Minimize) else -1.0
     return ConicAnswer(
         P=P.copy(),
@@ -36,13 +39,13 @@ def conic_answer(problem: Any, compiled: Any, solver: Any, answer: Any) -> Conic
     )
 
 
-def _cone(constraint: Any, solver: Any, multipliers: dict[int, Any]) -> Cone | None:
+def _cone(constraint: Any, compiled: Any, solver: Any, multipliers: dict[int, Any]) -> Cone | None:
     if constraint.id not in multipliers:
         return None
     y = np.array(multipliers[constraint.id], dtype=np.float64).ravel()
     if isinstance(constraint, cp.Zero):
-        # CVXPY's Lagrangian adds ν × an equality, but subtracts y × a cone's expression.
-        return Cone("zero", -y)
+        # CVXPY's Lagrangian adds an equality but subtracts a cone. Formatting negates these rows.
+        return Cone("zero", y if compiled.formatted else -y)
     if isinstance(constraint, cp.NonNeg):
         return Cone("nonnegative", y)
     if isinstance(constraint, cp.SOC):
@@ -58,9 +61,5 @@ def _bound(values: Any, default: float, size: int) -> Any:
 
 def _violation(constraint: Any) -> float:
     """Relative to the constraint's two sides, or to 1, the unit of f."""
-    size = max(float(abs(side.value).max()) for side in map(_flat, constraint.args))
+    size = max(float(np.abs(dense(side.value)).max()) for side in constraint.args)
     return float(np.max(constraint.violation())) / max(size, 1.0)
-
-
-def _flat(side: Any) -> Any:
-    return cp.vec(side, order="F")
