@@ -1,0 +1,144 @@
+"""From a solution to its proof: the two bounds, then the exact optimum."""
+
+import math
+from dataclasses import replace
+from fractions import Fraction
+from typing import NamedTuple
+
+import numpy as np
+
+from svmqp.arrays import EPSILON, Indices, Vector
+from svmqp.errors import TooLargeError
+from svmqp.proof.bounds import dual_bound, feasible_point, primal_bound, squared_norm
+from svmqp.proof.gram import Enclosure, RigorousGram
+from svmqp.proof.pivoting import Optimum, Pivoting
+from svmqp.proof.rationals import (
+    ONE,
+    ZERO,
+    Numbers,
+    Rational,
+    fraction,
+    objects,
+    rational,
+    rationals,
+    total,
+)
+from svmqp.proof.record import ExactOptimum, Proof, UnprovableError
+from svmqp.proof.statement import RationalQP, rational_qp
+from svmqp.qp import Candidate, DualQP
+from svmqp.solution import Solution
+from svmqp.svms import SVM, Answer, NuMargin
+
+# A solution with a wider gap is not the optimum to rounding, and its active set says little.
+NEARLY_OPTIMAL = Fraction(1, 10**6)
+# A β this small beside the largest is taken for a zero, until a pivot shows otherwise.
+DUST = 1024 * EPSILON
+
+
+class _Point(NamedTuple):
+    """A `Candidate` in rationals. The model is the user's own floats, times `scale`."""
+
+    beta: Numbers
+    offsets: Numbers
+    w: Vector | None
+    expansion: Vector | None
+    scale: Rational
+
+
+def proof_of(svm: SVM, solution: Solution, exact: bool | None) -> Proof:
+    assert svm.qp is not None
+    gram, qp, candidate = RigorousGram(svm.gram), rational_qp(svm), svm.encode(solution.answer)
+    if exact and not gram.is_rational:
+        raise UnprovableError(f"{_irrational(svm)} Leave out exact=True, and use the bounds.")
+    order = _freest_first(svm.qp, candidate, solution.scores * svm.score_scale(candidate.offsets))
+    point = _encoded(svm, solution.answer, candidate)
+    beta = feasible_point(qp, point.beta, order)
+    bounds, scores = _bounds(qp, gram, point, beta)
+
+    if not gram.is_rational:
+        return replace(bounds, note=_irrational(svm))
+    if exact is None and not _is_near(bounds, solution.certificate.rounding):
+        return replace(bounds, note="The solution is not near the optimum. Pass exact=True.")
+    if exact is False:
+        return replace(bounds, note="The exact optimum was not asked for.")
+    sizes = np.abs(candidate.beta)
+    start = feasible_point(qp, np.where(sizes > DUST * sizes.max(), point.beta, ZERO), order)
+    try:
+        optimum = Pivoting(qp, gram, beta, scores.low).optimum(start, order)
+    except TooLargeError as error:
+        if exact:
+            raise
+        return replace(bounds, note=str(error))
+    return replace(bounds, exact=_decoded(svm, qp, gram, optimum))
+
+
+def _bounds(
+    qp: RationalQP, gram: RigorousGram, point: _Point, beta: Numbers
+) -> tuple[Proof, Enclosure]:
+    """What the point's model and this feasible β prove; and Kβ."""
+    coefs, every = qp.per_row(beta), np.arange(qp.n_samples)
+    if point.w is not None:
+        values = gram.points.times(rationals(point.w[gram.points.used]) * point.scale, every)
+        model, (scores,) = Enclosure(values, values), gram.times([coefs], every)
+        norm = total(rationals(point.w[point.w != 0]) ** 2) * point.scale**2
+    else:
+        expansion = coefs if point.expansion is None else rationals(point.expansion) * point.scale
+        model, scores = gram.times([expansion, coefs], every)
+        norm = squared_norm(expansion, model)
+    primal = primal_bound(qp, norm, model, point.offsets)
+    dual = dual_bound(qp, beta, squared_norm(coefs, scores))
+    return Proof(math.inf if primal is None else fraction(primal), fraction(dual), None), scores
+
+
+def _freest_first(qp: DualQP, candidate: Candidate, f: Vector) -> Indices:
+    """The variables by what it costs to move them. A guess: no bound's truth rests on it."""
+    beta, offsets = candidate.beta, candidate.offsets
+    pulls = qp.target - f[qp.rows] + (offsets - offsets.mean())[qp.group] - qp.ridge * beta
+    room = np.minimum(beta - qp.lower, qp.upper - beta)
+    is_held = room <= DUST * np.abs(beta).max()
+    prices = np.abs(pulls) + EPSILON * np.abs(beta).max() * qp.gram.lengths[qp.rows] ** 2
+    return np.lexsort((prices, is_held, qp.lower == qp.upper))
+
+
+def _is_near(bounds: Proof, rounding: float) -> bool:
+    """The certificate's allowance stands in for the size of an optimum that is zero."""
+    if isinstance(bounds.primal, float):
+        return False
+    size = max(abs(bounds.primal), abs(bounds.dual))
+    return bounds.primal - bounds.dual <= max(NEARLY_OPTIMAL * size, 2 * rounding)
+
+
+def _irrational(svm: SVM) -> str:
+    return f"{svm.kernel!r} has irrational values, so the optimum need not be rational."
+
+
+def _encoded(svm: SVM, answer: Answer, rounded: Candidate) -> _Point:
+    """`SVM.encode`, without the rounding that multiplying a `NuMargin`'s answer by ρ brings."""
+    beta, offsets, scale = rationals(rounded.beta), rationals(rounded.offsets), ONE
+    if isinstance(svm, NuMargin) and answer.level is not None and answer.level > 0:
+        scale = rational(answer.level)
+        beta = rationals(svm.coefficients(answer.alpha)) * scale
+        offsets = (objects([ONE, -ONE]) + rational(answer.b)) * scale
+    return _Point(beta, offsets, answer.w, answer.expansion, scale)
+
+
+def _decoded(svm: SVM, qp: RationalQP, gram: RigorousGram, optimum: Optimum) -> ExactOptimum:
+    """`SVM.decode`, exactly."""
+    offsets, level, scale = optimum.offsets, None, ONE
+    if len(offsets) == 2:
+        level = (offsets[1] - offsets[0]) / 2
+        if isinstance(svm, NuMargin):
+            level = -level
+            scale = level if level > 0 else ONE
+    coefs, w = qp.per_row(optimum.beta), None
+    if gram.has_features:
+        w = np.full(gram.points.width, Fraction(0), dtype=object)
+        w[gram.points.used] = [fraction(weight / scale) for weight in gram.points.combine(coefs)]
+    signs = rationals(svm.coefficients(np.ones(svm.n_samples)))
+    return ExactOptimum(
+        w=None if w is None else tuple(w),
+        b=fraction(total(offsets) / len(offsets) / scale),
+        alpha=tuple(map(fraction, coefs * signs / scale)),
+        objective=fraction(optimum.objective),
+        level=None if level is None else fraction(level),
+    )

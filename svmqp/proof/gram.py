@@ -1,0 +1,111 @@
+"""Kernel values with no unknown error: rationals where the formula allows, and balls for exp."""
+
+from typing import NamedTuple
+
+import numpy as np
+from flint import arb, arb_mat, ctx, fmpq, fmpq_mat
+
+from svmqp.arrays import Indices
+from svmqp.kernels import RBF, Kernel, Linear, Polynomial, Product, Scaled, Spectrum, Sum
+from svmqp.kernels.gram import Gram
+from svmqp.proof.points import IntegerPoints
+from svmqp.proof.rationals import Numbers, objects, rational, zeros
+from svmqp.proof.record import UnprovableError
+
+# The exponent is exact, so this leaves some 70 bits beyond what a float64 α can cancel.
+BALL_BITS = 128
+# A ball's ends are rounded outwards to this many binary places, twice float64's smallest
+# exponent; exp(−10¹²) would otherwise be a fraction with 10¹² digits.
+PLACES = 2200
+# Kernel values held at a time, at some 150 bytes each.
+TILE_VALUES = 100_000
+
+
+class Enclosure(NamedTuple):
+    """Rational bounds on each entry of a vector."""
+
+    low: Numbers
+    high: Numbers
+
+
+class RigorousGram:
+    """The Gram matrix of a kernel that is PSD by a theorem, as weak duality needs."""
+
+    def __init__(self, gram: Gram) -> None:
+        self.kernel, self.is_rational = gram.kernel, is_rational(gram.kernel)
+        self.has_features = gram.features is not None
+        self.points = IntegerPoints(gram.features if self.has_features else gram.X)
+
+    def block(self, rows: Indices) -> Numbers:
+        """K[rows, rows], for a rational kernel."""
+        return self._values(self.kernel, self.points.products_with(rows)(rows), rows, rows)
+
+    def times(self, vectors: list[Numbers], rows: Indices) -> list[Enclosure]:
+        """K[rows] @ each vector, in one pass."""
+        if self.has_features:
+            scores = [self.points.times(self.points.combine(coefs), rows) for coefs in vectors]
+            return [Enclosure(values, values) for values in scores]
+        coefs = np.column_stack(vectors)
+        support = np.flatnonzero((coefs != 0).any(axis=1))
+        if not len(support) or not len(rows):
+            return [Enclosure(zeros(len(rows)), zeros(len(rows))) for _ in vectors]
+        matrix = fmpq_mat if self.is_rational else arb_mat
+        products, step = self.points.products_with(support), -(-TILE_VALUES // len(support))
+        entries = []
+        with ctx.workprec(BALL_BITS):
+            right = matrix(coefs[support].tolist())
+            for first in range(0, len(rows), step):
+                part = rows[first : first + step]
+                values = self._values(self.kernel, products(part), part, support)
+                entries += (matrix(values.tolist()) * right).entries()
+            columns = objects(entries).reshape(len(rows), len(vectors)).T
+            return [
+                Enclosure(column, column) if self.is_rational else _enclosure(column)
+                for column in columns
+            ]
+
+    def _values(self, kernel: Kernel, products: Numbers, rows: Indices, others: Indices) -> Numbers:
+        unit = self.points.unit**2
+        values: Numbers
+        if isinstance(kernel, Sum | Product):
+            parts = (kernel.left, kernel.right)
+            left, right = (self._values(part, products, rows, others) for part in parts)
+            values = left + right if isinstance(kernel, Sum) else left * right
+        elif isinstance(kernel, Scaled):
+            values = self._values(kernel.kernel, products, rows, others) * rational(kernel.factor)
+        elif isinstance(kernel, Polynomial):
+            values = products * (unit * rational(kernel.gamma)) + rational(kernel.coef0)
+            values = values**kernel.degree
+        elif isinstance(kernel, RBF):
+            squares = self.points.squares
+            distances = squares[rows, None] + squares[others] - 2 * products
+            values = np.exp(distances * arb(-unit * rational(kernel.gamma)))
+        else:
+            values = products * unit
+        return values
+
+
+def is_rational(kernel: Kernel, *, alone: bool = True) -> bool:
+    """Whether the kernel's values are rational; `UnprovableError` if they cannot be enclosed."""
+    if isinstance(kernel, Sum | Product):
+        return is_rational(kernel.left, alone=False) & is_rational(kernel.right, alone=False)
+    if isinstance(kernel, Scaled):
+        return is_rational(kernel.kernel, alone=False)
+    if type(kernel) not in (Linear, Polynomial, RBF) and not (alone and type(kernel) is Spectrum):
+        raise UnprovableError(
+            f"prove has no rigorous evaluation of {kernel!r}. It takes Linear, Polynomial and RBF, "
+            "their sums, products and multiples, and Spectrum. Use solution.certificate instead."
+        )
+    if not kernel.is_psd:
+        raise UnprovableError(
+            f"{kernel!r} is not positive semidefinite on all data, and the dual is a bound only "
+            "where it is. Use coef0 of 0 or more, or solution.certificate."
+        )
+    return not isinstance(kernel, RBF)
+
+
+def _enclosure(balls: Numbers) -> Enclosure:
+    def floor(ball: arb) -> fmpq:
+        return fmpq((ball * 2**PLACES).lower().floor().unique_fmpz(), 2**PLACES)
+
+    return Enclosure(objects(map(floor, balls)), -objects(map(floor, -balls)))

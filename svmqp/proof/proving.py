@@ -1,0 +1,63 @@
+"""`prove`: what it accepts. The arithmetic is in the modules that need python-flint."""
+
+from importlib.util import find_spec
+
+import numpy as np
+from scipy import sparse
+
+from svmqp.errors import InputError, SvmqpError, TooLargeError
+from svmqp.proof.record import Proof, UnprovableError
+from svmqp.solution import Solution
+from svmqp.svms import SVM
+
+# Rows × support vectors, each a few microseconds: some minutes at the limit.
+MOST_KERNEL_VALUES = 10**8
+# Each nonzero value of X becomes a Python integer: some 3 GB at the limit.
+MOST_DATA_VALUES = 2 * 10**7
+
+
+def prove(solution: Solution, *, exact: bool | None = None) -> Proof:
+    """Bounds on the optimum of `solution.svm` that hold despite rounding.
+
+    Every float in the SVM is taken for the rational number that it is. The solution only suggests
+    where to look: a wrong one gives wide bounds, never false ones.
+
+    For linear and polynomial kernels, a solution with a gap of 1e-6 or less also leads to the exact
+    rational optimum, if up to a few hundred rows are free; `Proof.note` says why not otherwise.
+    `exact=True` seeks it from any solution, and raises where it cannot be had; False skips it.
+    """
+    if not isinstance(solution, Solution):
+        raise InputError(f"prove takes a Solution, not {type(solution).__name__}. Solve it first.")
+    svm = solution.svm
+    if not isinstance(svm, SVM) or svm.qp is None or solution.certificate.kind == "residuals":
+        raise UnprovableError(
+            "A proof needs a dual QP, and a logistic or user's loss, another penalty than l2 or an "
+            "added term leaves none. Use solution.certificate instead."
+        )
+    answer = solution.answer
+    parts = (answer.alpha, answer.b, answer.w, answer.expansion, answer.level)
+    if not all(part is None or np.isfinite(part).all() for part in parts):
+        raise UnprovableError("The solution holds NaN or infinity. Solve the SVM again.")
+    _check_size(svm, solution)
+    if find_spec("flint") is None:
+        raise SvmqpError('prove needs python-flint. Install it with pip install "svmqp[proof]".')
+
+    from svmqp.proof.argument import proof_of
+
+    return proof_of(svm, solution, None if exact is None else bool(exact))
+
+
+def _check_size(svm: SVM, solution: Solution) -> None:
+    features = svm.gram.features
+    data = svm.X if features is None else features
+    counts = [(data.nnz if sparse.issparse(data) else data.size, "data", MOST_DATA_VALUES)]
+    if features is None:
+        expansion = solution.answer.expansion
+        terms = max(len(solution.support), 0 if expansion is None else np.count_nonzero(expansion))
+        counts.append((svm.n_samples * int(terms), "kernel", MOST_KERNEL_VALUES))
+    for count, kind, limit in counts:
+        if count > limit:
+            raise TooLargeError(
+                f"This proof needs {count:,} {kind} values in exact arithmetic, and the limit is "
+                f"{limit:,}. Use solution.certificate, or fewer rows."
+            )

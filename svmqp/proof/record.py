@@ -1,0 +1,95 @@
+"""What a proof says."""
+
+import math
+from dataclasses import dataclass
+from decimal import ROUND_CEILING, ROUND_FLOOR, Context
+from fractions import Fraction
+
+from svmqp.errors import InputError
+
+SHOWN_DIGITS = 17
+# An exact optimum can have a hundred thousand digits. Past this many bits it is shown rounded.
+SHOWN_BITS = 64
+
+
+class UnprovableError(InputError):
+    """`prove` has no rigorous argument for this SVM."""
+
+
+@dataclass(frozen=True, repr=False)
+class ExactOptimum:
+    """An optimum whose KKT conditions were checked in rational arithmetic, scaled as a `Solution`.
+
+    Where b is not unique it is the midpoint of its interval; where α is not, this is one of them.
+    """
+
+    #: None where the kernel has no explicit features.
+    w: tuple[Fraction, ...] | None
+    b: Fraction
+    alpha: tuple[Fraction, ...]
+    objective: Fraction
+    #: The margin ρ of a `NuMargin`, or the tube's half-width ε of a `NuRegression`.
+    level: Fraction | None = None
+
+    def __repr__(self) -> str:
+        return f"ExactOptimum(objective={_brief(self.objective)}, b={_brief(self.b)})"
+
+
+@dataclass(frozen=True, repr=False)
+class Proof:
+    """dual ≤ lower ≤ the optimum ≤ upper ≤ primal, on the scale of `Solution.objective`.
+
+    `primal` and `dual` judge the solution that was given. `lower` and `upper` are the same two
+    numbers, unless the exact optimum was found, which closes them.
+    """
+
+    #: The objective of the solution's model; `math.inf` if it fails to separate a hard margin.
+    primal: Fraction | float
+    #: The dual objective of the solution's α, once that is made exactly feasible.
+    dual: Fraction
+    exact: ExactOptimum | None
+    #: Why `exact` is None.
+    note: str = ""
+
+    @property
+    def lower(self) -> Fraction:
+        return self.dual if self.exact is None else self.exact.objective
+
+    @property
+    def upper(self) -> Fraction | float:
+        return self.primal if self.exact is None else self.exact.objective
+
+    @property
+    def width(self) -> float:
+        """(upper − lower) / max(|upper|, |lower|)"""
+        return _relative_width(self.lower, self.upper)
+
+    @property
+    def gap(self) -> float:
+        """The same measure between `primal` and `dual`: how far the solution is from optimal."""
+        return _relative_width(self.dual, self.primal)
+
+    def __repr__(self) -> str:
+        if self.exact is not None:
+            claim = f"the optimum is exactly rational, {_brief(self.exact.objective)}"
+        else:
+            ends = _digits(self.lower, ROUND_FLOOR), _digits(self.upper, ROUND_CEILING)
+            claim = f"{ends[0]} ≤ the optimum ≤ {ends[1]}"
+        return f"Proof({claim}; the solution's gap is {self.gap:.1e})"
+
+
+def _relative_width(lower: Fraction, upper: Fraction | float) -> float:
+    if isinstance(upper, float):
+        return math.inf
+    return 0.0 if upper == lower else float((upper - lower) / max(abs(upper), abs(lower)))
+
+
+def _digits(value: Fraction | float, rounding: str | None = None) -> str:
+    if isinstance(value, float):
+        return str(value)
+    return f"{Context(SHOWN_DIGITS, rounding).divide(value.numerator, value.denominator):g}"
+
+
+def _brief(value: Fraction) -> str:
+    is_short = max(value.numerator.bit_length(), value.denominator.bit_length()) <= SHOWN_BITS
+    return str(value) if is_short else f"about {_digits(value)}"
