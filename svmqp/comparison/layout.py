@@ -46,8 +46,9 @@ def _optimum_lines(best: Sequence[Row]) -> list[str]:
     widths[0] = min(widths[0], WIDTH - _span([0, *widths[1:]]))
     lines = [_line(headings, widths, OPTIMUM_WORDS), "─" * _span(widths)]
     for row, (name, *numbers) in zip(best, table, strict=True):
-        first, *rest = _wrapped(name, width=widths[0])
-        lines += [_line([first, *numbers], widths, OPTIMUM_WORDS), *rest]
+        if cell_len(_printable(name)) > widths[0]:  # A long name gets lines of its own.
+            lines, name = [*lines, *_wrapped(name)], ""
+        lines.append(_line([name, *numbers], widths, OPTIMUM_WORDS))
         lines += _wrapped(convention, GUTTER) if (convention := cells.convention_line(row)) else []
     return lines
 
@@ -55,7 +56,7 @@ def _optimum_lines(best: Sequence[Row]) -> list[str]:
 def _errors(group: Sequence[Row]) -> list[str]:
     errors = [row.error or "" for row in group]
     return [
-        "The same." if error and error == above else error
+        "As above." if error and error == above else error
         for above, error in zip(["", *errors], errors, strict=False)
     ]
 
@@ -79,9 +80,9 @@ def _line(texts: Sequence[str], widths: Sequence[int], words: Sequence[int]) -> 
     return GUTTER.join(padded)
 
 
-def _wrapped(text: str, prefix: str = "", width: int = WIDTH) -> list[str]:
+def _wrapped(text: str, prefix: str = "") -> list[str]:
     """`text` after `prefix`, with its later lines hanging under its first."""
-    room = max(width - len(prefix), min(width, WIDTH // 4))
+    room = max(WIDTH - len(prefix), WIDTH // 4)
     lines = textwrap.wrap(_printable(" ".join(text.split())), room)
     first, *rest = [part for line in lines for part in chop_cells(line, room)] or [""]
     return [prefix + first, *(" " * len(prefix) + line for line in rest)]

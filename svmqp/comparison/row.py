@@ -99,7 +99,7 @@ def measure(
         seconds=raw.seconds,
         raw_status=raw.status,
         raw_gap=_gap(raw),
-        w_distance=weight_distance(raw, optimum) / (optimum.norm or 1.0) if optimum else None,
+        w_distance=_relative_distance(raw, optimum) if optimum else None,
         b_distance=offset_distance(raw.b, optimum) if optimum else None,
         gap=_gap(outcome),
         evidence=outcome.certificate.kind,
@@ -110,6 +110,10 @@ def measure(
         solution=outcome,
         **_scaling(trial.svm, outcome.objective),
     )
+
+
+def _relative_distance(raw: Solution, optimum: Solution) -> float:
+    return 0.0 if raw is optimum else weight_distance(raw, optimum) / (optimum.norm or 1.0)
 
 
 def _gap(solution: Solution) -> float:

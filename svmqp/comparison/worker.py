@@ -7,6 +7,7 @@ import os
 import pickle
 import signal
 import threading
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from importlib import import_module
@@ -49,7 +50,9 @@ class Worker:
         if self._process is None:
             self._pipe, theirs = Pipe()
             with theirs:
-                self._process = LokyProcess(target=_serve, args=(theirs, self._modules))
+                self._process = LokyProcess(
+                    target=_serve, args=(theirs, self._modules, os.getpid())
+                )
                 self._process.start()
 
     def wait(self) -> None:
@@ -98,10 +101,11 @@ class Worker:
         return content
 
 
-def _serve(pipe: Any, modules: tuple[str, ...]) -> None:
+def _serve(pipe: Any, modules: tuple[str, ...], parent: int) -> None:
     # Ctrl-C is the parent's to answer, and a backend's chatter must not reach the parent's output.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+    threading.Thread(target=_end_with, args=(parent,), daemon=True).start()
     for module in modules:
         import_module(module)
     sending = threading.Lock()
@@ -118,3 +122,10 @@ def _serve(pipe: Any, modules: tuple[str, ...]) -> None:
                 send("result", task(*arguments, lambda seconds: send("allow", seconds)))
             except Exception as error:
                 send("error", f"{type(error).__name__}: {error}")
+
+
+def _end_with(parent: int) -> None:
+    """A parent that is killed cannot stop its worker. On POSIX, an orphan's parent changes."""
+    while os.name != "posix" or os.getppid() == parent:
+        time.sleep(0.5)
+    os._exit(1)

@@ -141,7 +141,8 @@ def test_a_timed_solve_has_no_compiling_and_no_cached_kernel_values():
     svm = SOFT.replace(kernel=Custom(kernel))
     (row,) = svmqp.compare(svm, solvers="auto")
     assert row.objective == pytest.approx(17 / 36)
-    assert calls[:3] == [4, 4, 4]
+    # One whole matrix each for the rehearsal, the attempt that compiled, and the timed attempt.
+    assert calls == [4, 4, 4]
 
 
 def test_default_names_differ():

@@ -27,7 +27,7 @@ def test_the_table(row):
 soft
   OSQP    dual  12 ms  hit limit  2e-04  3e-02   0  1e-16        0.5
   ECOS    dual  It broke.
-  SCS     dual  The same.
+  SCS     dual  As above.
 
 SVM   objective  margin  support  accuracy
 ──────────────────────────────────────────
