@@ -118,7 +118,7 @@ def _scaled(scores: Scores, factor: float) -> Scores:
     w, expansion = (
         None if part is None else part * factor for part in (scores.w, scores.expansion)
     )
-    return Scores(w, expansion, scores.table * factor)
+    return replace(scores, w=w, expansion=expansion, table=scores.table * factor)
 
 
 def _vector(values: Any, name: str, length: int, each: str) -> Vector:

@@ -1,0 +1,92 @@
+"""How well an answer fits a problem, by one measure that compares across problems."""
+
+import math
+
+import numpy as np
+
+from svmqp.arrays import Vector
+from svmqp.certificate import DEFAULT_TOL, Scores
+from svmqp.certificate.offsets import EVERY
+from svmqp.engine import Clock
+from svmqp.errors import SvmqpError
+from svmqp.qp import leftovers
+from svmqp.recovery.exact import exact_solution
+from svmqp.solution import Solution, offset_distance
+from svmqp.svms import SVM
+from svmqp.verification.claim import Claim, as_candidate, claimed_scores, qp_of
+from svmqp.verification.tolerances import score_unit
+
+
+class Evidence:
+    """Remembers its passes over the data and its solves. Solves stop when the clock runs out."""
+
+    def __init__(
+        self, svm: SVM, claim: Claim, scores: Scores, reference: Solution, clock: Clock
+    ) -> None:
+        self.reference, self.unit, self._clock = reference, score_unit(reference), clock
+        # Each entry holds on to the objects whose identities are its key.
+        self._scores = {(id(svm.gram), id(claim.alpha), id(claim.w)): (scores, svm.gram, claim)}
+        self._optima: dict[SVM, Solution | None] = {svm: reference}
+
+    def scores(self, svm: SVM, claim: Claim) -> Scores:
+        key = (id(svm.gram), id(claim.alpha), id(claim.w))
+        if key not in self._scores:
+            self._scores[key] = claimed_scores(svm, claim), svm.gram, claim
+        return self._scores[key][0]
+
+    def optimum(self, svm: SVM) -> Solution | None:
+        """The certified optimum, if there is one to be had."""
+        if svm not in self._optima and not self._clock.expired:
+            try:
+                solution = exact_solution(svm, None, DEFAULT_TOL, self._clock)
+                self._optima[svm] = solution if solution.status == "optimal" else None
+            except SvmqpError:
+                self._optima[svm] = None
+        return self._optima.get(svm)
+
+    def misfit(self, svm: SVM, claim: Claim) -> float:
+        """0 if the claim solves `svm`; otherwise about the largest error in f, over the margin."""
+        scores = self.scores(svm, claim)
+        if claim.alpha is None:
+            misfit = self._distance(svm, claim, scores)
+        else:
+            misfit = max(self.kkt_misfit(svm, claim, scores), mismatch(svm, claim))
+        return math.inf if math.isnan(misfit) else misfit
+
+    def kkt_misfit(self, svm: SVM, claim: Claim, scores: Scores) -> float:
+        """How far a projected gradient step would move α, so a row need not be exactly at a bound."""
+        qp = qp_of(svm)
+        point, scores = as_candidate(svm, claim, scores)
+        beta, unit = point.beta, self.unit * svm.score_scale(point.offsets)
+        pull = qp.residuals(scores.table[:, qp.rows], point.offsets, EVERY) - qp.ridge * beta
+        size = float(np.abs(beta).max()) or 1.0
+        steps = np.clip(pull / unit, (qp.lower - beta) / size, (qp.upper - beta) / size)
+        excess = leftovers(qp, beta)
+        if qp.fixes_sums:
+            balance = np.abs(excess).max() / size
+        else:
+            # b = −s²Σβ. Where s is large, a rounding in the sum is a large error in b.
+            square = qp.intercept_scaling**2
+            balance = abs(point.offsets[0] + square * excess[0]) / max(unit, square * size)
+        return float(np.append(np.abs(steps), balance).max())
+
+    def _distance(self, svm: SVM, claim: Claim, scores: Scores) -> float:
+        """With no α there are no KKT conditions to test, but w is unique."""
+        if (optimum := self.optimum(svm)) is None:
+            return math.inf
+        differences: Vector = scores.table[0] - (optimum.scores + optimum.b)
+        # Where C is small, f varies by much less than the margin, and that is what w must match.
+        unit = min(self.unit, float(np.ptp(scores.table[0]))) or self.unit
+        shift = float(differences.max() + differences.min()) / 2
+        miss = 0.0 if claim.b is None else offset_distance(claim.b - shift, optimum)
+        return (float(np.ptp(differences)) / 2 + miss) / unit
+
+
+def mismatch(svm: SVM, claim: Claim) -> float:
+    """How far w is from the one that α implies, relative to the longer of the two."""
+    if claim.alpha is None or claim.w is None:
+        return 0.0
+    assert svm.gram.features is not None
+    implied = svm.coefficients(claim.alpha) @ svm.gram.features
+    size = max(np.linalg.norm(claim.w), np.linalg.norm(implied))
+    return float(np.linalg.norm(claim.w - implied) / (size or 1.0))

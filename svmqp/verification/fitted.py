@@ -1,0 +1,196 @@
+"""Fitted estimators: scikit-learn's, scikit-learn-intelex's and svmqp's own."""
+
+import inspect
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn import svm as sklearn_svm
+from sklearn.base import BaseEstimator
+from sklearn.exceptions import NotFittedError
+from sklearn.pipeline import Pipeline
+from sklearn.utils.class_weight import compute_class_weight
+from sklearn.utils.validation import check_is_fitted
+
+from svmqp.arrays import Indices, Points, Vector
+from svmqp.errors import InputError
+from svmqp.inputs import as_labels, as_matrix, as_weights
+from svmqp.losses import Hinge, SquaredHinge
+from svmqp.multiclass import Fit, data_of, describe
+from svmqp.numerics.rows import dense, take
+from svmqp.svms import NuMargin, NuRegression, OneClass, Regression, SoftMargin
+from svmqp.verification.claim import Claim
+from svmqp.verification.trained import (
+    Trained,
+    foreign,
+    label_places,
+    libsvm_kernel,
+    linear_claims,
+    pairwise_claims,
+    single_claim,
+)
+
+# Points are the same if they agree to this share of the largest value. A pipeline's `transform`
+# rounds differently from the `fit_transform` that the model saw, and may do so in float32.
+SAME_POINT = 1e-6
+_KERNEL_MODELS = ("SVC", "NuSVC", "SVR", "NuSVR", "OneClassSVM")
+
+
+def read_estimator(model: Any, X: Any, y: Any, sample_weight: Any) -> Trained:
+    model, X = _innermost(model, X)
+    if isinstance(getattr(model, "fit_", None), Fit):
+        return _own(model.fit_, X, y, sample_weight)
+    if isinstance(model, sklearn_svm.LinearSVC):
+        return _liblinear(model, as_matrix(X), y, sample_weight)
+    if isinstance(model, tuple(getattr(sklearn_svm, name) for name in _KERNEL_MODELS)):
+        return _libsvm(model, X, y, sample_weight)
+    raise InputError(
+        f"verify_model cannot read a {type(model).__name__}. Give one of LinearSVC, "
+        f"{', '.join(_KERNEL_MODELS)}, or state its problem and call verify."
+    )
+
+
+def _innermost(model: Any, X: Any) -> tuple[Any, Any]:
+    """The SVM inside any pipelines and searches, and X as it reached the SVM."""
+    while isinstance(model, BaseEstimator):
+        try:
+            check_is_fitted(model)
+        except NotFittedError:
+            raise InputError(
+                f"This {type(model).__name__} is not fitted. Call fit first."
+            ) from None
+        if isinstance(model, Pipeline):
+            try:
+                for _, step in model.steps[:-1]:
+                    X = X if step in (None, "passthrough") else step.transform(X)
+            except ValueError as error:
+                raise foreign(f"its pipeline refuses X ({error})") from error
+            model = model.steps[-1][1]
+        elif hasattr(model, "best_estimator_"):
+            model = model.best_estimator_
+        elif hasattr(model, "cv_results_"):
+            raise InputError("This search kept no model. Run it with refit=True.")
+        else:
+            break
+    return model, X
+
+
+def _own(fit: Fit, X: Any, y: Any, sample_weight: Any) -> Trained:
+    data: Any = data_of(fit.problem)
+    if not _same_points(data.kernel.points(X), data.X):
+        raise foreign("X is not the one that it holds")
+    if data.task != "novelty" and not np.array_equal(as_labels(y, data.n_samples), data.y):
+        raise foreign("y is not the one that it holds")
+    weights = data.sample_weight if sample_weight is None else sample_weight
+    if not np.array_equal(as_weights(weights, data.n_samples), data.sample_weight):
+        raise foreign("sample_weight is not the one that it holds")
+    claims = [Claim(answer.alpha, answer.w, answer.b) for answer in fit.answers]
+    return Trained(fit.problem, lambda machine, svm, rows: claims[machine])
+
+
+def _libsvm(model: Any, X: Any, y: Any, sample_weight: Any) -> Trained:
+    name = "precomputed" if callable(model.kernel) else model.kernel
+    # `_gamma` is the only record of what "scale" came to.
+    kernel = libsvm_kernel(name, model.degree, model._gamma, model.coef0)
+    X = kernel.points(model.kernel(X, X) if callable(model.kernel) else X)
+    if X.shape[0] != model.shape_fit_[0] or not (
+        callable(model.kernel) or X.shape == model.shape_fit_
+    ):
+        raise foreign(f"it was fitted on shape {model.shape_fit_}, and X has {X.shape}")
+    weights = as_weights(sample_weight, X.shape[0])
+    by_onedal = hasattr(model, "_onedal_estimator")
+    support = _support(model, X, weights, by_onedal, kernel.is_pairwise)
+    coefs = np.array(dense(model.dual_coef_), dtype=np.float64)
+    rho = -np.array(model.intercept_, dtype=np.float64)
+    settings = {"kernel": kernel, "sample_weight": weights}
+
+    if not hasattr(model, "classes_"):
+        claim_for = single_claim(coefs.ravel(), support, float(rho[0]))
+        if isinstance(model, sklearn_svm.OneClassSVM):
+            return Trained(OneClass(X, model.nu, **settings), claim_for)
+        if isinstance(model, sklearn_svm.NuSVR):
+            return Trained(NuRegression(X, y, model.C, model.nu, **settings), claim_for)
+        problem = Regression(X, y, model.C, model.epsilon, **settings)
+        return Trained(problem, claim_for, has_improved=True)
+
+    y = as_labels(y, X.shape[0])
+    places = label_places(model.classes_.tolist(), y)
+    class_weights = np.asarray(model.class_weight_, dtype=np.float64)[places]
+    if len(model.classes_) == 2:
+        coefs, rho = -coefs, -rho  # scikit-learn's public signs make the second class positive.
+    elif not by_onedal:
+        # A class with no weight never reached LIBSVM.
+        places = np.searchsorted(np.unique(places[weights > 0]), places)
+    if len(coefs) > 1 and (np.diff(places[support]) < 0).any():
+        raise foreign("its support vectors' classes are not those that y gives them")
+    is_nu = isinstance(model, sklearn_svm.NuSVC)
+    # LIBSVM's ν-SVC ignores class weights; oneDAL takes them as sample weights.
+    if by_onedal or not is_nu:
+        settings["sample_weight"] = weights * class_weights
+    kind, setting = (NuMargin, {"nu": model.nu}) if is_nu else (SoftMargin, {"C": model.C})
+    claim_for = pairwise_claims(coefs, support, rho, places)
+    return Trained(describe(kind, X, y, **setting, **settings), claim_for, has_improved=not is_nu)
+
+
+def _support(model: Any, X: Points, weights: Vector, by_onedal: bool, is_pairwise: bool) -> Indices:
+    support = np.asarray(model.support_, dtype=np.intp)
+    # scikit-learn drops the rows with no weight, and its `support_` counts those that remain.
+    counted = np.arange(len(weights)) if by_onedal else np.flatnonzero(weights)
+    if support.max(initial=-1) >= len(counted):
+        raise foreign("it has support vectors among the rows with no weight")
+    support = counted[support]
+    if (
+        len(support)
+        and not is_pairwise
+        and not _same_points(take(X, support), model.support_vectors_)
+    ):
+        raise foreign("its support vectors are not the rows of X that it says they are")
+    return support
+
+
+def _liblinear(model: Any, X: Points, y: Any, sample_weight: Any) -> Trained:
+    if model.penalty != "l2" or model.multi_class != "ovr":
+        raise InputError(
+            "A LinearSVC with the l1 penalty or Crammer and Singer's loss states no dual QP here, "
+            'so it cannot be verified. Fit it with penalty="l2" and multi_class="ovr".'
+        )
+    coefs = np.array(dense(model.coef_), dtype=np.float64)
+    if X.shape[1] != coefs.shape[1]:
+        raise foreign(f"it has {coefs.shape[1]} features, and X has {X.shape[1]}")
+    y, weights = as_labels(y, X.shape[0]), as_weights(sample_weight, X.shape[0])
+    places = label_places(model.classes_.tolist(), y)
+    # "balanced" counts sample weights in the versions whose function takes them.
+    takes_weights = "sample_weight" in inspect.signature(compute_class_weight).parameters
+    factors = compute_class_weight(
+        model.class_weight,
+        classes=model.classes_,
+        y=model.classes_[places],
+        **({"sample_weight": weights} if takes_weights else {}),
+    )
+    classes, firsts = np.unique(y, return_index=True)
+    problem = describe(
+        SoftMargin,
+        X,
+        y,
+        multi_class="ovr",
+        weigh_rest=False,
+        C=model.C,
+        loss=Hinge() if model.loss == "hinge" else SquaredHinge(),
+        intercept_mode="penalized" if model.fit_intercept else "none",
+        intercept_scaling=model.intercept_scaling if model.fit_intercept else 1.0,
+        sample_weight=weights,
+        class_weight=dict(zip(classes.tolist(), factors[places[firsts]].tolist(), strict=True)),
+    )
+    offsets = 0.0 - np.broadcast_to(model.intercept_, len(coefs))
+    if len(coefs) == 1:
+        coefs, offsets = -coefs, 0.0 - offsets  # As in `_libsvm`.
+    claim_for = linear_claims(problem, coefs, offsets, places)
+    return Trained(problem, claim_for, has_improved=bool(np.max(model.n_iter_) < model.max_iter))
+
+
+def _same_points(ours: Points, theirs: Points) -> bool:
+    if ours.shape != theirs.shape or ours.dtype == object:
+        return bool(np.array_equal(ours, theirs)) if ours.shape == theirs.shape else False
+    if sparse.issparse(ours) or sparse.issparse(theirs):
+        ours, theirs = sparse.csr_array(ours), sparse.csr_array(theirs)
+    return bool(abs(ours - theirs).max() <= SAME_POINT * abs(ours).max())

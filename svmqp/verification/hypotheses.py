@@ -1,0 +1,151 @@
+"""What a solver may have done instead: handed its answer over wrongly, or solved another problem."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from svmqp.losses import Hinge, SquaredHinge
+from svmqp.svms import SVM, Classifier, HardMargin, SoftMargin
+from svmqp.verification.claim import Claim
+from svmqp.verification.machines import negated
+from svmqp.verification.verdict import Finding
+
+# A penalised intercept with a larger s than this cannot be told from a free one.
+LARGEST_INTERCEPT_SCALING = 1e3
+
+B_SIGN = Finding(
+    "b_sign",
+    "b has the wrong sign. Here f(x) = w·φ(x) − b, so if the solver adds its offset, give it as "
+    "intercept.",
+)
+B_SIGN_OR_LABELS = Finding(
+    "b_sign", f"{B_SIGN.message} Taking the other class as positive has the same effect on α and b."
+)
+LABELS_SWAPPED = Finding(
+    "labels_swapped",
+    "The solver took the other class as positive. Here the labels are sorted and the second is "
+    "positive, so negate w and b, or swap the solver's labels.",
+)
+SIGNED_ALPHA = Finding(
+    "signed_alpha",
+    "alpha holds the signed coefficients αᵢyᵢ, as LIBSVM and scikit-learn store them. Give their "
+    "absolute values.",
+)
+NEGATED_ALPHA = Finding(
+    "signed_alpha", "alpha has the opposite sign. Here w = Σ αᵢ φ(xᵢ), so negate it."
+)
+LOSSES = {
+    Hinge(): Finding(
+        "plain_hinge", "The answer fits the plain hinge. Square the slacks, or use loss=Hinge()."
+    ),
+    SquaredHinge(): Finding(
+        "squared_hinge",
+        "The answer fits the squared hinge, which is LIBLINEAR's and LinearSVC's default. Set the "
+        "solver to the hinge, or verify against loss=SquaredHinge().",
+    ),
+}
+INTERCEPTS = {
+    "free": Finding(
+        "free_intercept",
+        'The answer fits a free intercept. Change the solver, or use intercept_mode="free".',
+    ),
+    "none": Finding(
+        "no_intercept",
+        "The answer fits the problem with no intercept, whose dual lacks Σαy = 0. Enforce that "
+        'sum by moving two α at a time, or verify against intercept_mode="none".',
+    ),
+}
+
+
+class Hypothesis(NamedTuple):
+    """If `claim` solves `svm`, then `findings` say how those differ from what was given."""
+
+    svm: SVM
+    claim: Claim
+    findings: tuple[Finding, ...] = ()
+
+    def changed(self, svm: SVM, finding: Finding) -> "Hypothesis":
+        return Hypothesis(svm, self.claim, (*self.findings, finding))
+
+
+def readings(svm: SVM, claim: Claim) -> Iterator[Hypothesis]:
+    """The answer as it was given, and with each combination of sign slips undone."""
+    for reading, findings in _vector_readings(svm, claim):
+        yield Hypothesis(svm, reading, findings)
+        if reading.b:
+            is_ambiguous = isinstance(svm, Classifier) and claim.w is None and not findings
+            finding = B_SIGN_OR_LABELS if is_ambiguous else B_SIGN
+            yield Hypothesis(svm, replace(reading, b=-reading.b), (*findings, finding))
+
+
+def unsigned(svm: SVM, claim: Claim) -> Hypothesis | None:
+    """The claim with |α|, if α's signs follow the labels; that much needs no convergence."""
+    if claim.alpha is None or not isinstance(svm, Classifier) or claim.alpha.min() >= 0:
+        return None
+    signs = np.unique(np.sign(claim.alpha * svm.signs)[claim.alpha != 0])
+    if len(signs) > 1 or claim.alpha.max() <= 0:
+        return None
+    reading = replace(claim, alpha=np.abs(claim.alpha))
+    if signs[0] > 0:
+        return Hypothesis(svm, reading, (SIGNED_ALPHA,))
+    return Hypothesis(svm, negated(reading), (SIGNED_ALPHA, LABELS_SWAPPED))
+
+
+def formulations(svm: SVM, claim: Claim) -> list[tuple[SVM, tuple[Finding, ...]]]:
+    """`svm`, and the same with each other common loss and treatment of the intercept."""
+    found: list[tuple[SVM, tuple[Finding, ...]]] = [(svm, ())]
+    if not isinstance(svm, HardMargin | SoftMargin):
+        return found
+    found += [
+        (svm.replace(intercept_mode=mode), (finding,))
+        for mode, finding in INTERCEPTS.items()
+        if mode != svm.intercept_mode
+    ]
+    found += [
+        (svm.replace(intercept_mode="penalized", intercept_scaling=s), (_penalized(s),))
+        for s in _intercept_scalings(svm, claim)
+        if s != svm.intercept_scale
+    ]
+    if isinstance(svm, SoftMargin):
+        found += [
+            (other.replace(loss=loss), (finding, *findings))
+            for other, findings in found
+            for loss, finding in LOSSES.items()
+            if loss != svm.loss
+        ]
+    return found
+
+
+def _vector_readings(svm: SVM, claim: Claim) -> Iterator[tuple[Claim, tuple[Finding, ...]]]:
+    yield claim, ()
+    alpha = claim.alpha
+    if not isinstance(svm, Classifier):
+        if alpha is not None:
+            yield replace(claim, alpha=-alpha), (NEGATED_ALPHA,)
+        return
+    if claim.w is not None:
+        yield negated(claim), (LABELS_SWAPPED,)
+    if alpha is not None and alpha.min() < 0:
+        yield replace(claim, alpha=alpha * svm.signs), (SIGNED_ALPHA,)
+        yield negated(replace(claim, alpha=-alpha * svm.signs)), (SIGNED_ALPHA, LABELS_SWAPPED)
+
+
+def _intercept_scalings(svm: HardMargin | SoftMargin, claim: Claim) -> list[float]:
+    """The usual s, and the round one that b = −s²Σαy gives."""
+    scalings = [svm.intercept_scaling, 1.0]
+    if claim.alpha is not None and claim.b and (total := float(claim.alpha @ svm.signs)):
+        scalings.append(float(f"{math.sqrt(abs(claim.b / total)):.2g}"))
+    return [s for s in dict.fromkeys(scalings) if 0 < s <= LARGEST_INTERCEPT_SCALING]
+
+
+def _penalized(scaling: float) -> Finding:
+    return Finding(
+        "penalized_intercept",
+        f"The answer fits a penalised intercept, as in LIBLINEAR: b is the weight of a constant "
+        f"feature of {scaling:g}. Leave b out of the norm, or verify against "
+        f'intercept_mode="penalized", intercept_scaling={scaling:g}.',
+        scaling,
+    )

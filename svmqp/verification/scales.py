@@ -1,0 +1,219 @@
+"""The C or the γ that an answer fits, and the convention that would lead to it."""
+
+import dataclasses
+import math
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+from scipy.optimize import brentq, minimize_scalar
+
+from svmqp.conventions import InverseC, Lambda, MeanLoss, Pegasos, Unhalved
+from svmqp.kernels import RBF, scale_gamma
+from svmqp.numerics.rows import take
+from svmqp.svms import Answer, HardMargin, NuMargin, OneClass, Regressor, SoftMargin
+from svmqp.verification.claim import Claim, as_candidate, qp_of
+from svmqp.verification.evidence import Evidence
+from svmqp.verification.hypotheses import Hypothesis
+from svmqp.verification.verdict import Finding
+
+# Settings whose logarithms are this close are the same one, seen through a loose solver.
+SAME_SETTING = 5e-3
+# How far from the stated C or γ the search goes, in powers of ten.
+DECADES = 6
+# γ is fitted on this many of the rows that should lie on the margin.
+SAMPLED_ROWS = 32
+
+
+def other_costs(start: Hypothesis, evidence: Evidence) -> Iterator[Hypothesis]:
+    """The same hypothesis at the C that fits; first as a convention gives it, if one does."""
+    svm = start.svm
+    if isinstance(svm, NuMargin | OneClass):
+        yield from _rescaled(start, evidence)
+    elif isinstance(svm, HardMargin):
+        yield from _softened(start, svm, evidence)
+    elif isinstance(svm, SoftMargin | Regressor):
+        stated = svm.equivalent_C if isinstance(svm, SoftMargin) else svm.C
+        if start.claim.alpha is None:
+            fitted = _cost_from_norm(start, stated, evidence)
+        else:
+            fitted = _cost_from_alpha(start, stated, evidence)
+        for C, why in _named(fitted, stated, _conventions(stated, float(svm.sample_weight.sum()))):
+            message = (
+                f"The answer fits C = {C:.6g}, not {stated:.6g}{why}. Here the objective is "
+                f"½‖w‖² + C Σζ, so convert C, or verify against C={C:.6g}."
+            )
+            yield start.changed(svm.replace(C=C), Finding("C_scale", message, C))
+
+
+def other_gammas(start: Hypothesis) -> Iterator[Hypothesis]:
+    svm, kernel = start.svm, start.svm.kernel
+    stated = getattr(kernel, "gamma", None)
+    if stated is None or start.claim.alpha is None or not dataclasses.is_dataclass(kernel):
+        return
+    slips = _gamma_slips(start, stated)
+    fitted = _gamma_from_margin(start, stated, list(slips.values()))
+    for guess in slips.values() if fitted is None else [fitted]:
+        for gamma, why in _named(guess, stated, slips):
+            message = (
+                f"The answer fits gamma = {gamma:.6g}, not {stated:.6g}{why}. Correct the solver's "
+                f"kernel, or verify against gamma={gamma:.6g}."
+            )
+            other = svm.replace(kernel=dataclasses.replace(kernel, gamma=gamma))
+            yield start.changed(other, Finding("gamma_scale", message, gamma))
+
+
+def _named(fitted: float, stated: float, known: Mapping[str, float]) -> Iterator[tuple[float, str]]:
+    if not 1e-100 < fitted < 1e100 or abs(math.log(fitted / stated)) <= SAME_SETTING:
+        return
+    for why, value in known.items():
+        if value > 0 and abs(math.log(value / fitted)) <= SAME_SETTING:
+            yield value, f", as if {why}"
+            break
+    yield fitted, ""
+
+
+def _conventions(C: float, n: float) -> dict[str, float]:
+    return {
+        "the objective were ½‖w‖² + (C/n) Σζ": C / n,
+        "the losses were doubled": 2 * C,
+        "C had been multiplied by the number of rows": C * n,
+        **{
+            f"the objective were {kind.formula} ({kind.__name__})": kind(C).equivalent_C(n)
+            for kind in (Unhalved, MeanLoss, Lambda, Pegasos, InverseC)
+        },
+    }
+
+
+def _cost_from_alpha(start: Hypothesis, stated: float, evidence: Evidence) -> float:
+    """A row past its margin has α = Cᵢ × the loss's slope, so C is a ratio, by least squares."""
+    qp = qp_of(start.svm)
+    point, scores = as_candidate(start.svm, start.claim, evidence.scores(start.svm, start.claim))
+    beta, residuals = point.beta, qp.target + point.offsets[qp.group] - scores.table[0, qp.rows]
+    if qp.ridge.any():
+        slopes = qp.best_response(residuals)
+        return float(stated * (beta @ beta) / (beta @ slopes))
+    ends = np.where(beta > 0, qp.upper, qp.lower)
+    shares = np.divide(beta, ends, out=np.zeros(qp.size), where=ends != 0)
+    # The largest α is a bound only if it holds some row back.
+    held = shares >= shares.max() * (1 - SAME_SETTING)
+    is_bound = (np.sign(beta) * residuals)[held].max(initial=0.0) > SAME_SETTING * evidence.unit
+    return stated * float(shares.max()) if is_bound else stated
+
+
+def _cost_from_norm(start: Hypothesis, stated: float, evidence: Evidence) -> float:
+    """‖w‖ never falls as C rises, so the C that gives this norm is a root in one variable."""
+    norm, known = math.sqrt(evidence.scores(start.svm, start.claim).squared_norm), {}
+
+    def excess(decades: float) -> float:
+        if decades not in known:
+            svm = start.svm.replace(C=stated * 10**decades) if decades else start.svm
+            if (optimum := evidence.optimum(svm)) is None or not optimum.norm * norm:
+                raise ArithmeticError
+            ratio = math.log(optimum.norm / norm)
+            known[decades] = ratio if abs(ratio) > SAME_SETTING**3 else 0.0
+        return float(known[decades])
+
+    try:
+        if abs(excess(0.0)) <= SAME_SETTING**2:
+            return stated
+        step = -math.copysign(1.0, excess(0.0))
+        for end in step * np.arange(1.0, DECADES + 1):
+            if excess(end) * step >= 0:
+                return float(stated * 10 ** brentq(excess, end - step, end, xtol=1e-7, disp=False))
+    except ArithmeticError:
+        pass
+    return stated
+
+
+def _softened(start: Hypothesis, svm: HardMargin, evidence: Evidence) -> Iterator[Hypothesis]:
+    if start.claim.alpha is None:
+        return
+    soft = SoftMargin(
+        svm.X,
+        svm.y,
+        kernel=svm.kernel,
+        sample_weight=np.sign(svm.weights),
+        intercept_mode=svm.intercept_mode,
+        intercept_scaling=svm.intercept_scaling,
+    )
+    if 0 < (C := _cost_from_alpha(start._replace(svm=soft), 1.0, evidence)) < math.inf:
+        message = (
+            f"The answer fits a soft margin with C = {C:.6g}. Remove the upper bound on α, or "
+            "verify against SoftMargin."
+        )
+        yield start.changed(soft.replace(C=C), Finding("C_scale", message, C))
+
+
+def _rescaled(start: Hypothesis, evidence: Evidence) -> Iterator[Hypothesis]:
+    """Texts normalise the ν-SVMs differently, which multiplies α, w and b by one factor."""
+    svm, claim, reference = start.svm, start.claim, evidence.reference
+    if claim.alpha is not None:
+        factor = float(claim.alpha.sum() / reference.alpha.sum())
+    else:
+        factor = float(np.sqrt(evidence.scores(svm, claim).squared_norm) / reference.norm)
+    for value, _ in _named(factor, 1.0, {}):
+        parts: Any = (None if x is None else x / value for x in (claim.alpha, claim.w, claim.b))
+        message = (
+            f"The answer is the optimum times {value:.6g}, so it is normalised differently. "
+            f"{type(svm).__name__} is scaled as in LIBSVM: divide α, w and b by that factor."
+        )
+        findings = (*start.findings, Finding("C_scale", message, value))
+        yield Hypothesis(svm, Claim(*parts), findings)
+
+
+def _gamma_slips(start: Hypothesis, gamma: float) -> dict[str, float]:
+    svm = start.svm
+    slips = {"gamma were halved": gamma / 2, "gamma were doubled": 2 * gamma}
+    if isinstance(svm.kernel, RBF):
+        slips |= {
+            "gamma were the width σ in exp(−d²/2σ²)": 0.5 / gamma / gamma,
+            "gamma were the width σ in exp(−d²/σ²)": 1 / gamma / gamma,
+            "gamma were the variance σ² in exp(−d²/2σ²)": 0.5 / gamma,
+            "the width σ had been given as gamma": svm.kernel.sigma,
+        }
+    slips |= {
+        "the kernel divided by gamma": 1 / gamma,
+        "gamma were left at LIBSVM's default, 1/features": 1 / svm.X.shape[1],
+        'gamma were left at scikit-learn\'s "scale"': scale_gamma(svm.X, np.ones(svm.n_samples)),
+        "gamma were left out": 1.0,
+    }
+    return {why: value for why, value in slips.items() if 1e-100 < value < 1e100}
+
+
+def _gamma_from_margin(start: Hypothesis, stated: float, guesses: list[float]) -> float | None:
+    """The γ at which the free rows agree on b; None if there are too few to tell."""
+    svm, qp, alpha = start.svm, qp_of(start.svm), start.claim.alpha
+    assert alpha is not None
+    coefs, beta = svm.coefficients(alpha), svm.encode(Answer(alpha, 0.0)).beta
+    support, size = np.flatnonzero(coefs), np.abs(beta)
+    shares = size / np.maximum(svm.weights[qp.rows], 1e-300)
+    free = size > SAME_SETTING * size.max()
+    if not qp.is_hard and not qp.ridge.any():
+        free &= shares < (1 - SAME_SETTING) * shares.max()
+    chosen = np.flatnonzero(free)[:SAMPLED_ROWS]
+    if len(chosen) < len(qp.sums) + 2:
+        return None
+    sample = np.concatenate([qp.rows[chosen], np.arange(min(SAMPLED_ROWS, svm.n_samples))])
+    points, anchors = take(svm.X, sample), take(svm.X, support)
+    targets = svm.signs if isinstance(svm, NuMargin) else qp.target - qp.ridge * beta
+    groups = qp.group[chosen] * (not isinstance(svm, NuMargin))
+    kernel: Any = svm.kernel
+
+    def spread(decades: float) -> float:
+        other = dataclasses.replace(kernel, gamma=stated * 10**decades)
+        values = other.block(points, anchors) @ coefs[support]
+        misses = targets[chosen] - values[: len(chosen)]
+        misses -= (np.bincount(groups, misses) / np.bincount(groups).clip(1))[groups]
+        # With no targets, a flat kernel would win unless the misses are set against f's range.
+        scale = 1.0 if np.ptp(targets) else np.ptp(values)
+        return float(np.nan_to_num(misses @ misses / scale**2, nan=math.inf))
+
+    grid = [
+        *np.linspace(-DECADES / 2, DECADES / 2, 8 * DECADES + 1),
+        *np.log10(guesses) - math.log10(stated),
+    ]
+    best = min(grid, key=spread)
+    bounds = (best - 1 / 8, best + 1 / 8)
+    refined = minimize_scalar(spread, bounds=bounds, method="bounded", options={"xatol": 1e-9}).x
+    return float(stated * 10 ** min(best, refined, key=spread))

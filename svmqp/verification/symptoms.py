@@ -1,0 +1,132 @@
+"""Faults that show in an answer to the right problem: in its α, its b, or its arithmetic."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from svmqp.kernels.tiles import tiles_of
+from svmqp.qp import leftovers
+from svmqp.svms import Classifier
+from svmqp.verification.claim import qp_of, starting_point
+from svmqp.verification.evidence import Evidence
+from svmqp.verification.hypotheses import Hypothesis
+from svmqp.verification.tolerances import ROUNDINGS
+from svmqp.verification.verdict import Finding
+
+# An explanation must leave this many times less misfit than there is without it.
+CONTRAST = 20
+# A kernel that is computed in float32 errs by up to this many times what storing it so does.
+FLOAT32_ARITHMETIC = 8
+# Solvers stop at 1e-3 by default, so one that got below this was trying to converge.
+TIGHT_MISFIT = 1e-4
+
+
+def infeasibilities(given: Hypothesis, limit: float) -> list[Finding]:
+    svm, qp, point = given.svm, qp_of(given.svm), starting_point(given.svm, given.claim)
+    if point is None or given.claim.alpha is None:
+        return []
+    findings, beta, scale = [], point.beta, svm.score_scale(point.offsets)
+    outside = qp.per_row(np.abs(beta - np.clip(beta, qp.lower, qp.upper)))
+    if count := int((outside > limit * np.abs(beta).max()).sum()):
+        row = int(outside.argmax())
+        ends = np.array([qp.per_row(qp.lower), qp.per_row(qp.upper)]) / scale
+        low, high = sorted(svm.coefficients(end)[row] + 0.0 for end in ends)
+        message = (
+            f"α leaves its box at {count} of {svm.n_samples} rows: row {row} has "
+            f"{given.claim.alpha[row]:.9g}, outside [{low:.9g}, {high:.9g}]. Clip every step to "
+            "the box, and check each row's weight."
+        )
+        findings.append(Finding("box_violated", message))
+    excess = leftovers(qp, beta)
+    if qp.fixes_sums and np.abs(excess).max() > limit * np.abs(beta).sum():
+        name = "Σαy" if isinstance(svm, Classifier) else "Σα"
+        miss = max(excess.sum(), *excess, key=abs) / scale
+        message = (
+            f"{name} misses its constraint by {miss:.3g}, so α is infeasible and its objective "
+            "bounds nothing. Move two α at a time, and clip them together."
+        )
+        findings.append(Finding("equality_violated", message))
+    return findings
+
+
+def offset_fault(given: Hypothesis, evidence: Evidence, misfit: float) -> Finding | None:
+    """Where w is right and b is not, whether b came from rows that are not on the margin."""
+    svm, claim, reference = given.svm, given.claim, evidence.reference
+    if claim.b is None or evidence.misfit(svm, replace(claim, b=None)) * CONTRAST > misfit:
+        return None
+    qp, scores = qp_of(svm), evidence.scores(svm, claim).table[0]
+    optimum = svm.encode(reference.answer)
+    beta = (starting_point(svm, claim) or optimum).beta
+    # What b each variable would give, were its row on the margin.
+    levels = (optimum.offsets - optimum.offsets.mean())[qp.group]
+    thresholds = scores[qp.rows] - (qp.target + levels) / svm.score_scale(optimum.offsets)
+    size, slack = np.abs(beta), TIGHT_MISFIT * np.abs(beta).max()
+    support = size > slack
+    bounded = support & (qp.ridge > 0) | (size > slack) & (size >= qp.upper - qp.lower - slack)
+    error = abs(claim.b - reference.b)
+    # One of many rows could match by chance, so a single row must match closely.
+    sources = {"a support vector that is off the margin": (thresholds[bounded], TIGHT_MISFIT**2)}
+    if bounded.any():
+        sources |= {
+            "the mean over all the support vectors": (thresholds[support].mean(), 1 / CONTRAST**2),
+            "the mean over the bounded support vectors": (
+                thresholds[bounded].mean(),
+                1 / CONTRAST**2,
+            ),
+            "the mean over all the rows": (thresholds.mean(), 1 / CONTRAST**2),
+        }
+    low, high = reference.b_interval
+    right = f"{low:.9g}" if low == high else f"in [{low:.9g}, {high:.9g}]"
+    for source, (values, closeness) in sources.items():
+        if (np.abs(values - claim.b) <= closeness * error).any():
+            message = (
+                f"b = {claim.b:.9g} comes from {source}, but only the free ones, with 0 < α < C, "
+                f"lie on the margin. Average over those alone; b should be {right}."
+            )
+            return Finding("b_from_bounded", message)
+    message = (
+        f"w is right, but b is {claim.b:.9g} and should be {right}. Take it from the free support "
+        "vectors or, with none, from the interval that the KKT conditions leave."
+    )
+    return Finding("b_wrong", message)
+
+
+def float32_fault(given: Hypothesis, evidence: Evidence, misfit: float) -> Finding | None:
+    """Whether α solves the problem whose kernel values are rounded to float32."""
+    svm, alpha, gram = given.svm, given.claim.alpha, given.svm.gram
+    if alpha is None:
+        return None
+    coefs = svm.coefficients(alpha)
+    largest_effect = ROUNDINGS["float32"] * gram.lengths.max() * (np.abs(coefs) @ gram.lengths)
+    if misfit * evidence.unit > FLOAT32_ARITHMETIC * largest_effect:
+        return None
+    claim = replace(given.claim, w=None)
+    scores, every, support = (
+        evidence.scores(svm, claim),
+        np.arange(gram.size),
+        np.flatnonzero(coefs),
+    )
+    shifts = np.zeros(gram.size)
+    for part in tiles_of(gram.size):
+        block = gram.tiles.block(every[part], support)
+        shifts[part] = (block.astype(np.float32) - block) @ coefs[support]
+    table = scores.table.copy()
+    table[0] += shifts
+    effect = float(np.abs(shifts).max())
+    remedy = "Keep the kernel in float64, or standardise X so that its values cancel less."
+    if (
+        evidence.kkt_misfit(svm, claim, replace(scores, table=table)) * CONTRAST
+        <= misfit
+    ):
+        message = (
+            "The answer fits the kernel rounded to float32, as LIBSVM and scikit-learn cache it, "
+            f"which moves f by up to {effect:.1e}. No stopping tolerance will help. {remedy}"
+        )
+        return Finding("float32_kernel", message)
+    if misfit <= TIGHT_MISFIT and misfit * evidence.unit <= FLOAT32_ARITHMETIC * effect:
+        message = (
+            f"The KKT conditions fail by {misfit * evidence.unit:.1e}, which is about what a "
+            f"float32 kernel does here: rounding alone moves f by {effect:.1e}. {remedy}"
+        )
+        return Finding("float32_kernel", message)
+    return None
