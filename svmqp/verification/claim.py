@@ -118,7 +118,9 @@ def _scaled(scores: Scores, factor: float) -> Scores:
     w, expansion = (
         None if part is None else part * factor for part in (scores.w, scores.expansion)
     )
-    return replace(scores, w=w, expansion=expansion, table=scores.table * factor)
+    return replace(
+        scores, w=w, expansion=expansion, table=scores.table * factor, grain=scores.grain * factor
+    )
 
 
 def _vector(values: Any, name: str, length: int, each: str) -> Vector:

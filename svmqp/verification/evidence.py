@@ -54,7 +54,7 @@ class Evidence:
         return math.inf if math.isnan(misfit) else misfit
 
     def kkt_misfit(self, svm: SVM, claim: Claim, scores: Scores) -> float:
-        """How far a projected gradient step would move α, so a row need not be exactly at a bound."""
+        """How far a projected gradient step would move α, which need not be exactly at a bound."""
         qp = qp_of(svm)
         point, scores = as_candidate(svm, claim, scores)
         beta, unit = point.beta, self.unit * svm.score_scale(point.offsets)

@@ -102,7 +102,7 @@ def _libsvm(model: Any, X: Any, y: Any, sample_weight: Any) -> Trained:
     support = _support(model, X, weights, by_onedal, kernel.is_pairwise)
     coefs = np.array(dense(model.dual_coef_), dtype=np.float64)
     rho = -np.array(model.intercept_, dtype=np.float64)
-    settings = {"kernel": kernel, "sample_weight": weights}
+    settings: dict[str, Any] = {"kernel": kernel, "sample_weight": weights}
 
     if not hasattr(model, "classes_"):
         claim_for = single_claim(coefs.ravel(), support, float(rho[0]))

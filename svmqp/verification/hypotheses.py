@@ -1,4 +1,4 @@
-"""What a solver may have done instead: handed its answer over wrongly, or solved another problem."""
+"""What a solver may have done: handed its answer over wrongly, or solved another problem."""
 
 import math
 from collections.abc import Iterator

@@ -153,7 +153,9 @@ def _kkt_violations(qp: DualQP, result: Assessment, closeness: float) -> Vector:
     pull, slack = result.residuals - qp.ridge * beta, closeness * np.abs(beta).max()
     rising = np.where(beta < qp.upper - slack, pull, 0.0)
     falling = np.where(beta > qp.lower + slack, -pull, 0.0)
-    return np.maximum(rising, falling).clip(0).reshape(-1, qp.gram.size).max(axis=0)
+    violations = np.zeros(qp.gram.size)
+    np.maximum.at(violations, qp.rows, np.maximum(rising, falling))
+    return violations
 
 
 def _differing_rows(svm: SVM, answer: Solution, reference: Solution, tol: float) -> Indices:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from svmqp.arrays import Indices, Labels, Vector
-from svmqp.errors import InputError
+from svmqp.errors import InputError, SvmqpError
 from svmqp.multiclass import ManyClasses, Problem
 from svmqp.svms import SVM
 from svmqp.verification.claim import Claim, verifiable
@@ -27,10 +27,11 @@ def judge_machines(
     parts = []
     for machine in range(len(problem.machines)):
         svm, rows = verifiable(problem.subproblem(machine)), problem.rows(machine)
-        with problem.blaming(machine):
-            parts.append(
-                Part(problem.name(machine), rows, judge(svm, claim_for(machine, svm, rows)))
-            )
+        try:
+            verdict = judge(svm, claim_for(machine, svm, rows))
+        except SvmqpError as error:
+            raise problem.blamed(machine, error) from None
+        parts.append(Part(problem.name(machine), rows, verdict))
     return combined(parts, problem.n_samples)
 
 

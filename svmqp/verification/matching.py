@@ -1,4 +1,4 @@
-"""Finding a LIBSVM file's support vectors among the training rows, whose exact values are wanted."""
+"""Finding a LIBSVM file's rounded support vectors among the exact training rows."""
 
 import numpy as np
 from scipy import sparse

@@ -1,11 +1,10 @@
 """`verify_model`: judge a trained model against the problem that it was trained on."""
 
+import math
 from dataclasses import replace
 from functools import partial
 from os import PathLike
 from typing import Any
-
-import numpy as np
 
 from svmqp.errors import InputError
 from svmqp.svms import SoftMargin
@@ -65,7 +64,8 @@ def _read(model: Any, X: Any, y: Any, sample_weight: Any, given: dict[str, Any])
     if not hasattr(model, "get_params"):
         raise InputError(
             f"verify_model takes a fitted estimator or a model file's path, not "
-            f"{type(model).__name__}. Save a LIBSVM or LIBLINEAR model first; for arrays use verify."
+            f"{type(model).__name__}. Save a LIBSVM or LIBLINEAR model first; "
+            "for arrays use verify."
         )
     if given:
         raise InputError(
@@ -85,6 +85,5 @@ def _is_worse_than_nothing(verdict: Verdict) -> bool:
         return verdict.dual_error > 1 + VERIFY_TOL
     svm = verdict.answer.svm
     # At f = 0 the hinge and its square are both 1.
-    return isinstance(svm, SoftMargin) and verdict.answer.objective > np.sum(svm.costs) * (
-        1 + VERIFY_TOL
-    )
+    start = float(svm.costs.sum()) if isinstance(svm, SoftMargin) else math.inf
+    return verdict.answer.objective > start * (1 + VERIFY_TOL)

@@ -129,8 +129,7 @@ def _libsvm(
         claim_for,
         is_complete=not given,
         assumptions=tuple(
-            f"{name}: the file holds none, so {value if isinstance(value, dict) else f'{value:.9g}'} "
-            f"was inferred from α. Give {name} to check it."
+            f"{name}: the file holds none, so {_shown(value)} was inferred. Give it to check it."
             for name, value in inferred.items()
         ),
         doubt=(
@@ -140,6 +139,10 @@ def _libsvm(
         if is_ambiguous
         else None,
     )
+
+
+def _shown(setting: float | dict[Any, float]) -> str:
+    return str(setting) if isinstance(setting, dict) else f"{setting:.9g}"
 
 
 def _bounds(coefs: Vector, weights: Vector) -> Vector:

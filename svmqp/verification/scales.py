@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 from scipy.optimize import brentq, minimize_scalar
 
+from svmqp.arrays import Indices, Vector
 from svmqp.conventions import InverseC, Lambda, MeanLoss, Pegasos, Unhalved
 from svmqp.kernels import RBF, scale_gamma
 from svmqp.numerics.rows import take
-from svmqp.svms import Answer, HardMargin, NuMargin, OneClass, Regressor, SoftMargin
+from svmqp.svms import SVM, Answer, HardMargin, NuMargin, OneClass, Regressor, SoftMargin
 from svmqp.verification.claim import Claim, as_candidate, qp_of
 from svmqp.verification.evidence import Evidence
 from svmqp.verification.hypotheses import Hypothesis
@@ -19,8 +20,9 @@ from svmqp.verification.verdict import Finding
 
 # Settings whose logarithms are this close are the same one, seen through a loose solver.
 SAME_SETTING = 5e-3
-# How far from the stated C or γ the search goes, in powers of ten.
+# The search covers this many powers of ten: for C each way, and for γ in all, in these steps.
 DECADES = 6
+GRID_STEP = 1 / 8
 # γ is fitted on this many of the rows that should lie on the margin.
 SAMPLED_ROWS = 32
 
@@ -52,7 +54,10 @@ def other_gammas(start: Hypothesis) -> Iterator[Hypothesis]:
     if stated is None or start.claim.alpha is None or not dataclasses.is_dataclass(kernel):
         return
     slips = _gamma_slips(start, stated)
-    fitted = _gamma_from_margin(start, stated, list(slips.values()))
+    # With every α at a bound, a whole range of γ fits, and the answer speaks for none of them.
+    if not len(free := _free_variables(start.svm, start.claim.alpha)):
+        return
+    fitted = _gamma_from_margin(start, free[:SAMPLED_ROWS], stated, list(slips.values()))
     for guess in slips.values() if fitted is None else [fitted]:
         for gamma, why in _named(guess, stated, slips):
             message = (
@@ -181,39 +186,48 @@ def _gamma_slips(start: Hypothesis, gamma: float) -> dict[str, float]:
     return {why: value for why, value in slips.items() if 1e-100 < value < 1e100}
 
 
-def _gamma_from_margin(start: Hypothesis, stated: float, guesses: list[float]) -> float | None:
-    """The γ at which the free rows agree on b; None if there are too few to tell."""
-    svm, qp, alpha = start.svm, qp_of(start.svm), start.claim.alpha
-    assert alpha is not None
-    coefs, beta = svm.coefficients(alpha), svm.encode(Answer(alpha, 0.0)).beta
-    support, size = np.flatnonzero(coefs), np.abs(beta)
+def _free_variables(svm: SVM, alpha: Vector) -> Indices:
+    """Those well inside the box, whose rows lie on the margin."""
+    qp, size = qp_of(svm), np.abs(svm.encode(Answer(alpha, 0.0)).beta)
     shares = size / np.maximum(svm.weights[qp.rows], 1e-300)
     free = size > SAME_SETTING * size.max()
     if not qp.is_hard and not qp.ridge.any():
-        free &= shares < (1 - SAME_SETTING) * shares.max()
-    chosen = np.flatnonzero(free)[:SAMPLED_ROWS]
-    if len(chosen) < len(qp.sums) + 2:
+        bound = (
+            shares.max()
+            if isinstance(svm, NuMargin)
+            else (qp.upper - qp.lower).max() / svm.weights.max()
+        )
+        free &= shares < (1 - SAME_SETTING) * bound
+    return np.flatnonzero(free)
+
+
+def _gamma_from_margin(
+    start: Hypothesis, free: Indices, stated: float, guesses: list[float]
+) -> float | None:
+    """The γ at which the free rows agree on b; None if there are too few to tell."""
+    svm, qp, alpha = start.svm, qp_of(start.svm), start.claim.alpha
+    assert alpha is not None
+    if len(free) < len(qp.sums) + 2:
         return None
-    sample = np.concatenate([qp.rows[chosen], np.arange(min(SAMPLED_ROWS, svm.n_samples))])
+    coefs, support = svm.coefficients(alpha), np.flatnonzero(alpha)
+    sample = np.concatenate([qp.rows[free], np.arange(min(SAMPLED_ROWS, svm.n_samples))])
     points, anchors = take(svm.X, sample), take(svm.X, support)
-    targets = svm.signs if isinstance(svm, NuMargin) else qp.target - qp.ridge * beta
-    groups = qp.group[chosen] * (not isinstance(svm, NuMargin))
+    targets, groups = qp.target - qp.ridge * svm.encode(Answer(alpha, 0.0)).beta, qp.group[free]
+    if isinstance(svm, NuMargin):
+        targets, groups = svm.signs, np.zeros_like(groups)
     kernel: Any = svm.kernel
 
     def spread(decades: float) -> float:
         other = dataclasses.replace(kernel, gamma=stated * 10**decades)
         values = other.block(points, anchors) @ coefs[support]
-        misses = targets[chosen] - values[: len(chosen)]
+        misses = targets[free] - values[: len(free)]
         misses -= (np.bincount(groups, misses) / np.bincount(groups).clip(1))[groups]
         # With no targets, a flat kernel would win unless the misses are set against f's range.
         scale = 1.0 if np.ptp(targets) else np.ptp(values)
         return float(np.nan_to_num(misses @ misses / scale**2, nan=math.inf))
 
-    grid = [
-        *np.linspace(-DECADES / 2, DECADES / 2, 8 * DECADES + 1),
-        *np.log10(guesses) - math.log10(stated),
-    ]
-    best = min(grid, key=spread)
-    bounds = (best - 1 / 8, best + 1 / 8)
+    grid = np.arange(-DECADES / 2, DECADES / 2, GRID_STEP)
+    best = min([*grid, *np.log10(np.divide(guesses, stated))], key=spread)
+    bounds = (best - GRID_STEP, best + GRID_STEP)
     refined = minimize_scalar(spread, bounds=bounds, method="bounded", options={"xatol": 1e-9}).x
     return float(stated * 10 ** min(best, refined, key=spread))

@@ -114,10 +114,7 @@ def float32_fault(given: Hypothesis, evidence: Evidence, misfit: float) -> Findi
     table[0] += shifts
     effect = float(np.abs(shifts).max())
     remedy = "Keep the kernel in float64, or standardise X so that its values cancel less."
-    if (
-        evidence.kkt_misfit(svm, claim, replace(scores, table=table)) * CONTRAST
-        <= misfit
-    ):
+    if evidence.kkt_misfit(svm, claim, replace(scores, table=table)) * CONTRAST <= misfit:
         message = (
             "The answer fits the kernel rounded to float32, as LIBSVM and scikit-learn cache it, "
             f"which moves f by up to {effect:.1e}. No stopping tolerance will help. {remedy}"
