@@ -7,14 +7,7 @@ from svmqp.errors import InputError, NotOptimalWarning, SvmqpError
 from svmqp.multiclass.problem import ManyClasses, Problem
 from svmqp.multiclass.result import Detached, Fit, detach
 from svmqp.multiclass.tasks import check_n_jobs, run_tasks
-from svmqp.solution import Solution
-from svmqp.solving import solve
-
-
-def solve_quietly(svm: Any, **options: Any) -> Solution:
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", NotOptimalWarning)
-        return solve(svm, **options)
+from svmqp.solving import solve, solve_quietly
 
 
 def fit(problem: Problem, *, n_jobs: int | None = None, **options: Any) -> Fit:

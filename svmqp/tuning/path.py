@@ -7,11 +7,11 @@ from typing import Any, overload
 
 from svmqp.conventions import Convention
 from svmqp.multiclass import Fit, ManyClasses, Problem
-from svmqp.multiclass.fitting import solve_quietly, warn_of_machines
+from svmqp.multiclass.fitting import warn_of_machines
 from svmqp.multiclass.result import Detached, detach
 from svmqp.multiclass.tasks import check_n_jobs, run_tasks
 from svmqp.solution import Solution
-from svmqp.solving import solve
+from svmqp.solving import solve, solve_quietly
 from svmqp.svms import Noun, plain
 from svmqp.tuning.grid import C_values
 

@@ -2,7 +2,9 @@
 
 import os
 import signal
+from unittest import mock
 
+import dask
 import joblib
 import numpy as np
 import pytest
@@ -23,16 +25,23 @@ SCORES = ["train_score", "validation_score", "status"]
 
 @pytest.fixture(scope="module")
 def client():
-    cluster = LocalCluster(
-        n_workers=2,
-        threads_per_worker=1,
-        host="127.0.0.1",
-        dashboard_address=None,
-        scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
-        # Undo Dask's own limits, so that only svmqp's keep a task to one thread.
-        env={"OMP_NUM_THREADS": "2", "OPENBLAS_NUM_THREADS": "2"},
-    )
-    with cluster, Client(cluster) as client:
+    # Lift Dask's own limit, so that only svmqp's keeps a task to one thread.
+    threads = {
+        f"distributed.nanny.pre-spawn-environ.{name}_NUM_THREADS": 2
+        for name in ("OMP", "OPENBLAS", "MKL")
+    }
+    with (
+        mock.patch.dict(os.environ),  # Dask writes those limits into this process's too.
+        dask.config.set(threads),
+        LocalCluster(
+            n_workers=2,
+            threads_per_worker=1,
+            host="127.0.0.1",
+            dashboard_address=None,
+            scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
+        ) as cluster,
+        Client(cluster) as client,
+    ):
         yield client
 
 
@@ -62,8 +71,8 @@ def test_data_is_sent_once_and_a_task_keeps_to_one_thread(client):
     assert sums == tuple(range(10, 50))
     assert os.getpid() not in pids
     assert set(threads) == {1}
-    # Dask may try a second pickler on the one message.
-    assert 1 <= len(pickled) <= 2
+    assert set(client.run(thread_count).values()) == {2} or joblib.cpu_count() == 1
+    assert len(pickled) == 1
 
 
 @pytest.mark.parametrize("survivors", [1, 0])
