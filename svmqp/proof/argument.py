@@ -57,7 +57,7 @@ def proof_of(svm: SVM, solution: Solution, exact: bool | None) -> Proof:
 
     if not gram.is_rational:
         return replace(bounds, note=_irrational(svm))
-    if exact is None and not _is_near(bounds, solution.certificate.rounding):
+    if exact is None and not _is_near(bounds, svm.qp, candidate):
         return replace(bounds, note="The solution is not near the optimum. Pass exact=True.")
     if exact is False:
         return replace(bounds, note="The exact optimum was not asked for.")
@@ -100,12 +100,13 @@ def _freest_first(qp: DualQP, candidate: Candidate, f: Vector) -> Indices:
     return np.lexsort((prices, is_held, qp.lower == qp.upper))
 
 
-def _is_near(bounds: Proof, rounding: float) -> bool:
-    """The certificate's allowance stands in for the size of an optimum that is zero."""
+def _is_near(bounds: Proof, qp: DualQP, candidate: Candidate) -> bool:
+    """Where the optimum is zero, all of the gap is the w that β's rounding leaves."""
     if isinstance(bounds.primal, float):
         return False
     size = max(abs(bounds.primal), abs(bounds.dual))
-    return bounds.primal - bounds.dual <= max(NEARLY_OPTIMAL * size, 2 * rounding)
+    blur = DUST * float(np.abs(candidate.beta) @ qp.gram.lengths[qp.rows])
+    return bounds.primal - bounds.dual - NEARLY_OPTIMAL * size <= blur * blur
 
 
 def _irrational(svm: SVM) -> str:

@@ -60,6 +60,7 @@ def test_free_and_bounded_rows():
         (HardMargin(["aa", "bb"], [0, 1], kernel=Spectrum(1)), F(1, 4), 0),
         (svmqp.Regression([0, 1], [0, 1], epsilon=2), 0, F(-1, 2)),
         (svmqp.OneClass([-1, 2], nu=0.5), 0, 0),
+        (svmqp.OneClass([[-1, 0.3], [2, 0.7], [0.1, -0.9]], nu=0.11), 0, 0),
         (svmqp.OneClass([1, 2], nu=1), F(-9, 2), 6),
     ],
 )

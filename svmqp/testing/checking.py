@@ -1,0 +1,78 @@
+"""Checks on a solver that Python can call."""
+
+from collections.abc import Callable, Iterable, Mapping
+from inspect import signature
+from typing import Any
+
+from svmqp.errors import InputError, SvmqpError
+from svmqp.inputs import as_number, check_choice
+from svmqp.svms import Noun, SoftMargin
+from svmqp.testing.report import Grade, Report
+from svmqp.testing.suite import KERNELS, Instance, instances
+from svmqp.verification import Verdict, verify
+from svmqp.verification.tolerances import ROUNDINGS, VERIFY_TOL
+
+Solver = Callable[[SoftMargin], Mapping[str, Any]]
+
+_KEYWORDS = tuple(signature(verify).parameters)[1:]
+
+
+class InconclusiveError(SvmqpError):
+    """The reference could not be certified, so the answer neither passes nor fails."""
+
+
+def assert_optimal(subject: Noun | Verdict, /, **answer: Any) -> Verdict:
+    """Raise `AssertionError`, with the whole verdict as its text, unless the answer is optimal.
+
+    Give an SVM and `verify`'s keywords, or a verdict such as `verify_model`'s.
+    """
+    __tracebackhide__ = True  # pytest then points at the caller's line.
+    if isinstance(subject, Verdict) and answer:
+        raise InputError(f"A verdict is already made. Give {next(iter(answer))} to the verifier.")
+    verdict = subject if isinstance(subject, Verdict) else verify(subject, **answer)
+    if verdict.inconclusive:
+        raise InconclusiveError(repr(verdict))
+    if not verdict.optimal:
+        raise AssertionError(repr(verdict))
+    return verdict
+
+
+def check_solver(
+    fn: Solver,
+    *,
+    seed: int = 0,
+    kernels: str | Iterable[str] = KERNELS,
+    tol: float = VERIFY_TOL,
+    precision: str = "float64",
+) -> Report:
+    """Run a solver over `instances(seed, kernels=kernels)`, and verify each answer.
+
+    `fn(svm)` gets a `SoftMargin` with `X`, `y` as ±1, `C` and `kernel`, and returns `verify`'s
+    keywords as a dict. An exception in it fails that instance alone.
+    """
+    if not callable(fn):
+        raise InputError(f"check_solver takes a function of an SVM, not {type(fn).__name__}.")
+    check_settings(tol, precision)
+    settings = {"tol": tol, "precision": precision}
+    return Report(tuple(_grade(fn, item, settings) for item in instances(seed, kernels=kernels)))
+
+
+def check_settings(tol: float, precision: str) -> None:
+    """A bad setting is the caller's error, and must not be marked against the solver."""
+    as_number(tol, "tol", above=0)
+    check_choice(precision, "precision", tuple(ROUNDINGS))
+
+
+def _grade(fn: Solver, instance: Instance, settings: dict[str, Any]) -> Grade:
+    try:
+        answer = fn(instance.svm)
+    except Exception as error:
+        return Grade(instance.name, error=f"The solver raised {type(error).__name__}: {error}")
+    if not isinstance(answer, Mapping) or not answer.keys() <= set(_KEYWORDS):
+        found = list(answer) if isinstance(answer, Mapping) else type(answer).__name__
+        remedy = f"Return a dict with keys among {', '.join(_KEYWORDS)}."
+        return Grade(instance.name, error=f"The solver returned {found}. {remedy}")
+    try:
+        return Grade(instance.name, verify(instance.svm, **{**settings, **answer}))
+    except InputError as error:
+        return Grade(instance.name, error=str(error))

@@ -1,0 +1,108 @@
+"""The report card."""
+
+import html
+from dataclasses import dataclass
+from typing import Any
+
+from svmqp.verification import Verdict
+from svmqp.verification.verdict import _printable
+
+
+@dataclass(frozen=True)
+class Grade:
+    """One instance's result: a verdict, or the `error` that left nothing to verify."""
+
+    name: str
+    verdict: Verdict | None = None
+    error: str | None = None
+
+    @property
+    def outcome(self) -> str:
+        """The verdict's "optimal", "not_optimal" or "inconclusive"; or "error"."""
+        return "error" if self.verdict is None else self.verdict.outcome
+
+    @property
+    def passed(self) -> bool:
+        return self.outcome == "optimal"
+
+    @property
+    def remark(self) -> str:
+        if self.verdict is None:
+            return self.error or ""
+        return (
+            self.verdict.unchecked[0]
+            if self.verdict.inconclusive
+            else ", ".join(self.verdict.codes)
+        )
+
+
+@dataclass(frozen=True, repr=False)
+class Report:
+    """A grade for each instance, by position or by name. True only if every one passed."""
+
+    grades: tuple[Grade, ...]
+
+    def __bool__(self) -> bool:
+        return self.outcome == "optimal"
+
+    def __len__(self) -> int:
+        return len(self.grades)
+
+    def __getitem__(self, key: int | str) -> Grade:
+        if isinstance(key, str):
+            return {grade.name: grade for grade in self.grades}[key]
+        return self.grades[key]
+
+    @property
+    def failures(self) -> tuple[Grade, ...]:
+        return tuple(grade for grade in self.grades if not grade.passed)
+
+    @property
+    def outcome(self) -> str:
+        """As a verdict's. An error counts as a failure, and a failure outweighs a doubt."""
+        outcomes = {grade.outcome for grade in self.grades}
+        if outcomes & {"error", "not_optimal"}:
+            return "not_optimal"
+        return "optimal" if outcomes == {"optimal"} else "inconclusive"
+
+    def to_dict(self) -> dict[str, Any]:
+        """A record for strict JSON."""
+        return {
+            "outcome": self.outcome,
+            "passed": len(self) - len(self.failures),
+            "total": len(self),
+            "instances": [
+                {
+                    "name": grade.name,
+                    "outcome": grade.outcome,
+                    "error": grade.error,
+                    "verdict": None if grade.verdict is None else grade.verdict.to_dict(),
+                }
+                for grade in self.grades
+            ],
+        }
+
+    def table(self) -> list[tuple[str, ...]]:
+        """The printed form: headings, then a row for each instance, with no control characters."""
+        rows = [("instance", "outcome", "error", "findings")]
+        for grade in self.grades:
+            error = "" if grade.verdict is None else f"{grade.verdict.suboptimality:.1e}"
+            rows.append((grade.name, grade.outcome.replace("_", " "), error, grade.remark))
+        return [tuple(map(_printable, row)) for row in rows]
+
+    def __repr__(self) -> str:
+        rows = self.table()
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        lines = ["  ".join(["", *map(str.ljust, row, widths)]).rstrip() for row in rows]
+        return "\n".join([self._title(), *lines])
+
+    def _repr_html_(self) -> str:
+        cell = '<{0} style="text-align: left">{1}</{0}>'
+        rows = "".join(
+            f"<tr>{''.join(cell.format('td' if at else 'th', html.escape(x)) for x in row)}</tr>"
+            for at, row in enumerate(self.table())
+        )
+        return f"<table><caption>{self._title()}</caption>{rows}</table>"
+
+    def _title(self) -> str:
+        return f"{len(self) - len(self.failures)} of {len(self)} instances passed"
