@@ -11,7 +11,7 @@ from svmqp.arrays import EPSILON, Indices, Vector
 from svmqp.errors import TooLargeError
 from svmqp.proof.bounds import dual_bound, feasible_point, primal_bound, squared_norm
 from svmqp.proof.gram import Enclosure, RigorousGram
-from svmqp.proof.pivoting import Optimum, Pivoting
+from svmqp.proof.pivoting import MOST_WORK, USUAL_WORK, Optimum, Pivoting
 from svmqp.proof.rationals import (
     ONE,
     ZERO,
@@ -63,12 +63,13 @@ def proof_of(svm: SVM, solution: Solution, exact: bool | None) -> Proof:
         return replace(bounds, note="The exact optimum was not asked for.")
     sizes = np.abs(candidate.beta)
     start = feasible_point(qp, np.where(sizes > DUST * sizes.max(), point.beta, ZERO), order)
+    pivoting = Pivoting(qp, gram, beta, scores.low, MOST_WORK if exact else USUAL_WORK)
     try:
-        optimum = Pivoting(qp, gram, beta, scores.low).optimum(start, order)
+        optimum = pivoting.optimum(start, order)
     except TooLargeError as error:
         if exact:
             raise
-        return replace(bounds, note=str(error))
+        return replace(bounds, note=f"{error} With exact=True, prove tries for longer.")
     return replace(bounds, exact=_decoded(svm, qp, gram, optimum))
 
 

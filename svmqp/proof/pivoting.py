@@ -20,10 +20,10 @@ from svmqp.proof.statement import RationalQP
 
 MOST_FREE_VARIABLES = 1000
 # Work is counted, not timed, so that the result does not depend on the machine. A solve counts
-# size³ × its entries' bits, and the limit is about 450 rows of float64 data under a cubic kernel.
-MOST_WORK = 4e10
-# What one rational operation in Python costs, in those units.
-OPERATION_WORK = 2000
+# size³ × its entries' bits, and a unit is about a nanosecond.
+USUAL_WORK, MOST_WORK = 2.5e10, 5e11
+# What one rational operation in Python costs in those units, and what each further bit adds.
+OPERATION_WORK, BIT_WORK = 1000, 0.03
 # Columns that are independent modulo a prime are independent.
 PRIME = 2**61 - 1
 
@@ -37,11 +37,13 @@ class Optimum(NamedTuple):
 class Pivoting:
     """`known` is a β whose `scores`, Kβ at the rows, are at hand. Only changes are multiplied."""
 
-    def __init__(self, qp: RationalQP, gram: RigorousGram, known: Numbers, scores: Numbers) -> None:
+    def __init__(
+        self, qp: RationalQP, gram: RigorousGram, known: Numbers, scores: Numbers, budget: float
+    ) -> None:
         self.qp, self.gram, self.known, self.known_scores = qp, gram, known, scores
         self.targets = objects(v.target for v in qp.variables)
         self.ridges = objects(v.ridge for v in qp.variables)
-        self.work = 0.0
+        self.budget = budget
 
     def optimum(self, start: Numbers, order: Indices) -> Optimum:
         """From a feasible β. `order` lists the variables by how likely they are to be free."""
@@ -151,8 +153,8 @@ class Pivoting:
         """K[rows] @ β × scale"""
         change = self.qp.per_row((beta - self.known) * scale)
         terms = len(self.gram.points.used) if self.gram.has_features else np.count_nonzero(change)
-        # Long numbers multiply in FLINT, where Python's share of the cost is the same.
-        self._spend(OPERATION_WORK * (20 * len(beta) + len(rows) * min(int(terms), len(beta))))
+        operations = 20 * len(beta) + len(rows) * min(int(terms), len(beta))
+        self._spend(operations * (OPERATION_WORK + BIT_WORK * scale.height_bits()))
         scores: Numbers = self.known_scores[rows] * scale + self.gram.times([change], rows)[0].low
         return scores
 
@@ -174,8 +176,8 @@ class Pivoting:
         return objects(matrix.solve(fmpq_mat(size, 1, right)).entries())
 
     def _spend(self, work: float) -> None:
-        self.work += work
-        if self.work > MOST_WORK:
+        self.budget -= work
+        if self.budget < 0:
             raise TooLargeError(
                 "The exact optimum needs too much rational arithmetic: there are too many free "
                 "rows, or too many pivots from this solution. Use the bounds."

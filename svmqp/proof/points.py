@@ -1,7 +1,8 @@
 """The training rows as integers times one power of two, and their exact inner products."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 from flint import fmpq, fmpz_mat
@@ -21,35 +22,27 @@ class IntegerPoints:
     def __init__(self, X: Points) -> None:
         entries = sparse.coo_array(X)
         self.count, self.width = X.shape
-        self.used, self._columns = np.unique(entries.col, return_inverse=True)
-        self._rows = entries.row
+        self.used, columns = np.unique(entries.col, return_inverse=True)
         self._values, self.unit = _integers(entries.data)
         # Each value's position, from 1, lets SciPy slice what it cannot hold.
         positions = np.arange(1, len(self._values) + 1)
         self._positions = sparse.csr_array(
-            (positions, (self._rows, self._columns)), shape=(self.count, len(self.used))
+            (positions, (entries.row, columns)), shape=(self.count, len(self.used))
         )
 
     @cached_property
     def squares(self) -> Numbers:
         """‖xᵢ‖² / unit²"""
-        return _sums(self._rows, self._values * self._values, self.count)
+        return objects(values @ values for values, _ in self._lines(self._positions))
 
     def combine(self, coefs: Numbers) -> Numbers:
         """coefs @ X, over the used columns."""
-        numerators, scale = self._cleared(coefs)
-        kept = np.flatnonzero((numerators != 0)[self._rows])
-        terms = self._values[kept] * numerators[self._rows[kept]]
-        w: Numbers = _sums(self._columns[kept], terms, len(self.used)) * scale
-        return w
+        support = np.flatnonzero(coefs != 0)
+        return self._apply(self._positions[support].T.tocsr(), coefs[support])
 
     def times(self, w: Numbers, rows: Indices) -> Numbers:
         """X[rows] @ w, for w over the used columns."""
-        numerators, scale = self._cleared(w)
-        part = self._positions[rows].tocoo()
-        terms = self._values[part.data - 1] * numerators[part.col]
-        values: Numbers = _sums(part.row, terms, len(rows)) * scale
-        return values
+        return self._apply(self._positions[rows], w)
 
     def products_with(self, others: Indices) -> Callable[[Indices], Numbers]:
         """The function from some rows to X[rows] @ X[others]ᵀ / unit²."""
@@ -78,9 +71,16 @@ class IntegerPoints:
         values[at > 0] = self._values[at[at > 0] - 1]
         return fmpz_mat(*positions.shape, values.tolist())
 
-    def _cleared(self, values: Numbers) -> tuple[Numbers, Rational]:
-        common = common_denominator(values)
-        return objects(value.p * (common // value.q) for value in values), self.unit / common
+    def _apply(self, positions: Points, vector: Numbers) -> Numbers:
+        """A line at a time, as an exact optimum's terms are too long to hold all at once."""
+        common = common_denominator(vector)
+        numerators = objects(value.p * (common // value.q) for value in vector)
+        scale = self.unit / common
+        return objects(scale * (values @ numerators[at]) for values, at in self._lines(positions))
+
+    def _lines(self, positions: Points) -> Iterator[tuple[Numbers, Indices]]:
+        for start, stop in pairwise(positions.indptr):
+            yield self._values[positions.data[start:stop] - 1], positions.indices[start:stop]
 
 
 def _integers(values: Numbers) -> tuple[Numbers, Rational]:
@@ -92,9 +92,3 @@ def _integers(values: Numbers) -> tuple[Numbers, Rational]:
     least = int(exponents.min()) if len(values) else 0
     integers = (mantissas >> spare_bits).astype(object) << (exponents - least).astype(object)
     return integers, fmpq(2) ** least
-
-
-def _sums(owners: Indices, terms: Numbers, count: int) -> Numbers:
-    sums = np.zeros(count, dtype=object)
-    np.add.at(sums, owners, terms)
-    return sums

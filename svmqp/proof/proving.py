@@ -24,7 +24,7 @@ def prove(solution: Solution, *, exact: bool | None = None) -> Proof:
 
     For linear and polynomial kernels, a solution with a gap of 1e-6 or less also leads to the exact
     rational optimum, if up to a few hundred rows are free; `Proof.note` says why not otherwise.
-    `exact=True` seeks it from any solution, and raises where it cannot be had; False skips it.
+    `exact=True` seeks it from any solution, for longer, and raises if it fails; False skips it.
     """
     if not isinstance(solution, Solution):
         raise InputError(f"prove takes a Solution, not {type(solution).__name__}. Solve it first.")

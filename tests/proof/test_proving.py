@@ -191,9 +191,11 @@ def test_nu_a_rounding_past_its_limit():
     assert prove(solve(svm.replace(nu=math.nextafter(0.4, 0)))).exact is not None
 
 
-@pytest.mark.parametrize("limit", ["MOST_WORK", "MOST_FREE_VARIABLES"])
-def test_past_the_exact_limits_the_bounds_remain(monkeypatch, limit):
-    monkeypatch.setattr(pivoting, limit, 1)
+@pytest.mark.parametrize(
+    ("name", "value"), [("OPERATION_WORK", pivoting.MOST_WORK), ("MOST_FREE_VARIABLES", 1)]
+)
+def test_past_the_exact_limits_the_bounds_remain(monkeypatch, name, value):
+    monkeypatch.setattr(pivoting, name, value)
     solution = solve(SoftMargin([0, 1, 2, 6], Y, C=0.25))
     proof = prove(solution)
     assert proof.exact is None
