@@ -133,6 +133,11 @@ def check_choice(value: Any, name: str, choices: tuple[str, ...]) -> None:
         raise InputError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}.")
 
 
+def printable(text: object) -> str:
+    """Users' text with its control characters spelt out, so that a terminal cannot act on it."""
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in str(text))
+
+
 def _numbers(values: Any, name: str, dtype: type) -> Any:
     _refuse_complex(values, name)
     if np.ma.is_masked(values):

@@ -1,6 +1,6 @@
 """Judging an answer from the data alone."""
 
-from svmqp.certificate.duality import AMBITION, Assessment, assess, certify
+from svmqp.certificate.duality import AMBITION, Assessment, assess, certify, refined
 from svmqp.certificate.offsets import best_offsets, kkt_offsets, offset_intervals
 from svmqp.certificate.record import DEFAULT_TOL, Certificate, relative_gap
 from svmqp.certificate.scores import Scores, score, sharpened
@@ -16,6 +16,7 @@ __all__ = [
     "certify",
     "kkt_offsets",
     "offset_intervals",
+    "refined",
     "relative_gap",
     "score",
     "sharpened",

@@ -50,8 +50,12 @@ class _Bound(NamedTuple):
 def certify(
     qp: DualQP, candidate: Candidate, tol: float = DEFAULT_TOL, scores: Scores | None = None
 ) -> Assessment:
-    """`assess`, repeated on more precise scores if their rounding may be what holds the gap open."""
-    result = assess(qp, candidate, tol, scores or score(qp, candidate))
+    return refined(qp, assess(qp, candidate, tol, scores or score(qp, candidate)))
+
+
+def refined(qp: DualQP, result: Assessment) -> Assessment:
+    """Assessed again on more precise scores, if their rounding may be what holds the gap open."""
+    candidate, tol = result.candidate, result.certificate.tol
     for whole_support in (False, True):
         bounds, expansion = result.certificate, result.scores.expansion
         size = max(abs(result.objective), abs(result.dual_objective))

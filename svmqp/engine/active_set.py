@@ -5,13 +5,11 @@ from enum import IntEnum
 import numpy as np
 
 from svmqp.arrays import EPSILON, Indices, Vector
-from svmqp.engine.blocks import Outcome, solve_block, solve_block_in_decimal
+from svmqp.engine.blocks import Outcome, solve_block, solve_block_in_decimal, sum_correction
 from svmqp.engine.clock import Clock
 from svmqp.engine.iterate import Iterate
-from svmqp.engine.selection import keenest, violation
 from svmqp.engine.separability import refuse_if_witness
 from svmqp.inputs import LARGEST_VALUE
-from svmqp.qp import leftovers
 
 # The block and its factor take about 1.3 GB at this size.
 MOST_FREE = 6000
@@ -19,6 +17,10 @@ MOST_FREE = 6000
 MOST_FREE_IN_DECIMAL = 400
 # Bounded variables in a working set, at the least.
 NEWCOMERS = 192
+# The solve may move a pull by this many times the worst violation.
+REACH = 4
+# Its multiples' fractional parts are evenly spread.
+GOLDEN_RATIO = (1 + 5**0.5) / 2
 # A variable this few roundings of Σ|β| from a bound is there but for rounding.
 SNAP = 4 * EPSILON
 
@@ -48,12 +50,11 @@ def settle(state: Iterate, effort: Effort, lean: Vector | float, clock: Clock) -
             return
         if len(free) > MOST_FREE:
             free = np.sort(free[np.argsort(-np.abs(state.pull[free]))[:MOST_FREE]])
-        variables = state.every.variables
-        if qp.size > len(free) + NEWCOMERS:
-            count = max(NEWCOMERS, len(free) // 3)
-            variables = keenest(state, variables, free, count, state.pull + leaning)[0]
-
-        everything, first = len(variables) == qp.size, [_sum_correction(state, variables)]
+        variables = _working_set(state, free, leaning)
+        everything, first = (
+            len(variables) == qp.size,
+            [sum_correction(state, variables, state.beta[variables])],
+        )
         if effort == Effort.AFRESH and everything:
             # Measured from β = 0, where the pulls are the targets, nothing has been rounded.
             first.append(state.beta)
@@ -78,57 +79,61 @@ def settle(state: Iterate, effort: Effort, lean: Vector | float, clock: Clock) -
             return
 
         idle_rounds = idle_rounds + 1 if gain <= 16 * EPSILON * abs(state.objective()) else 0
-        pull = state.pull + leaning
-        inside = violation(keenest(state, variables, variables, 0, pull)[1])
-        overall = violation(keenest(state, state.every.variables, variables, 0, pull)[1])
-        if overall <= 2 * max(inside, 0.0) + noise.max() or idle_rounds == 2:
+        state.recentre(np.flatnonzero(state.free))
+        eagerness = state.eagerness(leaning)
+        inside = max(eagerness[variables].max(), 0.0)
+        if eagerness.max() <= 2 * inside + noise.max() or idle_rounds == 2:
             return
 
 
-def _sum_correction(state: Iterate, variables: Indices) -> Vector:
-    """A step that clears the rounding out of the sums, on each group's roomiest variable."""
-    qp, beta, step = state.qp, state.beta[variables], np.zeros(len(variables))
-    room = np.minimum(beta - qp.lower[variables], qp.upper[variables] - beta)
-    for group, excess in enumerate(leftovers(qp, state.beta)):
-        taker = np.argmax(np.where(qp.group[variables] == group, room, -1.0))
-        if room[taker] > 0 and qp.group[variables[taker]] == group:
-            v = variables[taker]
-            step[taker] = min(max(-excess, qp.lower[v] - beta[taker]), qp.upper[v] - beta[taker])
-    return step
+def _working_set(state: Iterate, free: Indices, lean: Vector) -> Indices:
+    """The free variables, and those at a bound that are keenest to leave it, or nearest to that."""
+    eagerness = state.eagerness(lean)
+    within_reach = int(np.count_nonzero(eagerness > -REACH * eagerness.max())) - len(free)
+    count = max(NEWCOMERS, min(within_reach, len(free)))
+    if state.qp.size <= len(free) + count:
+        return state.every.variables
+    # The keenest crowd together, so where there are plenty, a scrambled weight spreads the choice.
+    keen = np.flatnonzero(eagerness > 0)
+    eagerness[keen] *= (keen * GOLDEN_RATIO + eagerness.max()) % 1
+    eagerness[free] = -np.inf
+    return np.concatenate([free, np.argpartition(eagerness, -count)[-count:]])
 
 
 def _apply(
     state: Iterate, variables: Indices, outcome: Outcome, pull: Vector, effort: Effort, watch: bool
 ) -> float:
     """Take the step, and return about what it gained."""
-    if state.features is not None:
-        assert state.w is not None
-        # w follows the step itself, which has digits that β + step has lost.
-        real = np.flatnonzero(variables < state.real)
-        rows = np.tile(state.qp.rows[variables[real]], 2)
-        coefs = np.concatenate([part[real] for part in outcome.step])
-        state.w = state.w + state.features.precise_combine(rows, coefs)[0]
+    state.follow(variables, outcome.step)
     if watch and state.features is None:
         state.move(variables, outcome.beta, state.every)
     state.beta[variables] = outcome.beta
-    snap_to_bounds(state, variables, gently=effort > Effort.PLAIN)
+    snap_to_bounds(state, variables, 1.0 if effort == Effort.PLAIN else 1 / 16)
     if watch and state.features is not None:
         state.refresh(state.every.variables, precise=False)
     return float(pull @ outcome.step[0])
 
 
-def snap_to_bounds(state: Iterate, variables: Indices, gently: bool) -> None:
-    """Put on its bound each variable that rounding alone keeps off it."""
-    qp, beta, lengths = state.qp, state.beta[variables], state.lengths[variables]
-    lower, upper, sizes = qp.lower[variables], qp.upper[variables], np.abs(state.beta)
+def snap_to_bounds(state: Iterate, variables: Indices, share: float = 1.0) -> None:
+    """Put on their bounds the variables that rounding alone keeps off them, nearest first.
+
+    Together they move no more than `share` of the rounding in Σβ, nor of that in w.
+    """
+    qp, beta = state.qp, state.beta[variables]
+    lower, upper = qp.lower[variables], qp.upper[variables]
     nearest = np.where(beta - lower <= upper - beta, lower, upper)
-    distance, reach = np.abs(beta - nearest), SNAP / 8 if gently else SNAP
-    weight, moment = (
-        (sizes.max(), (sizes * state.lengths).max())
-        if gently
-        else (sizes.sum(), sizes @ state.lengths)
-    )
-    close = (distance <= reach * weight) & (distance <= 1e-3 * (upper - lower))
-    close[close] = distance[close] * lengths[close] <= reach * moment
-    close &= qp.ridge[variables] == 0
+    distance, allowed = np.abs(beta - nearest), share * _rounding_of_sum(state.beta)
+    close = np.flatnonzero((distance > 0) & (distance <= allowed))
+    if not len(close):
+        return
+    close = close[(distance <= 1e-3 * (upper - lower))[close] & (qp.ridge[variables[close]] == 0)]
+    moment = distance[close] * state.lengths[variables[close]]
+    allowed_moment = share * _rounding_of_sum(state.beta * state.lengths) or 1.0
+    prices = np.maximum(distance[close] / allowed, moment / allowed_moment)
+    order = np.argsort(prices)
+    close = close[order[np.cumsum(prices[order]) <= 1]]
     state.beta[variables[close]] = nearest[close]
+
+
+def _rounding_of_sum(terms: Vector) -> float:
+    return SNAP * min(float(np.abs(terms).sum()), 4 * float(terms @ terms) ** 0.5)

@@ -53,8 +53,7 @@ def augment(state: Iterate, clock: Clock) -> bool:
         state.pull, state.w = residuals - qp.ridge * state.beta, point[: features.width]
         state.offsets = point[features.width :]
 
-        inward = np.where(state.beta <= qp.lower, state.pull, -state.pull)
-        inward = np.where(state.free, np.abs(state.pull), inward)
+        inward = state.eagerness()
         worst = float(inward.max())
         noise = 16 * EPSILON * (scale + float(np.abs(state.offsets).max()))
         if converged := worst <= noise or (worst < 1e4 * noise and worst > previous / 2):

@@ -12,11 +12,13 @@ from svmqp.engine import pivoting
 from svmqp.engine.clock import Clock
 from svmqp.engine.iterate import Iterate
 from svmqp.engine.pivoting import BASIC, OUTSIDE, VACANT, Basis, Block
+from svmqp.engine.smo import smo
 from svmqp.kernels.base import as_decimals
 from svmqp.kernels.convexity import not_convex
 from svmqp.kernels.standard import Polynomial
 from svmqp.numerics.compiling import compiled
 from svmqp.numerics.doubled import DOUBLED_ERROR
+from svmqp.qp import leftovers
 
 # Curvature below this share of the terms that make it up is rounding.
 FLAT = 4 * EPSILON
@@ -24,6 +26,10 @@ FLAT = 4 * EPSILON
 FIRST_PIVOT = 1e-12
 # Enough digits for a quartic kernel on data eight digits from the origin, and its square.
 DECIMAL_DIGITS = 160
+# In a block this large, a pivot costs as much as hundreds of SMO steps, so those go first.
+SMO_FIRST = 600
+SMO_REDUCTION = 1e-3
+SMO_STEPS = 10
 # Multiply-adds between looks at the clock.
 WORK_BETWEEN_PAUSES = 2e8
 
@@ -43,6 +49,10 @@ def solve_block(
     qp, beta = state.qp, state.beta[variables]
     H = state.hessian(variables, np.float64)
     lengths = np.sqrt(np.abs(H.diagonal()) if qp.gram.kernel.is_psd else np.abs(H).max(axis=1))
+    if len(variables) > SMO_FIRST and qp.gram.kernel.is_psd:
+        goal = SMO_REDUCTION * state.eagerness()[variables].max()
+        nearer = smo(state, variables, H, pull, max(goal, noise.max()), SMO_STEPS * len(beta))[0]
+        first = np.array([nearer - beta, sum_correction(state, variables, nearer)])
     block = _block(H, state, variables, pull, noise, lengths, first, np.array)
     ray = _run(block, state, FLAT, clock)
     return _outcome(state, variables, block, beta + block.step, np.zeros(len(beta)), ray)
@@ -71,6 +81,18 @@ def solve_block_in_decimal(
         return _outcome(state, variables, block, beta, low, ray)
 
 
+def sum_correction(state: Iterate, variables: Indices, beta: Vector) -> Vector:
+    """A step from `beta` that clears the rounding out of the sums, on each group's roomiest."""
+    qp, step, whole = state.qp, np.zeros(len(variables)), state.beta.copy()
+    whole[variables] = beta
+    below, above = qp.lower[variables] - beta, qp.upper[variables] - beta
+    for group, excess in enumerate(leftovers(qp, whole)):
+        room = np.where(qp.group[variables] == group, np.minimum(-below, above), 0.0)
+        if room[taker := room.argmax()] > 0:
+            step[taker] = min(max(-excess, below[taker]), above[taker])
+    return step
+
+
 def _block(
     H: Any,
     state: Iterate,
@@ -85,6 +107,7 @@ def _block(
     moved = np.flatnonzero(step)
     return Block(
         H,
+        origin=number(pull),
         pull=number(pull) - step[moved] @ H[moved, : len(beta)],
         step=step,
         below=number(qp.lower[variables]) - beta,

@@ -5,94 +5,86 @@ from typing import Any
 
 import numpy as np
 
-from svmqp.arrays import Indices, Matrix, Vector
+from svmqp.arrays import Indices, Vector
 from svmqp.engine.clock import Clock
 from svmqp.engine.iterate import Iterate
-from svmqp.engine.selection import keenest, violation
+from svmqp.engine.selection import Active
 from svmqp.engine.smo import smo
 from svmqp.kernels.swept import FLOAT32_RANGE
 
-WORKING_SET = 256
+WORKING_SET = 512
+# Once so few variables are in play, one block of them all is quicker than more rounds.
+WHOLE_BLOCK = 1024
 # A working set is solved until its violation has fallen to this share of the whole problem's.
-INNER_REDUCTION = 0.2
+INNER_REDUCTION = 0.1
+# The head start ends with the KKT violation at this share of a typical pull.
+ACCURACY = 1e-3
 # Past this many steps for each variable, SMO is crawling and Newton steps will do better.
 CRAWL_STEPS = 25
 # One crawl is put up with for each so many free variables, as they make Newton steps dearer.
 FREE_PER_CRAWL = 100
-# Rounds between looks for rows to leave out.
-REVIEW_ROUNDS = 4
+# Rounds between looks for rows to leave out, and the share of them that makes it worth doing.
+REVIEW_ROUNDS = 3
+WORTH_DROPPING = 0.15
 
 
 def rough_dtype(state: Iterate) -> Any:
     """float32, unless it would overflow or gain nothing."""
-    smallest, largest = FLOAT32_RANGE
-    qp = state.qp
+    (smallest, largest), qp = FLOAT32_RANGE, state.qp
     reach = max(np.ptp(qp.target), state.lengths.max() ** 2 * np.abs(qp.sums).max())
-    usable = smallest < reach < largest and qp.ridge.max() < largest
-    return (
-        np.float32 if usable and qp.size > WORKING_SET and qp.gram.tiles.has_float32 else np.float64
-    )
+    usable = smallest < reach < largest and qp.ridge.max() < largest and qp.gram.tiles.has_float32
+    return np.float32 if usable else np.float64
 
 
-def decompose(state: Iterate, accuracy: float, dtype: Any, clock: Clock) -> None:
-    """Reduce the KKT violation to `accuracy` times a typical pull, or as far as SMO is efficient."""
-    active, kept = state.every, np.empty(0, np.intp)
+def decompose(state: Iterate, dtype: Any, clock: Clock) -> None:
+    """Get near the optimum, or as far as SMO is efficient."""
+    active, kept = Active(state, state.every.variables), np.empty(0, np.intp)
     dropped: list[tuple[Indices, Vector]] = []
-    crawls, tolerance, first, rounds = 0, 0.0, math.inf, 0
-    while clock.allows(state.estimate_gap):
-        variables, extremes = keenest(state, active.variables, kept, WORKING_SET - len(kept))
-        worst = violation(extremes)
-        first = worst if rounds == 0 else first
-        if rounds % REVIEW_ROUNDS == 0 or rounds == 1 or worst <= tolerance:
-            tolerance = _tolerance(state, accuracy, first, dtype)
-        if not worst > tolerance:
-            if not dropped:
-                break
-            _catch_up(state, dropped, dtype)
-            active = state.every
-            continue
-        rounds += 1
-        if rounds % REVIEW_ROUNDS == 0:
-            settled = _settled(state, active.variables, extremes)
-            if settled.mean() > 0.15:
-                dropped.append((active.variables[settled], state.beta.copy()))
-                active = state.watch(active.variables[~settled])
-                variables = variables[~_settled(state, variables, extremes)]
-
-        centres = np.nan_to_num(extremes, posinf=0.0, neginf=0.0).mean(axis=1)
-        pull = state.pull[variables] - centres[state.qp.group[variables]]
-        inner = tolerance if len(variables) == len(active.variables) else INNER_REDUCTION * worst
-        most_steps = CRAWL_STEPS * max(len(variables), 40)
-        H = state.hessian(variables, dtype)
-        beta, steps = smo(state, variables, H, pull, max(inner, tolerance / 2), most_steps)
-        stuck = np.array_equal(beta, state.beta[variables])
-        state.move(variables, beta, active, dtype)
-        crawls += steps == most_steps
-        too_slow = crawls and crawls * FREE_PER_CRAWL > np.count_nonzero(state.free)
-        if stuck or too_slow or rounds > 200 + state.qp.size // 4:
+    crawls, tolerance, first = 0, 0.0, 0.0
+    for rounds in range(200 + state.qp.size // 8):
+        places, extremes = active.keenest(kept, WORKING_SET - len(kept))
+        worst = max(top - bottom for top, bottom in extremes.tolist())
+        first, review = first or worst, rounds % REVIEW_ROUNDS == 1
+        if review or worst <= tolerance:
+            active.publish()
+            tolerance = _tolerance(state, first, dtype)
+        if not clock.allows(state.estimate_gap) or not (worst > tolerance or dropped):
             break
-        is_free = (state.qp.lower[variables] < beta) & (beta < state.qp.upper[variables])
-        kept = variables[is_free][-WORKING_SET // 2 :]
+        if not worst > tolerance:
+            _catch_up(state, dropped, dtype)
+            active, kept = Active(state, state.every.variables), kept[:0]
+            continue
+        if review and (settled := active.settled(extremes)).mean() > WORTH_DROPPING:
+            dropped.append((active.variables[settled], state.beta.copy()))
+            active = Active(state, active.variables[~settled])
+            places = (np.cumsum(~settled) - 1)[places[~settled[places]]]
+
+        goal = max(INNER_REDUCTION * worst, tolerance / 2)
+        if len(active.variables) <= (WHOLE_BLOCK if rounds else WORKING_SET):
+            places, goal = np.arange(len(active.variables)), (tolerance or ACCURACY * worst) / 4
+        variables = active.variables[places]
+        centres = np.where(np.isfinite(extremes), extremes, 0.0).mean(axis=1)
+        pull = active.pull[places] - centres[state.qp.group[variables]]
+        most_steps = CRAWL_STEPS * max(len(variables), 40)
+        beta, steps = smo(state, variables, state.hessian(variables, dtype), pull, goal, most_steps)
+        stuck = np.array_equal(beta, state.beta[variables])
+        active.move(places, beta, dtype)
+        crawls += steps == most_steps
+        if stuck or (crawls and crawls * FREE_PER_CRAWL > np.count_nonzero(state.free)):
+            break
+        kept = places[-min(WORKING_SET, len(places)) // 2 :]
+    active.publish()
     _catch_up(state, dropped, dtype)
 
 
-def _tolerance(state: Iterate, accuracy: float, first_violation: float, dtype: Any) -> float:
+def _tolerance(state: Iterate, first_violation: float, dtype: Any) -> float:
     """The objective for each unit of β sets the scale of the pulls; rounding sets their floor."""
     weight, terms = np.abs(state.beta).sum(), state.beta * state.lengths
     scale = abs(state.objective()) / weight if weight else 0.0
     if state.qp.sums.sum():
         scale = min(scale, first_violation)
     noise = 8 * np.finfo(dtype).eps * math.sqrt(terms @ terms) * state.lengths.mean()
-    return float(max(accuracy * scale, noise))
-
-
-def _settled(state: Iterate, variables: Indices, extremes: Matrix) -> Any:
-    """Those at a bound that no variable could now pair with."""
-    qp, pull, beta = state.qp, state.pull[variables], state.beta[variables]
-    top, bottom = extremes[0] if len(extremes) == 1 else extremes[qp.group[variables]].T
-    return ((beta <= qp.lower[variables]) & (pull < bottom)) | (
-        (beta >= qp.upper[variables]) & (pull > top)
-    )
+    return float(max(ACCURACY * scale, noise))
 
 
 def _catch_up(state: Iterate, dropped: list[tuple[Indices, Vector]], dtype: Any) -> None:

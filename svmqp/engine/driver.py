@@ -9,15 +9,17 @@ from svmqp.certificate import (
     AMBITION,
     DEFAULT_TOL,
     Assessment,
+    assess,
     best_offsets,
-    certify,
+    refined,
     kkt_offsets,
     score,
     sharpened,
 )
-from svmqp.engine.active_set import Effort, settle, snap_to_bounds
+from svmqp.engine.active_set import MOST_FREE, Effort, settle, snap_to_bounds
 from svmqp.engine.augmented import augment
 from svmqp.engine.clock import Clock
+from svmqp.engine.conjugate import descend
 from svmqp.engine.decomposition import decompose, rough_dtype
 from svmqp.engine.iterate import Iterate
 from svmqp.engine.separability import refuse_if_conflicting
@@ -27,8 +29,11 @@ from svmqp.qp import Candidate, DualQP
 
 # Up to this many features, a Newton step in w is cheaper than working in the kernel.
 FEW_FEATURES = 1000
-# The head start ends with the KKT violation at this share of a typical pull.
-HEAD_START_ACCURACY = 1e-3
+# A lean costs its own size in the gap, so one past this share of the targets cannot help.
+LARGEST_LEAN = 1e-7
+# With more free variables than this, conjugate gradients are tried before a dense factor.
+MANY_FREE = 2500
+MANY_FREE_IN_FEATURES = 500
 # Up to this many free variables, Decimal pivoting takes well under a second.
 QUICK_IN_DECIMAL = 60
 # What to try, in order, while the certificate is not content: how precisely to work, and how many
@@ -77,11 +82,15 @@ def _first_answer(state: Iterate, start: Candidate | None, clock: Clock) -> None
     if state.features is None or state.features.width > min(FEW_FEATURES, state.qp.size):
         dtype = rough_dtype(state)
         begin(state, start, dtype)
-        decompose(state, HEAD_START_ACCURACY, dtype, clock)
+        decompose(state, dtype, clock)
+        free = np.count_nonzero(state.free)
+        if free > (MANY_FREE if state.features is None else MANY_FREE_IN_FEATURES):
+            if descend(state, 150 if free <= MOST_FREE else 3000, dtype, clock):
+                return None
     else:
         begin(state, start, np.float64)
         if augment(state, clock) or not state.whole.is_hard:
-            return snap_to_bounds(state, state.every.variables, gently=False)
+            return snap_to_bounds(state, state.every.variables)
         # The dual may be unbounded, and its ray is found soonest from the origin.
         state.restart()
     return settle(state, Effort.PLAIN, 0.0, clock)
@@ -106,7 +115,10 @@ def _judge(
         offsets = best_offsets(qp, scores)
     else:
         offsets = kkt_offsets(qp, candidate.beta, scores, lean)
-    return certify(qp, replace(candidate, offsets=offsets), tol, scores)
+    result = assess(qp, replace(candidate, offsets=offsets), tol, scores)
+    # A finer look is wasted on an answer that the next round will improve anyway.
+    is_last = effort > Effort.PLAIN or clock.expired or _meets_kkt(result)
+    return refined(qp, result) if is_last else result
 
 
 def _vanishes(state: Iterate, squared_norm: float) -> bool:
@@ -132,13 +144,13 @@ def _vanishes(state: Iterate, squared_norm: float) -> bool:
 
 def _is_finished(result: Assessment, tol: float) -> bool:
     """A small gap can hide a row on the wrong bound, so the KKT conditions must hold too."""
-    certificate, scores = result.certificate, result.scores
-    if not certificate.error <= AMBITION * tol:
-        return False
-    reach = (
-        1e3 * EPSILON * (np.abs(result.candidate.offsets).max() + np.abs(result.residuals).max())
-    )
-    return tol > DEFAULT_TOL or certificate.complementarity <= reach + 32 * scores.grain.max()
+    return result.certificate.error <= AMBITION * tol and (tol > DEFAULT_TOL or _meets_kkt(result))
+
+
+def _meets_kkt(result: Assessment) -> bool:
+    reach = np.abs(result.candidate.offsets).max() + np.abs(result.residuals).max()
+    noise = 1e3 * EPSILON * reach + 32 * result.scores.grain.max()
+    return bool(result.certificate.complementarity <= noise)
 
 
 def _wants_decimal(state: Iterate, best: Assessment) -> bool:
@@ -155,10 +167,8 @@ def _lean(qp: DualQP, beta: Vector, result: Assessment, grains: float) -> Vector
 
     That costs β for each unit where falling short costs Cᵢ − β, so it pays only for a large C.
     """
-    if not result.certificate.error < 1:  # The grain of so poor an answer says nothing.
-        return np.zeros(qp.size)
-    offsets = result.candidate.offsets[qp.group]
-    grain = result.scores.grain[qp.rows] + EPSILON * (np.abs(qp.target) + np.abs(offsets))
+    reach = np.abs(qp.target) + np.abs(result.candidate.offsets[qp.group])
+    grain = np.minimum(result.scores.grain[qp.rows] + EPSILON * reach, LARGEST_LEAN * reach)
     pays = (qp.ridge == 0) & (qp.upper - qp.lower > 4 * np.abs(beta))
     lean: Vector = grains * qp.side * pays * grain
     return lean

@@ -1,6 +1,7 @@
 """The engine's working copy of the problem, and where it has got to."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -9,6 +10,7 @@ from scipy import sparse
 
 from svmqp.arrays import EPSILON, Indices, Mask, Matrix, Points, Vector
 from svmqp.certificate import Scores, relative_gap
+from svmqp.certificate.offsets import middle, offset_interval
 from svmqp.kernels.gram import Gram
 from svmqp.kernels.standard import Linear
 from svmqp.numerics.lanes import aligned
@@ -78,6 +80,12 @@ class Iterate:
     def free(self) -> Mask:
         return (self.qp.lower < self.beta) & (self.beta < self.qp.upper)
 
+    def eagerness(self, lean: Vector | float = 0.0) -> Vector:
+        """Each pull, positive where the variable has room to follow it."""
+        pull = self.pull + lean
+        rising = np.where(self.beta < self.qp.upper, pull, -math.inf)
+        return np.where(self.beta > self.qp.lower, np.maximum(rising, -pull), rising)
+
     def objective(self) -> float:
         """The dual, as far as `pull` is up to date."""
         return float(self.beta @ (self.qp.target + self.pull) - self.offsets @ self.qp.sums) / 2
@@ -137,13 +145,25 @@ class Iterate:
             return self.refresh(self.every.variables, precise=False)
         return self._set_pulls(self.every.variables, scores.table.take(self.qp.rows, axis=1))
 
-    def recentre(self, variables: Indices) -> None:
-        """Shift the offsets so that these free variables' pulls are about zero, and keep digits."""
-        counts = np.bincount(self.qp.group[variables], minlength=len(self.offsets))
-        totals = np.bincount(self.qp.group[variables], self.pull[variables], len(self.offsets))
-        offsets = self.offsets - totals / np.maximum(counts, 1)
+    def recentre(self, free: Indices) -> None:
+        """Shift the offsets so that the free variables' pulls are about zero, and keep digits."""
+        qp, offsets = self.qp, self.offsets.copy()
+        for index, group in enumerate(qp.members):
+            if len(inside := free[qp.group[free] == index]):
+                offsets[index] -= self.pull[inside].sum() / len(inside)
+            else:
+                can_rise, can_fall = (self.beta < qp.upper)[group], (self.beta > qp.lower)[group]
+                offsets[index] += middle(offset_interval(-self.pull[group], can_rise, can_fall))
         self.pull += (offsets - self.offsets)[self.qp.group]
         self.offsets = offsets
+
+    def follow(self, variables: Indices, steps: Sequence[Vector]) -> None:
+        """Move w by these steps of β themselves, which have digits that the new β has lost."""
+        if self.features is not None:
+            real = variables < self.real
+            rows = np.tile(self.qp.rows[variables[real]], len(steps))
+            coefs = np.concatenate([step[real] for step in steps])
+            self.w = self.w + self.features.precise_combine(rows, coefs)[0]
 
     def align_w(self) -> None:
         """Make w agree with β, unless it does so already as closely as β's rounding allows."""

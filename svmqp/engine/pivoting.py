@@ -10,6 +10,7 @@ no float literals, and the inner loops are `_dot` and `_add_multiple`.
 
 from typing import Any, NamedTuple
 
+import numpy as np
 from numba.extending import overload
 
 from svmqp.arrays import Indices
@@ -21,9 +22,11 @@ VACANT = -1
 
 
 class Block(NamedTuple):
-    """max pullᵀd − ½dᵀHd over below ≤ d ≤ above, with each group's Σd kept as it is."""
+    """max originᵀd − ½dᵀHd over below ≤ d ≤ above, with each group's Σd kept as it is."""
 
     H: Any
+    #: The pulls at d = 0, and at d = step.
+    origin: Any
     pull: Any
     step: Any
     below: Any
@@ -58,7 +61,7 @@ def _add_multiple(y: Any, factor: Any, x: Any, start: int, stop: int) -> None:
 def _compiled_dot(a: Any, b: Any, start: int, stop: int) -> Any:
     def loop(a: Any, b: Any, start: int, stop: int) -> Any:
         total = 0.0
-        for i in range(max(start, 0), stop):
+        for i in range(np.uint64(start), np.uint64(stop)):
             total += a[i] * b[i]
         return total
 
@@ -68,7 +71,7 @@ def _compiled_dot(a: Any, b: Any, start: int, stop: int) -> Any:
 @overload(_add_multiple, jit_options={"fastmath": {"contract"}, "forceinline": True})  # type: ignore[untyped-decorator]
 def _compiled_add_multiple(y: Any, factor: Any, x: Any, start: int, stop: int) -> Any:
     def loop(y: Any, factor: Any, x: Any, start: int, stop: int) -> None:
-        for i in range(max(start, 0), stop):
+        for i in range(np.uint64(start), np.uint64(stop)):
             y[i] += factor * x[i]
 
     return loop
@@ -127,6 +130,42 @@ def _aim(block: Block, basis: Basis, size: int, entering: int) -> Any:
 
 
 @inlined
+def _move(block: Block, basis: Basis, size: int, length: Any, levelling: Any) -> None:
+    """Go along the direction. Basic pulls close this share of the way to their reference's."""
+    direction, pull, count = block.direction, block.pull, len(block.pull)
+    for v in range(count):
+        block.step[v] = min(
+            max(block.step[v] + length * direction[v], block.below[v]), block.above[v]
+        )
+    if 2 * size < count:
+        for v in range(count):
+            if direction[v] != 0:
+                _add_multiple(pull, -length * direction[v], block.H[v], 0, count)
+        return
+    # Most variables are basic, and their pulls need no pass over H.
+    for k in range(size):
+        v = basis.members[k]
+        if v != VACANT:
+            basis.work[1, k] = (1 - levelling) * (pull[v] - pull[basis.references[block.group[v]]])
+    for v in range(count):
+        if basis.roles[v] != BASIC or v == basis.references[block.group[v]]:
+            pull[v] -= length * _dot(block.H[v], direction, 0, count)
+    for k in range(size):
+        v = basis.members[k]
+        if v != VACANT:
+            pull[v] = pull[basis.references[block.group[v]]] + basis.work[1, k]
+
+
+@inlined
+def _recompute_pulls(block: Block) -> None:
+    for v in range(len(block.pull)):
+        block.pull[v] = block.origin[v]
+    for v in range(len(block.pull)):
+        if block.step[v] != 0:
+            _add_multiple(block.pull, -block.step[v], block.H[v], 0, len(block.pull))
+
+
+@inlined
 def _leave(block: Block, basis: Basis, size: int, leaving: int, entering: int) -> None:
     """Take a variable out of the basis. A reference hands on to the first of its group."""
     U, D, members, group = basis.U, basis.D, basis.members, block.group
@@ -177,6 +216,8 @@ def pivot(
             entering = _keenest(block, basis)
             if entering == VACANT and levelled:
                 return SOLVED, size
+            if entering == VACANT:
+                _recompute_pulls(block)
         if size == len(basis.members):
             return FULL, size
         curvature = _aim(block, basis, size, entering)
@@ -190,7 +231,7 @@ def pivot(
         flat = rounding * span * span
         if entering == VACANT:
             length = zero + 1
-        elif abs(slope) <= doubt or step[entering] == (
+        elif (abs(slope) <= doubt and curvature <= 10_000 * flat) or step[entering] == (
             block.above[entering] if sign > 0 else block.below[entering]
         ):
             basis.roles[entering], entering = PASSED_OVER, VACANT
@@ -213,12 +254,8 @@ def pivot(
         if entering != VACANT and curvature <= flat and bounded <= ray_slack * total:
             return RAY, size
 
-        for v in range(len(direction)):
-            if direction[v] != 0 and length != 0:
-                moved = min(max(step[v] + length * direction[v], block.below[v]), block.above[v])
-                _add_multiple(block.pull, -length * direction[v], block.H[v], 0, len(step))
-                step[v] = moved
-            block.noise[v] += rounding * length * span * block.lengths[v] / 16
+        _move(block, basis, size, length, length if entering == VACANT else zero)
+        _add_multiple(block.noise, rounding * length * span / 16, block.lengths, 0, len(step))
         if blocker != VACANT:
             step[blocker] = block.above[blocker] if direction[blocker] > 0 else block.below[blocker]
 

@@ -1,69 +1,85 @@
-"""Choosing the variables that most want to move."""
+"""The variables still in play during decomposition, and the choice of a working set among them."""
 
 import numpy as np
 
 from svmqp.arrays import Indices, Mask, Matrix, Vector
 from svmqp.engine.iterate import Iterate
-from svmqp.numerics.compiling import compiled
+from svmqp.numerics.compiling import reordered
+
+# The directions of the two rows of gates that each group has.
+RISE, FALL = 1.0, -1.0
 
 
-def keenest(
-    state: Iterate, among: Indices, kept: Indices, count: int, pull: Vector | None = None
-) -> tuple[Indices, Matrix]:
-    """`kept`, then up to `count` others: in each group, the keenest to rise and to fall.
+class Active:
+    """Some variables with a packed copy of their pulls, so that a round reads them in order.
 
-    Also each group's (highest pull that can rise, lowest that can fall). A pair of variables can
-    improve the objective exactly when the first of these is above the second.
+    gates[2g] is 0 where a member of group g can rise, gates[2g + 1] where it can fall, else −∞.
     """
-    qp, groups = state.qp, len(state.offsets)
-    shape = (2 * groups, max(count // (2 * groups), 1))
-    keys, found = np.full(shape, -np.inf), np.full(shape, -1)
-    extremes, taken = np.full(2 * groups, -np.inf), np.zeros(qp.size + 1, bool)
-    taken[kept] = taken[-1] = True
-    _fill_heaps(
-        state.pull if pull is None else pull, state.beta, qp.lower, qp.upper, qp.group,
-        among, taken, keys, found, extremes,
-    )  # fmt: skip
-    chosen = np.unique(found[~taken[found]])
-    return np.concatenate([kept, chosen]), extremes.reshape(groups, 2) * (1, -1)
+
+    def __init__(self, state: Iterate, variables: Indices) -> None:
+        self.state, self.variables = state, variables
+        self.watch, self.pull = state.watch(variables), state.pull[variables]
+        self.gates = np.full((2 * len(state.offsets), len(variables)), -np.inf)
+        self._set_gates(np.arange(len(variables)))
+
+    def keenest(self, kept: Indices, count: int) -> tuple[Indices, Matrix]:
+        """The places `kept`, then about `count` more; and each group's extreme pulls.
+
+        The keenest of all crowd into one region, where a few would do the work of all. So the
+        variables are dealt into hands, and each hand gives its keenest to rise and to fall.
+        The extremes are the highest pull that can rise and the lowest that can fall: a pair can
+        improve the objective exactly when the first is above the second.
+        """
+        shape = (len(self.gates), max(count // len(self.gates), 1))
+        keys, places, held = np.full(shape, -np.inf), np.full(shape, -1), self.gates[:, kept]
+        directions = np.tile([RISE, FALL], len(self.gates) // 2)
+        extremes = (held + directions[:, None] * self.pull[kept]).max(axis=1, initial=-np.inf)
+        self.gates[:, kept] = -np.inf
+        _best_of_each_hand(self.pull, self.gates, directions, keys, places)
+        self.gates[:, kept] = held
+        extremes = np.maximum(extremes, keys.max(axis=1)) * directions
+        # A free variable can win both ways, but only in its own hand.
+        places[1::2][places[1::2] == places[::2]] = -1
+        fresh = places.T.ravel()
+        return np.concatenate([kept, fresh[fresh >= 0]]), extremes.reshape(-1, 2)
+
+    def settled(self, extremes: Matrix) -> Mask:
+        """Those at a bound that no variable could now pair with."""
+        useful = np.zeros(len(self.pull), bool)
+        for group, (top, bottom) in enumerate(extremes):
+            useful |= self.pull + self.gates[2 * group] >= bottom
+            useful |= self.pull - self.gates[2 * group + 1] <= top
+        return ~useful
+
+    def move(self, places: Indices, beta: Vector, dtype: type) -> None:
+        state, variables = self.state, self.variables[places]
+        change = beta - state.beta[variables]
+        state.beta[variables] = beta
+        self.pull -= state.image(self.watch, variables, change, dtype)
+        self.pull[places] -= state.qp.ridge[variables] * change
+        self._set_gates(places)
+
+    def publish(self) -> None:
+        self.state.pull[self.variables] = self.pull
+
+    def _set_gates(self, places: Indices) -> None:
+        qp, variables = self.state.qp, self.variables[places]
+        beta, rows = self.state.beta[variables], 2 * qp.group[variables]
+        self.gates[rows, places] = np.where(beta < qp.upper[variables], 0.0, -np.inf)
+        self.gates[rows + 1, places] = np.where(beta > qp.lower[variables], 0.0, -np.inf)
 
 
-def violation(extremes: Matrix) -> float:
-    return max(top - bottom for top, bottom in extremes.tolist())
-
-
-@compiled
-def _fill_heaps(
-    pull: Vector,
-    beta: Vector,
-    lower: Vector,
-    upper: Vector,
-    group: Indices,
-    among: Indices,
-    taken: Mask,
-    keys: Matrix,
-    found: Indices,
-    extremes: Vector,
+@reordered
+def _best_of_each_hand(
+    pull: Vector, gates: Matrix, directions: Vector, keys: Matrix, places: Indices
 ) -> None:
-    """Row 2g of `keys` is a min-heap of group g's largest pulls; row 2g + 1, of their negatives."""
-    size = keys.shape[1]
-    for v in among:
-        for falling in range(2):
-            heap, key = 2 * group[v] + falling, -pull[v] if falling else pull[v]
-            has_room = beta[v] > lower[v] if falling else beta[v] < upper[v]
-            if not (has_room & (key > keys[heap, 0])):
-                continue
-            if key > extremes[heap]:
-                extremes[heap] = key
-            if taken[v]:
-                continue
-            at = 0
-            while 2 * at + 1 < size:
-                child = 2 * at + 1
-                if child + 1 < size and keys[heap, child + 1] < keys[heap, child]:
-                    child += 1
-                if keys[heap, child] >= key:
-                    break
-                keys[heap, at], found[heap, at] = keys[heap, child], found[heap, child]
-                at = child
-            keys[heap, at], found[heap, at] = key, v
+    hands = keys.shape[1]
+    for row in range(len(directions)):
+        direction = directions[row]
+        for deal in range((len(pull) + hands - 1) // hands):
+            first = np.uint64(deal * hands)
+            for hand in range(min(hands, len(pull) - deal * hands)):
+                place = first + np.uint64(hand)
+                key, best = direction * pull[place] + gates[row, place], keys[row, hand]
+                places[row, hand] = np.int64(place) if key > best else places[row, hand]
+                keys[row, hand] = key if key > best else best

@@ -10,14 +10,16 @@ from svmqp.qp import Candidate, feasible
 
 # A variable this close to a bound, for the largest β, is tested for belonging there.
 NEAR_BOUND = 1e-3
+# A β that fills its box to within this share was found for this very C.
+SAME_BOX = 0.01
 
 
 def begin(state: Iterate, start: Candidate | None, dtype: Any) -> None:
     """Put `state` at a feasible point with its pulls known: near `start`, unless that is useless."""
     every = state.every
     if start is not None and np.isfinite(start.beta).all() and start.beta.any():
-        state.move(every.variables, state.gathered(start.beta), every, dtype)
-        if state.features is not None and start.w is not None and np.isfinite(start.w).all():
+        rescaled = _move_along_ray(state, start.beta, dtype)
+        if start.w is not None and np.isfinite(start.w).all() and not rescaled:
             # On unscaled data a backend's w is far better than the one that its α implies.
             state.w = start.w.copy()
             state.refresh(every.variables, precise=False)
@@ -29,6 +31,24 @@ def begin(state: Iterate, start: Candidate | None, dtype: Any) -> None:
         state.restart()
     state.move(every.variables, state.gathered(np.zeros(state.whole.size)), every, dtype)
     return state.align_w()
+
+
+def _move_along_ray(state: Iterate, beta: Vector, dtype: Any) -> bool:
+    """Move to β; or, if it is for another C, to its best multiple. Returns whether the latter."""
+    qp, every, whole = state.qp, state.every, state.whole
+    bounds = np.where(beta > 0, whole.upper, whole.lower)
+    fullest = float((beta[bounds != 0] / bounds[bounds != 0]).max(initial=0.0))
+    if abs(fullest - 1) < SAME_BOX or qp.sums.any():
+        state.move(every.variables, state.gathered(beta), every, dtype)
+        return False
+    state.move(every.variables, state.gathered(beta / max(fullest, 1.0)), every, dtype)
+    linear, quadratic = state.beta @ qp.target, state.beta @ (qp.target - state.pull)
+    factor = min(linear / quadratic, 1 / max(fullest, 1e-6)) if quadratic > 0 else 1.0
+    if fullest > 1 or factor < 1 + SAME_BOX:
+        return fullest > 1
+    state.beta = np.clip(factor * state.beta, qp.lower, qp.upper)
+    state.pull = qp.target + factor * (state.pull - qp.target)
+    return True
 
 
 def _room(state: Iterate) -> Vector:

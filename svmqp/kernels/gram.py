@@ -20,9 +20,12 @@ from svmqp.kernels.standard import Linear
 from svmqp.kernels.tiles import StoredTiles, Tiles, tiles_of
 from svmqp.numerics.doubled import DOUBLED_ERROR, accumulate_block
 from svmqp.numerics.rows import as_rows, first_copies, take
+from svmqp.numerics.threads import spread
 
 # Past this, the squares that the bounds need would overflow.
 LARGEST_KERNEL_VALUE = 1e250
+# A double-double kernel value, in multiply-adds.
+PRECISE_COST = 1000.0
 
 
 class Gram:
@@ -107,12 +110,19 @@ class Gram:
     def precise_scores(self, rows: Indices, columns: Indices, coefs: Vector) -> Matrix:
         """`scores` in double-double, at some twenty times the cost."""
         out = np.zeros((3, len(rows)))
-        for part in tiles_of(len(rows)):
-            total = np.zeros((2, len(rows[part])))
-            for inner in tiles_of(len(columns)):
-                high, low = self._precise_block(rows[part], columns[inner])
-                accumulate_block(high, low, coefs[inner], total)
-            out[:2, part] = total
+
+        def task(share: slice) -> None:
+            for part in tiles_of(len(rows[share])):
+                total = np.zeros((2, len(rows[share][part])))
+                for inner in tiles_of(len(columns)):
+                    high, low = self._precise_block(rows[share][part], columns[inner])
+                    accumulate_block(high, low, coefs[inner], total)
+                out[:2, share][:, part] = total
+
+        # Only the built-in formulas are known to be safe on several threads.
+        spread(
+            task, len(rows), self.kernel.is_formula * PRECISE_COST * len(rows) * len(columns), 32
+        )
         out[2] = DOUBLED_ERROR * self.lengths[rows] * (self.lengths[columns] @ np.abs(coefs))
         return out
 

@@ -155,15 +155,30 @@ def _precise_term(measure: int, x: Lanes, z: Lanes) -> Doubled:
 
 
 @compiled
-def precise_sweep(formula: Formula, A: Matrix, Bt: Matrix, high: Matrix, low: Matrix) -> None:
-    """k(A[i], B[j]) as double-doubles. Bt is B transposed, and padded like `high` and `low`."""
+def precise_sweep(
+    formula: Formula, A: Matrix, Bt: Matrix, faint: int, high: Matrix, low: Matrix
+) -> None:
+    """k(A[i], B[j]) as double-doubles. Bt is B transposed, and padded like `high` and `low`.
+
+    The first `faint` features are too small to cancel, so their terms against a zero are summed
+    once, and then corrected only where A is not zero.
+    """
     zero = splat(0.0, Bt)
     for first in range(0, Bt.shape[1], width(Bt)):
+        against_zero = (zero, zero)
+        for k in range(faint):
+            term = _precise_term(formula.measure, load(Bt, (k, first)), zero)
+            against_zero = doubled.add(against_zero, term)
         for i in range(A.shape[0]):
-            base = (zero, zero)
+            base = against_zero
             for k in range(A.shape[1]):
-                term = _precise_term(formula.measure, load(Bt, (k, first)), zero + A[i, k])
-                base = doubled.add(base, term)
+                if k < faint and A[i, k] == 0:
+                    continue
+                x = load(Bt, (k, first))
+                base = doubled.add(base, _precise_term(formula.measure, x, zero + A[i, k]))
+                if k < faint:
+                    term = _precise_term(formula.measure, x, zero)
+                    base = doubled.add(base, (zero - term[0], zero - term[1]))
             base = doubled.multiply(base, (zero + formula.scale, zero))
             value = base = doubled.add(base, (zero + formula.shift, zero))
             if formula.degree == EXPONENTIAL:

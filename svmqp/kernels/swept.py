@@ -27,6 +27,8 @@ from svmqp.numerics.threads import spread
 LARGEST_CANCELLATION = 1e3
 # Kernel values whose squares and reciprocals are well inside float32's range.
 FLOAT32_RANGE = (1e-10, 1e10)
+# In double-double, an exponent may pass through values this large and keep its accuracy.
+FAINT = 16.0
 # What a kernel value costs beside its measure, in multiply-adds.
 LINK_COST = 20
 
@@ -115,6 +117,8 @@ class SweptTiles(Tiles):
             # By Jensen's inequality the mean exponent, weighted by the terms, is at most this.
             exponent = np.log((np.abs(coefs).sum() + 1e-200) / (sizes + 1e-200)).clip(0)
             walk *= 2 * exponent - 3 * self.left.shifts[rows]
+            # Over many terms the errors mostly cancel; a quarter covers those that go together.
+            sizes = np.minimum(sizes, sizes / 4 + np.sqrt(coefs @ coefs))
         else:
             walk *= self.formula.degree
             if self.formula.measure == PRODUCT:  # x·z may cancel; Cauchy-Schwarz bounds its terms.
@@ -169,14 +173,20 @@ class SweptTiles(Tiles):
 
 def precise_block(formula: Formula, A: Points, B: Points) -> tuple[Matrix, Matrix]:
     """k(A, B) as double-doubles, by direct differences of the points as they were given."""
-    if sparse.issparse(A) and sparse.issparse(B):
+    if sparse.issparse(A) and sparse.issparse(B) and A.shape[1] > A.shape[0]:
         used = np.union1d(A.indices, B.indices)
         A, B = A[:, used], B[:, used]
+    A, B = dense(A), dense(B)
     count, features = B.shape
+    is_faint = np.count_nonzero(A, axis=0) < len(A) / 2
+    if formula.degree == EXPONENTIAL:
+        terms = np.abs(B[:, is_faint]) ** (2 if formula.measure == SQUARED else 1)
+        is_faint &= abs(formula.scale) * terms.sum(axis=1).max() < FAINT
+    order = np.argsort(~is_faint, kind="stable")
     transposed = np.zeros((features, padded(count, np.float64)))
-    transposed[:, :count] = dense(B).T
+    transposed[:, :count] = B.T[order]
     high, low = np.empty((2, A.shape[0], transposed.shape[1]))
-    precise_sweep(formula, np.array(dense(A), order="C"), transposed, high, low)
+    precise_sweep(formula, A.take(order, axis=1), transposed, int(is_faint.sum()), high, low)
     return high[:, :count].copy(), low[:, :count].copy()
 
 

@@ -10,7 +10,7 @@ from contextvars import ContextVar
 from functools import cache
 
 import scipy.linalg  # noqa: F401  (loads SciPy's BLAS, so that the controller finds it)
-from threadpoolctl import LibController, ThreadpoolController
+from threadpoolctl import LibController, OpenBLASController, ThreadpoolController
 
 # In multiply-adds. Waking a thread costs about as much as the first; a piece no longer than the
 # second ends soon enough for Ctrl-C to be answered.
@@ -116,6 +116,8 @@ def _next(queue: deque[slice]) -> slice | None:
 def _set_blas_threads(counts: list[int]) -> None:
     for library, count in zip(_libraries(), counts, strict=True):
         library.set_num_threads(count)
+    # Only the first thread to set OpenBLAS may set it again, and the last holder may be another.
+    OpenBLASController.clear_controlling_thread()
 
 
 def _start_afresh() -> None:
