@@ -7,7 +7,7 @@ import numpy as np
 from svmqp.arrays import EPSILON, Indices, Matrix, Vector
 from svmqp.kernels.gram import Gram
 from svmqp.kernels.tiles import SUM_ROUNDINGS
-from svmqp.numerics.doubled import DOUBLED_ERROR, dot
+from svmqp.numerics.doubled import DOUBLED_ERROR, dot, grouped_sums
 from svmqp.qp import Candidate, DualQP
 
 
@@ -57,12 +57,10 @@ def score_rows(gram: Gram, w: Vector | None, expansion: Vector | None) -> Scores
     # Copies of a point are scored once, and as one term.
     points = gram.first_copy
     distinct = np.flatnonzero(points == every)
-    merged = np.bincount(points, expansion, gram.size)
+    merged = expansion if len(distinct) == gram.size else grouped_sums(points, expansion, gram.size)
     support = np.flatnonzero(merged)
-    table = gram.scores(distinct, support, merged[support].astype(np.float64))
+    table = gram.scores(distinct, support, merged[support])
     if len(distinct) < gram.size:
-        cancelled = np.bincount(points, np.abs(expansion), gram.size) - np.abs(merged)
-        table[2] += EPSILON * gram.lengths[distinct] * abs(cancelled @ gram.lengths)
         table = table.take(np.searchsorted(distinct, points), axis=1)
     return Scores(None, expansion.copy(), table, table[2] / (2 * SUM_ROUNDINGS))
 

@@ -45,7 +45,7 @@ def decompose(state: Iterate, dtype: Any, clock: Clock) -> None:
         places, extremes = active.keenest(kept, WORKING_SET - len(kept))
         worst = max(top - bottom for top, bottom in extremes.tolist())
         first, review = first or worst, rounds % REVIEW_ROUNDS == 1
-        if review or worst <= tolerance:
+        if review or not rounds or worst <= tolerance:
             active.publish()
             tolerance = _tolerance(state, first, dtype)
         if not clock.allows(state.estimate_gap) or not (worst > tolerance or dropped):

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from svmqp.arrays import EPSILON, Matrix, Vector
+from svmqp.arrays import EPSILON, Indices, Matrix, Vector
 from svmqp.numerics.compiling import compiled, inlined
 from svmqp.numerics.lanes import (
     EXP_UNDERFLOW,
@@ -95,6 +95,21 @@ def dot(a: Vector, b: Vector) -> float:
     for i in range(len(a)):
         total = add_product(total, a[i], b[i])
     return total[0] + total[1]
+
+
+def grouped_sums(groups: Indices, values: Vector, count: int) -> Vector:
+    """`np.bincount` with each sum rounded once. Thousands of equal terms would drift otherwise."""
+    totals = np.zeros((2, count))
+    _add_to_groups(groups, values.copy(), totals)
+    sums: Vector = totals[0] + totals[1]
+    return sums
+
+
+@compiled
+def _add_to_groups(groups: Indices, values: Vector, totals: Matrix) -> None:
+    for i in range(len(groups)):
+        totals[0, groups[i]], error = two_sum(totals[0, groups[i]], values[i])
+        totals[1, groups[i]] += error
 
 
 @compiled

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from svmqp.arrays import Vector
+from svmqp.numerics.doubled import grouped_sums
 from svmqp.numerics.rows import as_rows, first_copies
 from svmqp.qp.problem import DualQP
 
@@ -30,7 +31,8 @@ class Merge:
             weight = 1 / ridge
         elif whole.is_hard:
             weight = np.ones(len(kept))
-        total = np.bincount(self._index, weight)
+        self._count = len(leaders)
+        total = grouped_sums(self._index, weight, self._count)
         self._share = weight / total[self._index]
         self.qp = replace(
             whole,
@@ -58,4 +60,8 @@ class Merge:
         return whole
 
     def _sum(self, values: Vector) -> Vector:
-        return np.bincount(self._index, values[self._kept]).astype(np.float64, copy=False)
+        values = values[self._kept]
+        finite = np.where(np.isfinite(values), values, 0.0)
+        sums = grouped_sums(self._index, finite, self._count)
+        sums[self._index[finite != values]] = values[finite != values]
+        return sums
