@@ -1,0 +1,30 @@
+import os
+
+import numpy as np
+import pytest
+from hypothesis import HealthCheck, settings
+
+os.environ.setdefault("MPLBACKEND", "Agg")
+
+# The same examples on every run, and no deadline: a first call may have to compile.
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    max_examples=40,
+    suppress_health_check=[HealthCheck.too_slow],
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def overlapping():
+    """A function that makes two classes which no hyperplane separates."""
+
+    def make(n=60, p=3, seed=0):
+        random = np.random.default_rng(seed)
+        X = random.normal(size=(n, p))
+        return X, np.where(X[:, 0] + 0.7 * random.normal(size=n) > 0, 1, -1)
+
+    return make

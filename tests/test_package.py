@@ -1,0 +1,38 @@
+import pickle
+import pkgutil
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+import svmqp
+
+
+def modules_after(code):
+    script = f"import sys, svmqp\n{code}\nprint(*{{name.split('.')[0] for name in sys.modules}})"
+    done = subprocess.run(
+        [sys.executable, "-c", script], capture_output=True, text=True, check=True
+    )
+    return set(done.stdout.split())
+
+
+def test_importing_loads_nothing_heavy():
+    assert not modules_after("") & {"cvxpy", "numba", "sklearn", "pandas", "matplotlib"}
+
+
+def test_the_engine_never_loads_cvxpy():
+    loaded = modules_after("svmqp.solve(svmqp.SoftMargin([0, 1, 3], [0, 1, 1])).predict([2])")
+    assert "numba" in loaded
+    assert not loaded & {"cvxpy", "sklearn", "pandas", "matplotlib"}
+
+
+@pytest.mark.parametrize("name", svmqp.__all__)
+def test_every_public_name_exists_and_is_no_module(name):
+    assert getattr(svmqp, name).__name__ == name
+    assert name not in {module.name for module in pkgutil.iter_modules(svmqp.__path__)}
+
+
+def test_a_witness_survives_pickling():
+    error = pickle.loads(pickle.dumps(svmqp.NotSeparableError("why", np.array([0.5, 1.0]))))
+    assert (str(error), error.witness.tolist()) == ("why", [0.5, 1.0])
