@@ -12,14 +12,12 @@ from svmqp.certificate import Scores
 from svmqp.engine import Clock
 from svmqp.svms import SVM
 from svmqp.verification.claim import Claim
-from svmqp.verification.evidence import Evidence, mismatch
+from svmqp.verification.evidence import CONTRAST, LOOSEST_FIT, Evidence, mismatch
 from svmqp.verification.hypotheses import Hypothesis, formulations, readings, unsigned
 from svmqp.verification.scales import other_costs, other_gammas
-from svmqp.verification.symptoms import CONTRAST, float32_fault, infeasibilities, offset_fault
+from svmqp.verification.symptoms import float32_fault, infeasibilities, offset_fault
 from svmqp.verification.verdict import Finding, Verdict
 
-# An answer fits a problem if it is as close to it as a solver with a careless tolerance gets.
-LOOSEST_FIT = 2e-2
 # A misfit this small is rounding, and nothing is left to explain.
 EXACT_FIT = 1e-9
 # Without α, each explanation costs a solve. Together they may take this many seconds, or this
@@ -90,7 +88,7 @@ def _explain(search: _Search, problem_is_known: bool) -> None:
     for start in sorted(starts, key=lambda hypothesis: len(hypothesis.findings)):
         if len(start.findings) <= 2:
             search.consider(other_costs(start, evidence))
-    search.consider(other_gammas(unsigned(svm, claim) or given))
+    search.consider(other_gammas(unsigned(svm, claim) or given, evidence))
 
 
 def _unconverged(given: Hypothesis, verdict: Verdict, problem_is_known: bool) -> Finding:

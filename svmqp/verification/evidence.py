@@ -16,6 +16,11 @@ from svmqp.svms import SVM
 from svmqp.verification.claim import Claim, as_candidate, claimed_scores, qp_of
 from svmqp.verification.tolerances import score_unit
 
+# An answer fits a problem if it is as close to it as a solver with a careless tolerance gets.
+LOOSEST_FIT = 2e-2
+# An explanation must leave this many times less misfit than there is without it.
+CONTRAST = 20
+
 
 class Evidence:
     """Remembers its passes over the data and its solves. Solves stop when the clock runs out."""

@@ -10,6 +10,7 @@ from svmqp.arrays import Indices, Vector
 from svmqp.certificate import DEFAULT_TOL, Assessment, certify
 from svmqp.engine import Clock
 from svmqp.inputs import as_number, check_choice
+from svmqp.numerics.threads import serial_blas
 from svmqp.qp import DualQP
 from svmqp.recovery.exact import as_solution, exact_solution
 from svmqp.solution import Solution, offset_distance
@@ -77,7 +78,7 @@ def judge(
     clock = Clock(None if time_limit is None else as_number(time_limit, "time_limit", least=0))
     reference = _reference(svm, claim, min(DEFAULT_TOL, REFERENCE_SHARE * tol), clock)
     # A wild answer may overflow, which only makes its errors infinite.
-    with np.errstate(over="ignore", invalid="ignore", divide="ignore"):
+    with serial_blas(), np.errstate(over="ignore", invalid="ignore", divide="ignore"):
         scores = claimed_scores(svm, claim)
         point, scaled = as_candidate(svm, claim, scores)
         if claim.alpha is None:
@@ -119,7 +120,7 @@ def _measured(
         outcome=("optimal" if passes else "not_optimal") if certified else "inconclusive",
         primal_error=primal,
         dual_error=dual if has_alpha else None,
-        box_violation=own.box_violation if has_alpha else None,
+        box_violation=abs(own.box_violation) if has_alpha else None,
         equality_violation=own.equality_violation if has_alpha else None,
         margin_violation=own.primal_violation,
         offset_distance=None if claim.b is None else offset_distance(claim.b, reference),

@@ -14,7 +14,7 @@ from svmqp.kernels import RBF, scale_gamma
 from svmqp.numerics.rows import take
 from svmqp.svms import SVM, Answer, HardMargin, NuMargin, OneClass, Regressor, SoftMargin
 from svmqp.verification.claim import Claim, as_candidate, qp_of
-from svmqp.verification.evidence import Evidence
+from svmqp.verification.evidence import LOOSEST_FIT, Evidence
 from svmqp.verification.hypotheses import Hypothesis
 from svmqp.verification.verdict import Finding
 
@@ -48,7 +48,7 @@ def other_costs(start: Hypothesis, evidence: Evidence) -> Iterator[Hypothesis]:
             yield start.changed(svm.replace(C=C), Finding("C_scale", message, C))
 
 
-def other_gammas(start: Hypothesis) -> Iterator[Hypothesis]:
+def other_gammas(start: Hypothesis, evidence: Evidence) -> Iterator[Hypothesis]:
     svm, kernel = start.svm, start.svm.kernel
     stated = getattr(kernel, "gamma", None)
     if stated is None or start.claim.alpha is None or not dataclasses.is_dataclass(kernel):
@@ -65,7 +65,10 @@ def other_gammas(start: Hypothesis) -> Iterator[Hypothesis]:
                 f"kernel, or verify against gamma={gamma:.6g}."
             )
             other = svm.replace(kernel=dataclasses.replace(kernel, gamma=gamma))
-            yield start.changed(other, Finding("gamma_scale", message, gamma))
+            # A flat enough kernel makes f constant, which fits almost any α.
+            variation = np.ptp(evidence.scores(other, start.claim).table[0]) / evidence.unit
+            if evidence.misfit(other, start.claim) <= LOOSEST_FIT * variation:
+                yield start.changed(other, Finding("gamma_scale", message, gamma))
 
 
 def _named(fitted: float, stated: float, known: Mapping[str, float]) -> Iterator[tuple[float, str]]:

@@ -8,13 +8,11 @@ from svmqp.kernels.tiles import tiles_of
 from svmqp.qp import leftovers
 from svmqp.svms import Classifier
 from svmqp.verification.claim import qp_of, starting_point
-from svmqp.verification.evidence import Evidence
+from svmqp.verification.evidence import CONTRAST, Evidence
 from svmqp.verification.hypotheses import Hypothesis
 from svmqp.verification.tolerances import ROUNDINGS
 from svmqp.verification.verdict import Finding
 
-# An explanation must leave this many times less misfit than there is without it.
-CONTRAST = 20
 # A kernel that is computed in float32 errs by up to this many times what storing it so does.
 FLOAT32_ARITHMETIC = 8
 # Solvers stop at 1e-3 by default, so one that got below this was trying to converge.
@@ -120,7 +118,8 @@ def float32_fault(given: Hypothesis, evidence: Evidence, misfit: float) -> Findi
             f"which moves f by up to {effect:.1e}. No stopping tolerance will help. {remedy}"
         )
         return Finding("float32_kernel", message)
-    if misfit <= TIGHT_MISFIT and misfit * evidence.unit <= FLOAT32_ARITHMETIC * effect:
+    is_as_large = effect / CONTRAST <= misfit * evidence.unit <= FLOAT32_ARITHMETIC * effect
+    if is_as_large and misfit <= TIGHT_MISFIT:
         message = (
             f"The KKT conditions fail by {misfit * evidence.unit:.1e}, which is about what a "
             f"float32 kernel does here: rounding alone moves f by {effect:.1e}. {remedy}"

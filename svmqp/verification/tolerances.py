@@ -3,8 +3,9 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 
-from svmqp.arrays import EPSILON, Vector
+from svmqp.arrays import EPSILON, Points, Vector
 from svmqp.solution import Solution
 from svmqp.svms import plain
 from svmqp.verification.claim import Claim, qp_of
@@ -52,7 +53,9 @@ def tolerances(reference: Solution, claim: Claim, tol: float, rounding: float) -
     beta, scale = optimum.beta, svm.score_scale(optimum.offsets)
     blur = rounding * float(np.linalg.norm(beta * svm.gram.lengths[qp.rows]))
     if claim.w is None:
-        shift, reach = blur, blur * svm.gram.lengths
+        # On unscaled data not even the reference's α gives its w to within rounding.
+        shift = blur + 2 * reference.certificate.stationarity * scale * reference.norm
+        reach = shift * svm.gram.lengths
     else:
         shift = rounding * scale * reference.norm
         reach = rounding * scale * _term_sizes(svm.gram.features, reference.w)
@@ -70,7 +73,13 @@ def tolerances(reference: Solution, claim: Claim, tol: float, rounding: float) -
     return Tolerances(tol + (primal + shift**2) / size, tol + dual / size, tol + rounding)
 
 
-def _term_sizes(features: Vector | None, w: Vector) -> Vector:
-    assert features is not None
-    sizes: Vector = np.sqrt((features * features) @ (w * w))
-    return sizes
+def _term_sizes(features: Points, w: Vector) -> Vector:
+    """For each row, the root sum of squares of the terms of w·x."""
+    if sparse.issparse(features):
+        squares = sparse.csr_array(
+            (features.data**2, features.indices, features.indptr), features.shape
+        )
+        sizes: Vector = squares @ w**2
+    else:
+        sizes = np.einsum("ij,ij,j->i", features, features, w**2)
+    return np.sqrt(sizes)

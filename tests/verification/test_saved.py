@@ -1,0 +1,189 @@
+import numpy as np
+import pytest
+from liblinear import liblinearutil
+from libsvm import svmutil
+from scipy import sparse
+
+from svmqp import InputError, verify_model
+
+# LIBSVM's float32 cache leaves about this much, however long it runs.
+CACHE_TOL = 2e-5
+# LIBSVM orders classes as they first occur, so these exercise each orientation.
+LABELS = [[-1, 1], [1, -1], [2, 7], [7, 2], [5, 1, 9, 3]]
+
+
+@pytest.fixture
+def libsvm(tmp_path):
+    def train(X, y, options):
+        X = sparse.csr_matrix(X) if isinstance(X, np.ndarray) else X
+        model = svmutil.svm_train(np.asarray(y, float), X, f"-q -e 1e-10 {options}")
+        svmutil.svm_save_model(str(tmp_path / "svm.model"), model)
+        return tmp_path / "svm.model"
+
+    return train
+
+
+@pytest.fixture
+def liblinear(tmp_path):
+    def train(X, y, options):
+        model = liblinearutil.train(
+            np.asarray(y, float), sparse.csr_matrix(X), f"-q -e 1e-10 {options}"
+        )
+        liblinearutil.save_model(str(tmp_path / "linear.model"), model)
+        return tmp_path / "linear.model"
+
+    return train
+
+
+def labelled(lab, labels):
+    X, y = lab.blobs(5, n=80, features=4, classes=len(labels), shift=0.2)
+    return X * (np.abs(X) > 0.2), np.array(labels)[y]
+
+
+@pytest.mark.parametrize("labels", LABELS, ids=str)
+@pytest.mark.parametrize(
+    ("options", "settings"),
+    [
+        ("-c 2", {"C": 2}),
+        ("-t 0 -c 0.5", {"C": 0.5}),
+        ("-t 1 -d 2 -r 1 -g 0.3", {"C": 1}),
+        ("-s 1 -n 0.45", {"nu": 0.45}),
+    ],
+)
+def test_libsvm_classifiers(lab, libsvm, labels, options, settings):
+    X, y = labelled(lab, labels)
+    path = libsvm(X, y, options)
+    assert verify_model(path, X, y, tol=CACHE_TOL, **settings).unchecked == ()
+    inferred = verify_model(str(path), sparse.csr_array(X), y, tol=CACHE_TOL)
+    assert inferred.optimal
+    assert inferred.unchecked[0].startswith(next(iter(settings)))
+    svm = (inferred.parts[0].verdict if inferred.parts else inferred).reference.svm
+    assert {name: getattr(svm, name) for name in settings} == pytest.approx(settings)
+
+
+@pytest.mark.parametrize(
+    ("options", "settings"),
+    [
+        ("-s 2 -n 0.23", {"nu": 0.23}),
+        ("-s 3 -c 2 -p 0.3", {"C": 2, "epsilon": 0.3}),
+        ("-s 4 -c 2 -n 0.4", {"C": 2, "nu": 0.4}),
+    ],
+)
+def test_libsvm_regression_and_one_class_with_repeated_points(lab, libsvm, options, settings):
+    X = np.tile(lab.blobs(0)[0], (2, 1))
+    y = X[:, 0] + np.random.default_rng(0).normal(0, 0.4, len(X))
+    path = libsvm(X, y, options)
+    assert verify_model(path, X, y, tol=CACHE_TOL, **settings)
+    inferred = verify_model(path, X, y, tol=CACHE_TOL)
+    assert inferred.optimal
+    found = {name: getattr(inferred.reference.svm, name) for name in settings}
+    assert found == pytest.approx(settings, rel=1e-5)
+
+
+def test_class_weights_given_or_inferred(lab, libsvm):
+    X, y = labelled(lab, [5, 1, 9])
+    path = libsvm(X, y, "-c 0.5 -w1 3")
+    assert verify_model(path, X, y, C=0.5, class_weight={1: 3}, tol=CACHE_TOL)
+    assert verify_model(path, X, y, tol=CACHE_TOL)
+    assert "box_violated" in verify_model(path, X, y, C=0.5, tol=CACHE_TOL).codes
+
+
+def test_a_misremembered_C_is_named(lab, libsvm, liblinear):
+    X, y = labelled(lab, [2, 7])
+    for path in (libsvm(X, y, "-c 0.3"), liblinear(X, y, "-s 2 -c 0.3 -B 1")):
+        (finding,) = verify_model(path, X, y, C=1).findings
+        assert (finding.code, finding.value) == ("C_scale", pytest.approx(0.3, rel=1e-3))
+
+
+def test_a_precomputed_kernel(lab, libsvm):
+    X, y = labelled(lab, [5, 1, 9])
+    K = lab.rbf(X, 0.3)
+    path = libsvm([dict(enumerate([row + 1, *K[row]])) for row in range(len(K))], y, "-t 4")
+    assert verify_model(path, K, y, C=1, tol=CACHE_TOL)
+    assert verify_model(path, np.column_stack([np.arange(80) + 1, K]), y, C=1, tol=CACHE_TOL)
+
+
+def test_the_exact_rows_replace_the_rounded_support_vectors(lab, libsvm):
+    X, y = labelled(lab, [2, 7])
+    X += 10_000  # Eight digits now leave three decimals, which would move f by about 1e-3.
+    assert verify_model(libsvm(X, y, "-g 0.3"), X, y, C=1, tol=CACHE_TOL)
+
+
+def test_rows_that_the_file_cannot_tell_apart(libsvm):
+    X, y = np.array([[1], [1 + 1e-8], [3], [5]]), [0, 0, 1, 1]
+    # The second row is the support vector, but the file shows the first.
+    verdict = verify_model(libsvm(X, y, "-t 0 -c 1e4"), X, y, C=1e4, tol=1e-9)
+    assert verdict.inconclusive
+    assert "8 digits" in verdict.unchecked[0]
+
+
+@pytest.mark.parametrize("labels", LABELS, ids=str)
+@pytest.mark.parametrize("options", ["-s 1", "-s 2 -B 2", "-s 3 -B 1"])
+def test_liblinear_classifiers(lab, liblinear, labels, options):
+    X, y = labelled(lab, labels)
+    path = liblinear(X, y, f"{options} -c 0.02 -w{labels[0]} 2")
+    padded = np.column_stack([X, np.zeros(len(X))])
+    assert verify_model(path, padded, y, C=0.02, class_weight={labels[0]: 2})
+
+
+def test_liblinear_one_class_and_free_bias(lab, liblinear):
+    X, y = lab.blobs(0)
+    assert verify_model(liblinear(X, np.ones(40), "-s 21 -n 0.33"), X, nu=0.33)
+    verdict = verify_model(liblinear(X, y, "-s 2 -B 1 -R"), X, y, C=1)
+    assert verdict.codes == ("free_intercept",)
+
+
+def test_a_file_from_other_data(lab, libsvm, liblinear):
+    X, y = labelled(lab, [2, 7])
+    kernel, linear = libsvm(X, y, ""), liblinear(X, y, "")
+    for path, other in [
+        (kernel, (X * 1.000001, y)),
+        (kernel, (X, 9 - y)),
+        (kernel, (X[:, :3], y)),
+        (kernel, (X, y + 1)),
+        (linear, (X[:, :3], y)),
+        (linear, (np.hstack([X, X]), y)),
+        (linear, (X, y + 1)),
+    ]:
+        with pytest.raises(InputError, match="does not belong to this data"):
+            verify_model(path, *other, C=1)
+
+
+def test_files_that_cannot_be_verified(lab, libsvm, liblinear, tmp_path):
+    X, y = labelled(lab, [2, 7])
+    with pytest.raises(InputError, match="holds no C"):
+        verify_model(liblinear(X, y, ""), X, y)
+    with pytest.raises(InputError, match="L2R_LR"):
+        verify_model(liblinear(X, y, "-s 0"), X, y, C=1)
+    with pytest.raises(InputError, match="has no nu"):
+        verify_model(libsvm(X, y, ""), X, y, nu=0.5)
+    with pytest.raises(InputError, match="cannot be opened"):
+        verify_model(tmp_path / "absent", X, y)
+
+
+@pytest.mark.parametrize(
+    ("edit", "message"),
+    [
+        (lambda text: "", "not a whole LIBSVM"),
+        (lambda text: text[:60], "not a whole LIBSVM"),
+        (lambda text: text[: text.rindex("\n", 0, -1)], "but total_sv is"),
+        (lambda text: text.replace("gamma", "gama"), "no gamma line"),
+        (lambda text: text.replace("0.25", "0,25", 1), "not a finite number"),
+        (lambda text: text.replace("nr_class 2", "nr_class 2000000000"), "line 10 has"),
+        (lambda text: text.replace("nr_sv ", "nr_sv 1"), "does not add up"),
+        (lambda text: text.replace(" 2:", " 2;", 1), "line 1.: .* index:value"),
+    ],
+)
+def test_a_damaged_file_is_refused_with_the_cause(lab, libsvm, edit, message):
+    X, y = labelled(lab, [2, 7])
+    path = libsvm(X, y, "")
+    path.write_text(edit(path.read_text()))
+    with pytest.raises(InputError, match=f"svm.model.*{message}"):
+        verify_model(path, X, y)
+
+
+def test_a_file_saved_on_windows(lab, libsvm):
+    X, y = labelled(lab, [2, 7])
+    path = libsvm(X, y, "")
+    path.write_bytes(path.read_text().replace("\n", "\r\n").encode("utf-16"))
+    assert verify_model(path, X, y, tol=CACHE_TOL)
