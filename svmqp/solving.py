@@ -101,7 +101,7 @@ def recover(problem: "SVMProblem", *, polish: bool = True, tol: float = DEFAULT_
 
 
 def capable_backends(svm: Noun, form: str | None = None) -> list[str]:
-    """The installed CVXPY backends that can take this form of this SVM; none if it has no such form."""
+    """The installed CVXPY backends that can take this form of this SVM, if it has that form."""
     from svmqp.builders.backends import capable
 
     _chosen_solver(svm, "auto", form)

@@ -22,6 +22,8 @@ class Backend(NamedTuple):
     tolerances: tuple[str, ...] = ()
     #: Options that make it hand over its last iterate when it stalls.
     always: tuple[tuple[str, Any], ...] = ()
+    #: The smallest tolerance that it accepts.
+    tightest: float = 0.0
 
 
 BACKENDS = {
@@ -31,7 +33,9 @@ BACKENDS = {
     "OSQP": Backend("time_limit", ("eps_abs", "eps_rel")),
     "ECOS": Backend(None, ("abstol", "reltol", "feastol")),
     "SCS": Backend("time_limit_secs", ("eps_abs", "eps_rel")),
-    "HIGHS": Backend("time_limit", ("primal_feasibility_tolerance", "dual_feasibility_tolerance")),
+    "HIGHS": Backend(
+        "time_limit", ("primal_feasibility_tolerance", "dual_feasibility_tolerance"), tightest=1e-10
+    ),
     "PIQP": Backend(None, ("eps_abs", "eps_rel", "eps_duality_gap_abs", "eps_duality_gap_rel")),
 }
 
@@ -71,11 +75,11 @@ def run(
     tolerance: float | None,
     options: Mapping[str, Any],
 ) -> None:
-    """Solve quietly, as the certificate will judge the answer. The user's options have the last word."""
+    """Solve quietly, as the certificate will judge the answer. The user's options come last."""
     backend = BACKENDS.get(solver, Backend())
     settings = dict(backend.always)
     if tolerance is not None:
-        settings |= dict.fromkeys(backend.tolerances, tolerance)
+        settings |= dict.fromkeys(backend.tolerances, max(tolerance, backend.tightest))
     if backend.time_limit and math.isfinite(seconds):
         settings[backend.time_limit] = max(seconds, SHORTEST_LIMIT)
     try:

@@ -43,7 +43,7 @@ class Signed:
 
     def hessian(self, factor: Factor) -> Matrix:
         """Q, over the data rows. Those with no weight had no say in the PSD test, and are zero."""
-        scale = self.row_signs * (self.qp.per_row(1.0 * (self.lower < self.upper)) > 0)
+        scale = self.row_signs * (self.qp.per_row(self.upper - self.lower) > 0)
         Q: Matrix = factor.matrix * scale * scale[:, None]
         return Q
 

@@ -80,7 +80,7 @@ class Factor:
 
 
 def _needs_centring(svm: SVM) -> bool:
-    """Whether K is PSD only on Σβ = 0. Raises `NotConvexError` if the SVM needs more than it has."""
+    """Whether K is PSD only on Σβ = 0. `NotConvexError` if that is not enough for the SVM."""
     if svm.qp is not None:
         balanced = svm.qp.is_balanced
     else:

@@ -14,10 +14,11 @@ import numpy as np
 from scipy.special import entr, expit
 
 from svmqp.arrays import EPSILON, Vector
-from svmqp.certificate.duality import Assessment, assess
+from svmqp.certificate.duality import AMBITION, Assessment, assess
 from svmqp.certificate.record import relative_gap
 from svmqp.certificate.scores import score
 from svmqp.losses import Hinge, Logistic, Loss
+from svmqp.numerics.rows import dense
 from svmqp.qp import Candidate, DualQP, feasible, leftovers
 from svmqp.svms import SoftMargin
 
@@ -25,6 +26,10 @@ from svmqp.svms import SoftMargin
 LOOSE_TOL = 1e-6
 # Covers the roundings in each term, the logarithms' among them, and in their pairwise sum.
 TERM_ERROR = 64 * EPSILON
+# A feature whose correlation is this close to 1 is held there while others are brought back.
+TIGHT = 1e-3
+# The least squares that does so takes a dense copy of those features, of up to this many values.
+MOST_TRIMMED_VALUES = 5_000_000
 
 
 def nearest_qp(svm: SoftMargin) -> DualQP:
@@ -43,13 +48,18 @@ def conjugate_certify(svm: SoftMargin, candidate: Candidate, tol: float) -> Asse
     shortfalls, errors = svm.signs * base.residuals, scores.table[2]
     errors = errors + EPSILON * (1 + np.abs(shortfalls))
 
-    shift = abs(b) / svm.intercept_scale if b else 0.0
+    shift = abs(b) / svm.intercept_scale if svm.intercept_scale else math.inf if b else 0.0
     stationarity = base.certificate.stationarity
     if svm.penalty == "l1":
         assert scores.w is not None
         penalty, doubt = float(np.abs(scores.w).sum()) + shift, 0.0
         excess = _largest_correlation(qp, beta)
-        beta, stationarity = beta / max(excess, 1.0), max(excess - 1, 0.0)
+        stationarity = max(excess - 1, 0.0)
+        if stationarity > AMBITION * tol:
+            trimmed = _trimmed(qp, beta)
+            if (less := _largest_correlation(qp, trimmed)) < excess:
+                beta, excess = trimmed, less
+        beta = beta / max(excess, 1.0)
         rest = -float(beta @ (qp.ridge * beta)) / 2
     else:
         penalty = (scores.squared_norm + shift**2) / 2
@@ -104,3 +114,19 @@ def _largest_correlation(qp: DualQP, beta: Vector) -> float:
         return largest
     total = abs(float(leftovers(qp, beta)[0])) + 4 * EPSILON * float(np.abs(beta).sum())
     return max(largest, qp.intercept_scaling * total)
+
+
+def _trimmed(qp: DualQP, beta: Vector) -> Vector:
+    """β moved, where its box has room, so that no correlation passes 1.
+
+    Shrinking the whole of β does that too, but costs the bound as large a share as the excess.
+    """
+    tight = np.flatnonzero(correlations(qp, beta) > 1 - TIGHT)
+    if len(tight) * qp.size > MOST_TRIMMED_VALUES or qp.gram.features is None:
+        return beta
+    constant = 1.0 if qp.fixes_sums else qp.intercept_scaling
+    columns = np.vstack([dense(qp.gram.features[:, tight]).T, np.full(qp.size, constant)])
+    v, limits = columns @ beta, np.append(np.ones(len(tight)), 0.0 if qp.fixes_sums else 1.0)
+    room = np.sqrt(np.minimum(np.minimum(beta - qp.lower, qp.upper - beta), np.abs(beta)))
+    step = np.linalg.lstsq(columns * room, np.clip(v, -limits, limits) - v)[0]
+    return feasible(qp, beta + room * step)

@@ -31,23 +31,26 @@ def recovered(problem: SVMProblem, polish: bool, tol: float, clock: Clock) -> So
         )
     started, noun = clock.elapsed, formulation.solved(outcome)
     candidate, svm = _candidate(problem, formulation, outcome, clock), plain(noun)
-
     if formulation.is_custom:
         own = custom_solution(formulation, outcome, candidate, tol)
     elif svm.qp is not None:
         with np.errstate(over="ignore", invalid="ignore"):
             judged = certify(svm.qp, candidate, tol)
         own = as_solution(svm, judged, solver=outcome.solver, form=formulation.form)
+        # A backend's α has no exact bounds, so it cannot say which rows are on the margin.
+        own = replace(own, score_error=0.0, b_interval=(own.b, own.b))
     else:
         assert isinstance(svm, SoftMargin)
         own = conjugate_solution(svm, candidate, tol, outcome.solver)
     seconds = problem.build_seconds + problem.solve_seconds
-    own = replace(own, objective=float(outcome.value) / formulation.scale)
-    raw = replace(own, status=outcome.status, seconds=seconds)
+    objective = float(outcome.value) / formulation.scale
+    raw = replace(own, objective=objective, status=outcome.status, seconds=seconds)
 
-    if polish and noun.qp is not None:
+    if not polish:
+        own = replace(own, objective=objective)
+    elif svm.qp is not None and not formulation.is_custom:
         own = exact_solution(svm, candidate, tol, clock, solver=own.solver, form=own.form)
-    elif polish and not formulation.is_custom:
+    elif not formulation.is_custom:
         own = sparsified(own)
     return replace(own, raw=raw, seconds=seconds + clock.elapsed - started)
 
