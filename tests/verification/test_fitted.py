@@ -155,6 +155,15 @@ def test_linear_svc_solves_its_own_problem_and_not_the_textbook_one():
     assert verdict.codes == ("squared_hinge", "penalized_intercept")
 
 
+def test_linear_svc_at_its_default_tolerance_on_rare_features():
+    rng = np.random.default_rng(0)
+    X = (rng.random((2000, 60)) < np.geomspace(0.5, 0.001, 60)).astype(float)
+    y = X @ rng.normal(size=60) + rng.normal(size=2000) > 0
+    model = LinearSVC().fit(X, y)
+    verdict = verify(SoftMargin(X, y), w=model.coef_, intercept=model.intercept_)
+    assert verdict.codes[0] == "squared_hinge"
+
+
 @pytest.mark.parametrize("model", [SVC(), NuSVC(nu=0.3), LinearSVC()], ids=str)
 @pytest.mark.parametrize("classes", [2, 3])
 def test_a_classifier_on_other_data(lab, model, classes):
