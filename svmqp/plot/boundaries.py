@@ -1,0 +1,129 @@
+"""A solved problem over its one or two features, alone or beside others."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from svmqp.arrays import Matrix
+from svmqp.comparison import Comparison
+from svmqp.errors import InputError, TooLargeError
+from svmqp.multiclass import Fit
+from svmqp.plot import layers, style
+from svmqp.plot.scene import Scene, problem_of, scene_of
+from svmqp.plot.wording import heading
+from svmqp.solution import Solution
+
+Solved = Solution | Fit
+SOLVED = "a Solution or a Fit, such as solve(svm) or an estimator's fit_"
+PANELS_ACROSS, MOST_PANELS = 4, 24
+
+
+def boundary(
+    solution: Solved,
+    ax: Axes | None = None,
+    *,
+    feature_names: Sequence[str] | None = None,
+    target_name: str | None = None,
+    title: str | None = None,
+    legend: bool = True,
+    centre: Any = None,
+    scale: Any = None,
+) -> Axes:
+    """The rows, the boundary, the dashed margins, and the support vectors.
+
+    Free support vectors have a round ring, and bounded ones a square. Over one feature the picture
+    is of f itself, with the tube for regression. Rows of weight 0 are left out.
+
+    If the SVM was given (X − centre) / scale, pass those two, and the axes are in X's own units.
+    """
+    style.expect(solution, Solved, SOLVED)
+    scene = scene_of(solution, centre, scale)
+    names = _axis_names(scene, feature_names, target_name)
+    ax = style.axes(ax)
+    entries = _draw(ax, scene, scene.limits())
+    style.label(ax, *names, _title(solution) if title is None else title)
+    if legend:
+        style.add_legend(ax, entries)
+    return ax
+
+
+def side_by_side(
+    solutions: Mapping[str, Solved] | Iterable[Solved] | Comparison,
+    ax: Iterable[Axes] | None = None,
+    *,
+    feature_names: Sequence[str] | None = None,
+    target_name: str | None = None,
+) -> list[Axes]:
+    """A `boundary` for each solution, over the same ranges and with one legend.
+
+    A dict's keys are the titles. Of a `Comparison`, each SVM and form is drawn once. `ax` holds an
+    Axes for each panel, and so does the list that is returned.
+    """
+    if isinstance(solutions, Comparison):
+        solved = [row for row in solutions if row.solution is not None]
+        solutions = {f"{row.name}, {row.form}": row.solution for row in solved if row.solution}
+    pairs = style.named(solutions, Solved, SOLVED)
+    if len(pairs) > MOST_PANELS:
+        raise TooLargeError(f"{len(pairs)} panels are more than {MOST_PANELS}. Draw some of them.")
+    scenes = [scene_of(solution) for _, solution in pairs]
+    if len({scene.X.shape[1] for scene in scenes}) > 1:
+        raise InputError("The solutions differ in their number of features. Draw them apart.")
+    names = [_axis_names(scene, feature_names, target_name) for scene in scenes]
+    ends = np.hstack([scene.limits() for scene in scenes])
+    limits = np.column_stack([ends.min(axis=1), ends.max(axis=1)])
+
+    panels = _panels(ax, len(scenes))
+    entries: style.Entries = []
+    for panel, scene, (title, solution), pair in zip(panels, scenes, pairs, names, strict=True):
+        drawn = _draw(panel, scene, limits)
+        known = {name for _, name in entries}
+        entries += [entry for entry in drawn if entry[1] not in known]
+        style.label(panel, *pair, _title(solution) if title is None else title)
+        if ax is None and len(limits) == 2 and panels.index(panel) % PANELS_ACROSS:
+            panel.set_ylabel("")
+            panel.tick_params(labelleft=False)
+    style.add_legend(panels[0].figure if ax is None else panels[-1], entries)
+    return panels
+
+
+def _panels(given: Iterable[Axes] | None, count: int) -> list[Axes]:
+    if given is None:
+        down, across = 1 + (count - 1) // PANELS_ACROSS, min(count, PANELS_ACROSS)
+        figure = style.new_figure(max(3.0 * across, 8.0), 2.9 * down + 0.4)
+        return [figure.add_subplot(down, across, at + 1) for at in range(count)]
+    panels = [style.axes(panel) for panel in np.ravel(np.array(given, dtype=object))]
+    if len(panels) != count:
+        raise InputError(f"ax holds {len(panels)} Axes for {count} solutions. Give one for each.")
+    return panels
+
+
+def _draw(ax: Axes, scene: Scene, limits: Matrix) -> style.Entries:
+    lines = (layers.regions if len(limits) == 2 else layers.curve)(ax, scene, limits)
+    points = layers.rows(ax, scene)
+    ax.set_xlim(*limits[0])
+    if len(limits) == 2:
+        ax.set_ylim(*limits[1])
+    elif scene.model.scheme != "single" and (classes := scene.model.classes) is not None:
+        ax.set_yticks(range(len(classes)), map(style.shown, classes), **style.VERBATIM)
+    return points + lines
+
+
+def _axis_names(scene: Scene, features: Any, target: str | None) -> tuple[str, str]:
+    width = scene.X.shape[1]
+    if features is None:
+        features = ["x₁", "x₂"] if width == 2 else ["x"]
+    names = [features] if isinstance(features, str) else list(features)
+    if len(names) != width:
+        raise InputError(f"feature_names has {len(names)} names for {width}. Give one a feature.")
+    if width == 2:
+        return names[0], names[1]
+    if scene.model.task == "regression":
+        return names[0], target or "y"
+    return names[0], "f(x)" if scene.model.scheme == "single" else target or "class"
+
+
+def _title(solution: Solved) -> str:
+    doubt = "" if solution.status == "optimal" else f" ({solution.status})"
+    return heading(problem_of(solution)) + doubt

@@ -1,0 +1,128 @@
+"""The layers of a boundary's picture. Each draws itself and returns its lines of the legend."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
+
+from svmqp.arrays import Mask, Matrix
+from svmqp.plot.scene import Scene
+from svmqp.plot.style import INK, Entries, colour, marker
+
+GRID_STEPS = 200
+# Votes jump, so their contours cannot be interpolated, and need a finer grid.
+FINE_STEPS = 500
+TINT = 0.11
+SOLID: dict[str, Any] = {"color": INK, "linewidth": 1.4, "linestyle": "-"}
+DASHED: dict[str, Any] = {"color": INK, "linewidth": 0.9, "linestyle": "--"}
+#: Up to this many rows the markers have their full size; with more they shrink.
+ROOMY_ROWS = 100
+
+
+def regions(ax: Axes, scene: Scene, limits: Matrix) -> Entries:
+    """Over two features: each class's tint, the boundary, and with two classes the margins."""
+    many = scene.model.scheme != "single"
+    (across, up), values = scene.grid(limits, FINE_STEPS if many else GRID_STEPS)
+
+    def tint(lead: Matrix, index: int) -> None:
+        if lead.max() > 0:
+            ax.contourf(across, up, lead, [0, lead.max()], colors=[colour(index)], alpha=TINT)
+
+    def outline(height: Matrix, levels: list[int], line: dict[str, Any], name: str) -> Entries:
+        if not (crossed := [level for level in levels if height.min() < level < height.max()]):
+            return []
+        plural = {f"{key}s": value for key, value in line.items()}
+        ax.contour(across, up, height, crossed, zorder=1.5, **plural).set_gid(name)
+        return [(Line2D([], [], **line), name)]
+
+    if many:
+        entries: Entries = []
+        runner_up, best = np.moveaxis(np.sort(values, axis=-1)[..., -2:], -1, 0)
+        for index, score in enumerate(np.moveaxis(values, -1, 0)):
+            lead = score - np.where(score == best, runner_up, best)
+            tint(lead, index)
+            entries = outline(lead, [0], SOLID | {"linewidth": 1.0}, "boundary") or entries
+        return entries
+    if scene.model.task == "novelty":
+        tint(values, 0)
+        return outline(values, [0], SOLID, "boundary")
+    tint(-values, 0)
+    tint(values, 1)
+    return outline(values, [0], SOLID, "boundary") + outline(values, [-1, 1], DASHED, "margins")
+
+
+def curve(ax: Axes, scene: Scene, limits: Matrix) -> Entries:
+    """Over one feature: f itself, with its tube or with the levels that matter."""
+    (across,), values = scene.grid(limits, FINE_STEPS)
+    if values.ndim == 2:
+        winners = values.argmax(axis=1)
+        cuts = np.flatnonzero(np.diff(winners))
+        edges = [across[0], *(across[cuts] + across[cuts + 1]) / 2, across[-1]]
+        for index, low, high in zip(winners[[*cuts, -1]], edges, edges[1:], strict=False):
+            ax.axvspan(low, high, color=colour(index), alpha=TINT, linewidth=0)
+        lines = [ax.axvline(edge, gid="boundary", **SOLID) for edge in edges[1:-1]]
+        return [(line, "boundary") for line in lines[:1]]
+    entries: Entries = [(ax.plot(across, values, gid="f", **SOLID)[0], "f(x)")]
+    if scene.epsilon is not None:
+        low, high = values - scene.epsilon, values + scene.epsilon
+        ax.fill_between(across, low, high, color=colour(0), alpha=TINT, linewidth=0)
+        tube = ax.plot(across, low, across, high, gid="tube", **DASHED)
+        return [*entries, (tube[0], f"tube, ε = {scene.epsilon:.3g}")]
+    entries.append((ax.axhline(0, gid="boundary", **DASHED | {"linestyle": ":"}), "f = 0"))
+    if scene.model.task == "classification":
+        margins = [ax.axhline(level, gid="margins", **DASHED) for level in (-1, 1)]
+        entries.append((margins[0], "margins"))
+    return entries
+
+
+def rows(ax: Axes, scene: Scene) -> Entries:
+    """The rows, with a colour and a shape for each class, and their support vectors ringed."""
+    spots = _spots(scene)
+    size = 26 * max(min(1.0, (ROOMY_ROWS / len(spots)) ** 0.6), 0.1)
+    entries: Entries = []
+    for index, (name, members) in enumerate(_groups(scene)):
+        look: dict[str, Any] = {"color": colour(index), "marker": marker(index)}
+        ax.scatter(*spots[members].T, s=size, linewidths=0, zorder=2, gid="rows", **look)
+        entries.append((Line2D([], [], linestyle="", markersize=5, **look), name))
+    # Under a smooth loss every row is a free support vector, and rings would say nothing.
+    if scene.free.all() and len(spots) > 10:
+        return entries
+    for name, members, shape, weight in (
+        ("free", scene.free, "o", 1.2),
+        ("bounded", scene.bounded, "s", 0.7),
+    ):
+        if members.any():
+            ax.scatter(
+                *spots[members].T,
+                s=(4.8 if shape == "o" else 3.6) * size,
+                marker=shape,
+                facecolors="none",
+                edgecolors=INK,
+                linewidths=weight * (size / 26) ** 0.5,
+                zorder=3,
+                gid=name,
+            )
+            ring = Line2D([], [], linestyle="", marker=shape, ms=9, mew=weight, mfc="none", mec=INK)
+            entries.append((ring, f"{name} support vector"))
+    return entries
+
+
+def _spots(scene: Scene) -> Matrix:
+    """Where each row is drawn. Over one feature, its height is its target, its class or its f."""
+    if scene.X.shape[1] == 2:
+        return scene.X
+    if scene.model.task == "regression":
+        return np.column_stack([scene.X, scene.y])
+    if scene.model.scheme != "single":
+        return np.column_stack([scene.X, np.argmax([mask for _, mask in _groups(scene)], axis=0)])
+    return np.column_stack([scene.X, scene.values(scene.X)])
+
+
+def _groups(scene: Scene) -> list[tuple[str, Mask]]:
+    if scene.model.classes is not None:
+        return [(str(name), scene.y == name) for name in scene.model.classes]
+    if scene.model.task == "regression":
+        return [("rows", np.ones(len(scene.X), bool))]
+    inside = scene.values(scene.X) >= 0
+    return [("inlier", inside), ("outlier", ~inside)]

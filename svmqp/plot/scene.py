@@ -1,0 +1,136 @@
+"""What a picture of a solved problem shows, as arrays."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from svmqp.arrays import Indices, Mask, Matrix, Vector
+from svmqp.errors import InputError, TooLargeError
+from svmqp.inputs import as_vector
+from svmqp.model import Model
+from svmqp.multiclass import Fit, data_of
+from svmqp.numerics.rows import dense
+from svmqp.solution import Solution
+from svmqp.svms import plain
+
+# Past this many, neither the legend nor the regions can be read.
+MOST_CLASSES = 30
+# One-vs-one holds a score for each pair of classes at each point, so a grid goes in pieces.
+POINTS_AT_ONCE = 10_000
+# The ν-SVM reports α divided by ρ, so a bound comes back a few roundings off.
+BOUND_ROUNDING = 1e-12
+#: The space left round the rows, as a share of their range.
+PADDING = 0.08
+
+
+def machines(result: Solution | Fit) -> list[tuple[Solution, Indices]]:
+    """Each machine, with its rows of X."""
+    if isinstance(result, Fit):
+        return list(zip(result.solutions, result.rows, strict=True))
+    return [(result, np.arange(len(result.alpha)))]
+
+
+def support_kinds(result: Solution | Fit) -> tuple[Mask, Mask]:
+    """The free support vectors, and those whose α is at a bound other than 0 in some machine."""
+    size = data_of(problem_of(result)).n_samples
+    support, bounded = np.zeros(size, bool), np.zeros(size, bool)
+    for solution, rows in machines(result):
+        support[rows[solution.support]] = True
+        bounded[rows[_at_bound(solution)]] = True
+    return support & ~bounded, support & bounded
+
+
+def problem_of(result: Solution | Fit) -> Any:
+    return result.problem if isinstance(result, Fit) else result.svm
+
+
+def _at_bound(solution: Solution) -> Indices:
+    svm = plain(solution.svm)
+    if (qp := svm.qp) is None:
+        # There is no box to read, but under the hinge a slack forces α to its bound.
+        return np.flatnonzero(solution.zeta > 0)
+    beta = svm.encode(solution.answer).beta
+    bound = np.where(beta > 0, qp.upper, qp.lower)
+    rows: Indices = qp.rows[(beta != 0) & (np.abs(beta) >= np.abs(bound) * (1 - BOUND_ROUNDING))]
+    return rows
+
+
+@dataclass(frozen=True, eq=False)
+class Scene:
+    """The rows that have any weight, in the units of the axes."""
+
+    model: Model
+    X: Matrix
+    #: The labels or targets; None for one class.
+    y: Any
+    free: Mask
+    bounded: Mask
+    #: The half-width of a regression's tube, and otherwise None.
+    epsilon: float | None
+    centre: Vector
+    scale: Vector
+
+    def values(self, points: Matrix) -> Matrix:
+        """The decision function at points in the units of the axes."""
+        pieces = np.array_split(points, 1 + len(points) // POINTS_AT_ONCE)
+        return np.concatenate(
+            [self.model.decision_function((piece - self.centre) / self.scale) for piece in pieces]
+        )
+
+    def limits(self) -> Matrix:
+        """The ends of each feature's axis."""
+        low, high = self.X.min(axis=0), self.X.max(axis=0)
+        room = PADDING * np.where(high > low, high - low, np.maximum(np.abs(high), 1.0))
+        return np.column_stack([low - room, high + room])
+
+    def grid(self, limits: Matrix, steps: int) -> tuple[Matrix, Matrix]:
+        """Evenly spaced values of each feature, and the decision function where they cross."""
+        ticks = np.linspace(limits[:, 0], limits[:, 1], steps, axis=1)
+        points = np.stack(np.meshgrid(*ticks), axis=-1)
+        # A histogram kernel takes no negative number, and the padding may reach below zero.
+        try:
+            self.model.kernel.points((limits.T - self.centre) / self.scale)
+        except InputError:
+            return self.grid(np.maximum(limits, self.centre[:, None]), steps)
+        values = self.values(points.reshape(-1, len(ticks)))
+        return ticks, values.reshape(*points.shape[:-1], *values.shape[1:])
+
+
+def scene_of(result: Solution | Fit, centre: Any = None, scale: Any = None) -> Scene:
+    data = data_of(problem_of(result))
+    check_drawable(data)
+    width, kept = data.X.shape[1], np.flatnonzero(data.weights)
+    centre = np.zeros(width) if centre is None else as_vector(centre, width, "centre")
+    scale = np.ones(width) if scale is None else as_vector(scale, width, "scale")
+    if (scale <= 0).any():
+        raise InputError("scale must be positive: it is what each feature was divided by.")
+    free, bounded = support_kinds(result)
+    epsilon = None
+    if data.task == "regression":
+        epsilon = getattr(data, "epsilon", machines(result)[0][0].level)
+    y = data.y[kept] if hasattr(data, "y") else None
+    X = dense(data.X)[kept] * scale + centre
+    return Scene(result.model, X, y, free[kept], bounded[kept], epsilon, centre, scale)
+
+
+def check_drawable(problem: Any) -> None:
+    """Refuse a problem whose boundary cannot be drawn. It need not have been solved."""
+    data = data_of(problem)
+    if data.kernel.is_pairwise or data.X.ndim != 2:
+        raise InputError(
+            f"With {data.kernel!r} the rows are not points, so there is no plane to draw them in. "
+            "Fit a kernel of one or two numeric features."
+        )
+    most, words = (1, "one feature") if data.task == "regression" else (2, "two features")
+    if data.X.shape[1] > most:
+        what = "A regression" if data.task == "regression" else "A boundary"
+        raise InputError(
+            f"{what} can be drawn for at most {words}, and the data has {data.X.shape[1]}. "
+            f"Choose {words}, and fit again."
+        )
+    if (count := len(getattr(data, "classes", ()))) > MOST_CLASSES:
+        raise TooLargeError(
+            f"A picture can tell {MOST_CLASSES} classes apart, and the data has {count}. "
+            "Fit and draw some of them."
+        )

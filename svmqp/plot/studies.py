@@ -1,0 +1,168 @@
+"""Many solves in one picture: the path in C, and cross-validated scores."""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.patches import Rectangle
+from matplotlib.ticker import MaxNLocator
+
+from svmqp.errors import InputError
+from svmqp.inputs import check_choice
+from svmqp.multiclass import Fit, data_of
+from svmqp.plot import style
+from svmqp.plot.boundaries import SOLVED, Solved
+from svmqp.plot.scene import problem_of, support_kinds
+from svmqp.plot.table import Axis, Table, standard_C, table_of
+from svmqp.solution import Solution
+from svmqp.tuning import Tuning
+from svmqp.tuning.grid import own_C
+
+#: With more lines than this, the largest are named and the rest are grey.
+MOST_NAMED = 6
+#: With more cells than this, their numbers no longer fit in them.
+MOST_PRINTED = 100
+HEIGHTS = {"w": "weight", "alpha": "α", "support": "support vectors", "margin": "margin, 1/‖w‖"}
+
+
+def path(
+    solutions: Iterable[Solved],
+    ax: Axes | None = None,
+    *,
+    show: str | None = None,
+    feature_names: Sequence[str] | None = None,
+) -> Axes:
+    """What `regularization_path` found, against C on the standard scale.
+
+    `show` is "w", "alpha", "margin", or "support" for the counts of free and bounded support
+    vectors. It defaults to "w" where there is one, and otherwise to "support".
+    """
+    points = sorted((point for _, point in style.named(solutions, Solved, SOLVED)), key=_cost)
+    first = points[0]
+    show = show or ("w" if hasattr(first, "w") else "support")
+    check_choice(show, "show", tuple(HEIGHTS))
+    if show == "support":
+        heights = np.array([np.sum(support_kinds(point), axis=1) for point in points])
+        names = ["free", "bounded"]
+    elif isinstance(first, Fit):
+        raise InputError(f'Each machine of a Fit has its own {show}. Use show="support".')
+    else:
+        values = [np.atleast_1d(getattr(point, show)) for point in points]
+        if len({len(value) for value in values}) > 1:
+            raise InputError("The solutions are not of the same data. Use regularization_path.")
+        heights = np.array(values)
+        names = _line_names(show, heights.shape[1], feature_names)
+
+    ax, costs = style.axes(ax), [_cost(point) for point in points]
+    order = np.argsort(-np.abs(heights).max(axis=0), kind="stable")
+    rest = [at for at in order[MOST_NAMED:] if heights[:, at].any()]
+    entries: style.Entries = []
+    for index, at in enumerate(sorted(order[:MOST_NAMED])):
+        look = style.stroke(index) | {"marker": style.marker(index), "markersize": 3.5}
+        entries.append((ax.plot(costs, heights[:, at], zorder=3, **look)[0], names[at]))
+    if rest:
+        # One line with breaks in it, as there may be a million features.
+        broken = np.vstack([heights[:, rest], np.full(len(rest), np.nan)]).T
+        across = np.tile([*costs, np.nan], len(rest))
+        (grey,) = ax.plot(across, broken.ravel(), color=style.FAINT, linewidth=0.6, alpha=0.6)
+        entries.append((grey, f"{len(rest)} more"))
+    ax.set_xscale("log")
+    if show == "support":
+        ax.yaxis.set_major_locator(MaxNLocator("auto", integer=True))
+    style.label(ax, "C", HEIGHTS[show])
+    if show != "margin":
+        style.add_legend(ax, entries)
+    return ax
+
+
+def _cost(point: Solution | Fit) -> float:
+    problem = problem_of(point)
+    if (C := own_C(problem)) is None:
+        raise InputError("A path is drawn against C, and this SVM has none. Use SoftMargin.")
+    return float(standard_C(C, data_of(problem)))
+
+
+def _line_names(show: str, count: int, features: Sequence[str] | None) -> list[str]:
+    if show != "w" or features is None:
+        return [f"w[{at}]" if show == "w" else f"row {at}" for at in range(count)]
+    if len(features) != count:
+        raise InputError(f"feature_names has {len(features)} names for {count} weights.")
+    return list(features)
+
+
+def scores(tuning: Tuning, ax: Axes | None = None, *, over: str | None = None) -> Axes:
+    """Training and validation scores along one setting, with the others at their best values.
+
+    `over` is "C", "sigma", "gamma", "kernel" or a name in `params`; by default, the first setting
+    that was varied. The band is one standard deviation over the folds.
+    """
+    table = table_of(tuning)
+    axis = table.axis(over)
+    cells = [line[0] for line in table.slice(axis)]
+    training, validation, spread = (
+        np.array([getattr(cell, name) for cell in cells])
+        for name in ("train_score", "validation_score", "validation_std")
+    )
+    ax = style.axes(ax)
+    across = np.array(axis.values, float) if axis.is_numeric else np.arange(len(cells))
+    if not axis.is_numeric:
+        ax.set_xticks(across, axis.ticks(), rotation=20, ha="right", **style.VERBATIM)
+    elif across.min() > 0 and across.max() >= 20 * across.min():
+        ax.set_xscale("log")
+    low, high = validation - spread, validation + spread
+    ax.fill_between(across, low, high, color=style.colour(0), alpha=0.15, linewidth=0)
+    entries: style.Entries = []
+    for index, name, heights in ((1, "training", training), (0, "validation", validation)):
+        look = style.stroke(index) | {"marker": style.marker(index), "markersize": 4}
+        entries.append((ax.plot(across, heights, gid=name, **look)[0], name))
+    best = table.best(axis)
+    ring = ax.plot(across[best], validation[best], "o", ms=12, mfc="none", mec=style.INK)
+    style.label(ax, axis.symbol, "score", table.held(axis))
+    style.add_legend(ax, [*entries, (ring[0], "best")])
+    return ax
+
+
+def score_grid(
+    tuning: Tuning,
+    ax: Axes | None = None,
+    *,
+    x: str | None = None,
+    y: str | None = None,
+    show: str = "validation",
+) -> Axes:
+    """The "validation" or "training" score over two settings, such as C and σ; the best is framed.
+
+    `x` and `y` are named as `over` is in `scores`. Both scores share one colour scale.
+    """
+    check_choice(show, "show", ("validation", "training"))
+    table = table_of(tuning)
+    across, up = _two_axes(table, x, y)
+    cells = table.slice(up, across)
+    both = np.array([[(c.validation_score, c.train_score) for c in line] for line in cells])
+    values = both[..., int(show == "training")]
+    ax = style.axes(ax)
+    low, high = np.nanmin(both), np.nanmax(both)
+    image = ax.imshow(values, "cividis", aspect="auto", origin="lower", vmin=low, vmax=high)
+    ax.figure.colorbar(image, ax=ax, label=f"{show} score")
+    for (row, column), value in np.ndenumerate(values):
+        if values.size <= MOST_PRINTED:
+            ink = "white" if image.norm(value) < 0.55 else style.INK
+            text = "failed" if np.isnan(value) else f"{value:.2f}"
+            ax.text(column, row, text, ha="center", va="center", size="small", color=ink)
+    corner = (table.best(across) - 0.5, table.best(up) - 0.5)
+    for edge, width in (("white", 4), (style.INK, 2)):
+        ax.add_patch(
+            Rectangle(corner, 1, 1, fill=False, ec=edge, lw=width, clip_on=False, zorder=3)
+        )
+    for side, axis in ((ax.xaxis, across), (ax.yaxis, up)):
+        every = 1 + len(axis.values) // 12
+        side.set_ticks(range(0, len(axis.values), every), axis.ticks()[::every], **style.VERBATIM)
+    title = "; ".join(filter(None, ["the best in validation is framed", table.held(across, up)]))
+    style.label(ax, across.symbol, up.symbol, title)
+    return ax
+
+
+def _two_axes(table: Table, x: str | None, y: str | None) -> tuple[Axis, Axis]:
+    if y is None:
+        return (across := table.axis(x)), table.axis(None, besides=across)
+    return table.axis(x, besides=(up := table.axis(y))), up
