@@ -30,8 +30,43 @@ _MODULES = ("kernels", "losses", "conventions", "plot", "testing")
 
 __all__ = list(_HOME_OF)
 
-if TYPE_CHECKING:
-    pass
+if TYPE_CHECKING:  # The same table, for editors and type checkers.
+    from svmqp.builders import (
+        hard_margin_primal,
+        soft_margin_primal,
+        kernel_dual,
+        primal,
+        dual,
+        matrices,
+        SVMProblem,
+    )
+    from svmqp.certificate import Certificate
+    from svmqp.comparison import compare, Comparison
+    from svmqp.errors import (
+        SvmqpError,
+        InputError,
+        NotSeparableError,
+        NotConvexError,
+        BackendError,
+        TooLargeError,
+        NotOptimalWarning,
+    )
+    from svmqp.estimators import SVC, NuSVC, LinearSVC, SVR, NuSVR, OneClassSVM
+    from svmqp.model import Model, load
+    from svmqp.proof import prove, Proof
+    from svmqp.solution import Solution
+    from svmqp.solving import solve, recover
+    from svmqp.svms import (
+        HardMargin,
+        SoftMargin,
+        NuMargin,
+        Regression,
+        NuRegression,
+        OneClass,
+        Variant,
+    )
+    from svmqp.tuning import regularization_path, tune
+    from svmqp.verification import verify, verify_model, Verdict
 
 
 def __getattr__(name: str) -> Any:

@@ -34,7 +34,7 @@ def freeze(array: Array) -> Array:
 
 def as_matrix(X: Any, name: str = "X", dtype: type = np.float64) -> Points:
     """A read-only dense or CSR copy of X. A flat list of numbers is one feature."""
-    if _frozen.get(id(X)) is X and X.dtype == dtype and X.ndim == 2:
+    if id(X) in _frozen and X.dtype == dtype and X.ndim == 2:
         return X
     if sparse.issparse(X):
         _check_shape(X.shape, X.nnz, name)
@@ -69,7 +69,7 @@ def as_objects(X: Any, name: str = "X") -> Points:
 
 def as_vector(values: Any, length: int, name: str) -> Vector:
     """A read-only copy of one finite number for each row."""
-    vector = _one_per_row(_numbers(values, name, np.float64), length, name)
+    vector: Vector = _one_per_row(_numbers(values, name, np.float64), length, name)
     if (row := _first_unusable(vector)) is not None:
         raise _unusable(name, vector[row], f"row {row}")
     return freeze(vector)
@@ -95,7 +95,7 @@ def as_weights(weights: Any, length: int) -> Vector:
 
 def as_labels(y: Any, length: int, name: str = "y") -> Labels:
     """A read-only copy of one label for each row, none of them missing."""
-    labels = np.array(y)
+    labels: Labels = np.array(y)
     if labels.dtype.kind == "U" and not isinstance(y, np.ndarray):
         # NumPy turns a NaN or a number among strings into text, so look at the originals.
         _check_objects(np.array(y, dtype=object).ravel(), name)

@@ -180,12 +180,13 @@ def _dual(
         curved += float(qp.intercept_scaling * excess[0]) ** 2
 
     if (features := qp.gram.feature_tiles) is not None:
+        assert scores.w is not None
         v, blur = features.precise_combine(rows, terms)
         square, doubt, distance = dot(v, v), 0.0, float(np.square(scores.w - v).sum())
         vanishes = norm == 0 and bool((np.abs(v) <= BLUR * blur).all())
     else:
-        own, expansion = scores, qp.per_row(beta)
-        is_blank = not np.any(scores.expansion)
+        assert scores.expansion is not None
+        own, expansion, is_blank = scores, qp.per_row(beta), not scores.expansion.any()
         if not np.array_equal(expansion, scores.expansion):
             own = score_rows(qp.gram, None, expansion)
             if is_blank or scores.table[1].any():
@@ -199,7 +200,9 @@ def _dual(
         doubt = _independent(expansion * own.table[2]) + float(unseen) ** 2
         shared = float(expansion @ scores.table[0])
         distance = 0.0 if own is scores else max(norm + square - 2 * shared, 0.0)
-        vanishes = is_blank and square <= (BLUR * EPSILON * np.abs(beta) @ lengths[qp.rows]) ** 2
+        vanishes = (
+            is_blank and square <= float(BLUR * EPSILON * np.abs(beta) @ lengths[qp.rows]) ** 2
+        )
     # Rounding in Cᵢ moves a bound on β, at the price of that row's residual.
     size = abs(linear) + abs(square) + curved + float(np.abs(beta) @ np.abs(residuals))
     size += EPSILON * qp.size * float(np.abs(beta) @ np.abs(qp.target))

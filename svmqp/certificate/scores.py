@@ -57,7 +57,11 @@ def score_rows(gram: Gram, w: Vector | None, expansion: Vector | None) -> Scores
     # Copies of a point are scored once, and as one term.
     points = gram.first_copy
     distinct = np.flatnonzero(points == every)
-    merged = expansion if len(distinct) == gram.size else grouped_sums(points, expansion, gram.size)
+    merged = (
+        expansion
+        if len(distinct) == gram.size
+        else grouped_sums(points, expansion, np.zeros(gram.size))
+    )
     support = np.flatnonzero(merged)
     table = gram.scores(distinct, support, merged[support])
     if len(distinct) < gram.size:

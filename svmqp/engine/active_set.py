@@ -4,7 +4,7 @@ from enum import IntEnum
 
 import numpy as np
 
-from svmqp.arrays import EPSILON, Indices, Vector
+from svmqp.arrays import EPSILON, Indices, Matrix, Vector
 from svmqp.engine.blocks import Outcome, solve_block, solve_block_in_decimal, sum_correction
 from svmqp.engine.clock import Clock
 from svmqp.engine.iterate import Iterate
@@ -15,6 +15,8 @@ from svmqp.inputs import LARGEST_VALUE
 MOST_FREE = 6000
 # Pivoting in Decimal takes a few seconds at this size.
 MOST_FREE_IN_DECIMAL = 400
+# A problem this small is one working set, and needs no head start.
+ONE_BLOCK = 320
 # Bounded variables in a working set, at the least.
 NEWCOMERS = 192
 # The solve may move a pull by this many times the worst violation.
@@ -32,86 +34,85 @@ class Effort(IntEnum):
 
 
 def settle(state: Iterate, effort: Effort, lean: Vector | float, clock: Clock) -> None:
-    """Solve working sets until no variable outside one wants to move.
+    """Solve working sets until it is unlikely that a variable outside one wants to move.
 
     `lean` is added to the targets.
     """
-    qp, leaning = state.qp, np.broadcast_to(lean, state.qp.size)
-    in_decimal = effort >= Effort.DECIMAL
-    solve = solve_block_in_decimal if in_decimal else solve_block
     state.align_w()
     idle_rounds = 0
-    for _ in range(50 + qp.size // 20):
-        if not clock.allows(state.estimate_gap):
-            return
+    for _ in range(50 + state.qp.size // 20):
         free = np.flatnonzero(state.free)
-        state.recentre(free)
-        if in_decimal and (len(free) > MOST_FREE_IN_DECIMAL or state.decimal_work <= 0):
+        unaffordable = len(free) > MOST_FREE_IN_DECIMAL or state.decimal_work <= 0
+        if not clock.allows(state.estimate_gap) or (effort >= Effort.DECIMAL and unaffordable):
             return
-        if len(free) > MOST_FREE:
-            free = np.sort(free[np.argsort(-np.abs(state.pull[free]))[:MOST_FREE]])
-        variables = _working_set(state, free, leaning)
-        everything, first = (
-            len(variables) == qp.size,
-            [sum_correction(state, variables, state.beta[variables])],
-        )
-        if effort == Effort.AFRESH and everything:
-            # Measured from β = 0, where the pulls are the targets, nothing has been rounded.
-            first.append(state.beta)
-            state.restart()
-            noise = np.zeros(qp.size)
-        else:
-            # The allowance for a float64 score is several times its usual error.
-            noise = state.refresh(variables, precise=effort > Effort.PLAIN) / 8
-            noise += EPSILON / 4 * np.abs(qp.target + state.offsets[qp.group])[variables]
-            state.recentre(free)
-        pull = state.pull[variables] + leaning[variables]
-        outcome = solve(state, variables, pull, noise, np.array(first), clock)
+        state.recentre(free)
+        variables, is_enough = _working_set(state, free, lean)
+        pull, noise, first = _starting_terms(state, variables, effort, lean)
+        solve = solve_block_in_decimal if effort >= Effort.DECIMAL else solve_block
+        outcome = solve(state, variables, pull, noise, first, clock)
         if not np.abs(outcome.beta).max() < LARGEST_VALUE:  # The block was nothing but rounding.
             state.beta = state.gathered(np.zeros(state.whole.size))
-            return state.align_w()
+            state.align_w()
+            return
         if outcome.ray is not None:
-            ray = np.zeros(qp.size)
-            ray[variables] = outcome.ray
-            refuse_if_witness(state, ray, proven=in_decimal)
-        gain = _apply(state, variables, outcome, pull, effort, watch=not everything)
-        if everything or outcome.ray is not None:
+            refuse_if_witness(state, variables, outcome.ray, proven=effort >= Effort.DECIMAL)
+        is_last = is_enough or outcome.ray is not None
+        _take(state, variables, outcome, effort, update_pulls=not is_last)
+        if is_last:
             return
 
-        idle_rounds = idle_rounds + 1 if gain <= 16 * EPSILON * abs(state.objective()) else 0
+        is_idle = pull @ outcome.step[0] <= 16 * EPSILON * abs(state.objective())
+        idle_rounds = idle_rounds + 1 if is_idle else 0
         state.recentre(np.flatnonzero(state.free))
-        eagerness = state.eagerness(leaning)
+        eagerness = state.eagerness(lean)
         inside = max(eagerness[variables].max(), 0.0)
         if eagerness.max() <= 2 * inside + noise.max() or idle_rounds == 2:
             return
 
 
-def _working_set(state: Iterate, free: Indices, lean: Vector) -> Indices:
-    """The free variables, and those at a bound that are keenest to leave it, or nearest to that."""
+def _working_set(state: Iterate, free: Indices, lean: Vector | float) -> tuple[Indices, bool]:
+    """The free variables and those keenest to join them; and whether that is all within reach."""
+    if state.qp.size <= max(ONE_BLOCK, min(len(free), MOST_FREE) + NEWCOMERS):
+        return state.every.variables, True
     eagerness = state.eagerness(lean)
-    within_reach = int(np.count_nonzero(eagerness > -REACH * eagerness.max())) - len(free)
-    count = max(NEWCOMERS, min(within_reach, len(free)))
-    if state.qp.size <= len(free) + count:
-        return state.every.variables
+    within_reach = int(np.count_nonzero(eagerness > -REACH * eagerness.max()))
+    if len(free) > MOST_FREE:
+        free = np.sort(free[np.argsort(-eagerness[free])[:MOST_FREE]])
+    count = max(NEWCOMERS, min(within_reach - len(free), len(free) // 2))
     # The keenest crowd together, so where there are plenty, a scrambled weight spreads the choice.
     keen = np.flatnonzero(eagerness > 0)
     eagerness[keen] *= (keen * GOLDEN_RATIO + eagerness.max()) % 1
     eagerness[free] = -np.inf
-    return np.concatenate([free, np.argpartition(eagerness, -count)[-count:]])
+    variables = np.concatenate([free, np.argpartition(eagerness, -count)[-count:]])
+    return np.unique(variables), within_reach <= len(variables)
 
 
-def _apply(
-    state: Iterate, variables: Indices, outcome: Outcome, pull: Vector, effort: Effort, watch: bool
-) -> float:
-    """Take the step, and return about what it gained."""
+def _starting_terms(
+    state: Iterate, variables: Indices, effort: Effort, lean: Vector | float
+) -> tuple[Vector, Vector, Matrix]:
+    """The block's pulls, how far each may be off, and the steps to take before any other."""
+    qp = state.qp
+    first = [sum_correction(state, variables, state.beta[variables])]
+    if effort == Effort.AFRESH and len(variables) == qp.size:
+        # Measured from β = 0, where the pulls are the targets, nothing has been rounded.
+        first.append(state.beta)
+        state.restart()
+        return state.pull + lean, np.zeros(qp.size), np.array(first)
+    noise = state.refresh(variables, precise=effort > Effort.PLAIN)
+    state.recentre(variables[state.free[variables]])
+    return (state.pull + lean)[variables], noise, np.array(first)
+
+
+def _take(
+    state: Iterate, variables: Indices, outcome: Outcome, effort: Effort, update_pulls: bool
+) -> None:
     state.follow(variables, outcome.step)
-    if watch and state.features is None:
+    if update_pulls and state.features is None:
         state.move(variables, outcome.beta, state.every)
     state.beta[variables] = outcome.beta
     snap_to_bounds(state, variables, 1.0 if effort == Effort.PLAIN else 1 / 16)
-    if watch and state.features is not None:
+    if update_pulls and state.features is not None:
         state.refresh(state.every.variables, precise=False)
-    return float(pull @ outcome.step[0])
 
 
 def snap_to_bounds(state: Iterate, variables: Indices, share: float = 1.0) -> None:

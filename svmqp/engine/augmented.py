@@ -1,238 +1,60 @@
-"""The head start for few explicit features: the augmented Lagrangian method, with Newton steps.
+"""The head start for few explicit features: the augmented Lagrangian method.
 
-Each outer step maximises the dual less ‖β − β₀‖²/(2σ). That step's own dual is the primal with its
-corners rounded, a function of the p + 1 numbers (w, μ) alone, whose slope at a row is
-
-    β(u) = clip((u + β₀/σ) / (r + 1/σ)).
-
-Only rows inside the box bend it, so a Newton step costs one pass over the rows and a small
-Cholesky factor. Rows that are clearly at a bound sit an outer step out.
+Each outer step is held near the last β by a spring of strength 1/σ, and σ grows. It ends with exact
+bounds, its accuracy does not suffer from unscaled features, and it takes a warm start.
 """
 
 import math
-from typing import Any
 
 import numpy as np
-from scipy.linalg import blas, lapack
 
-from svmqp.arrays import EPSILON, Indices, Matrix, Vector
+from svmqp.arrays import EPSILON, Vector
 from svmqp.engine.clock import Clock
 from svmqp.engine.iterate import Iterate
-from svmqp.numerics.compiling import compiled, reordered
-from svmqp.numerics.rows import Rows, extent
+from svmqp.engine.semismooth import MOST_NEWTON_STEPS, OuterStep, shift_at
 from svmqp.qp import feasible
 
-GROWTH = 5.0
-MOST_OUTER_STEPS = 40
-MOST_NEWTON_STEPS = 50
+GROWTH = 3.0
+MOST_OUTER_STEPS = 50
 # The first σ makes a row about this much stiffer than the regulariser, unless the box is smaller.
-FIRST_STIFFNESS = 300.0
-# An outer step is solved until the Newton decrement is this share of the step's own size.
-INNER_ACCURACY = 0.03
-# Dense rows go to BLAS in batches of this many values.
-BATCH_VALUES = 1 << 17
+FIRST_STIFFNESS = 60.0
+# A good start may begin with a σ up to this many times larger.
+HEAD_START = 1e5
 
 
 def augment(state: Iterate, clock: Clock) -> bool:
     """Improve β and w together, as a rule all the way to rounding. Returns whether so."""
-    qp, features = state.qp, state.features
-    assert features is not None
-    widths = qp.upper - qp.lower
-    scale = float(np.ptp(qp.target)) / 2 or float(np.ptp(state.pull)) or 1.0
-    sigma = FIRST_STIFFNESS / (float(np.mean(state.lengths**2)) or 1.0)
-    sigma = min(sigma, float(np.median(widths)) / scale)
-    point = np.concatenate([state.w, state.offsets])
-    residuals, active = _residuals(state, state.every.variables, point), state.every.variables
+    qp, width = state.qp, len(state.w)
+    unit = float(np.ptp(qp.target)) / 2 or float(np.ptp(state.pull)) or 1.0
+    point, active = np.concatenate([state.w, state.offsets]), state.every.variables
+    residuals, sigma = _residuals(state, point), _first_sigma(state, unit)
     converged, previous = False, math.inf
     for _ in range(MOST_OUTER_STEPS):
-        if not clock.allows(state.estimate_gap):
+        if converged or not clock.allows(state.estimate_gap):
             break
-        before = residuals
-        steps = _Subproblem(state, active, sigma, residuals[active]).solve(point)
-        residuals = _residuals(state, state.every.variables, point)
-        state.pull, state.w = residuals - qp.ridge * state.beta, point[: features.width]
-        state.offsets = point[features.width :]
+        steps = OuterStep(state, active, sigma, residuals[active]).solve(point)
+        before, residuals = residuals, _residuals(state, point)
+        state.pull = residuals - qp.ridge * state.beta
+        state.w, state.offsets = point[:width], point[width:]
 
-        inward = state.eagerness()
-        worst = float(inward.max())
-        noise = 16 * EPSILON * (scale + float(np.abs(state.offsets).max()))
-        if converged := worst <= noise or (worst < 1e4 * noise and worst > previous / 2):
-            break
-        previous = worst
+        eagerness = state.eagerness()
+        worst = float(eagerness.max())
+        noise = 16 * EPSILON * (unit + float(np.abs(state.offsets).max()))
+        converged, previous = worst <= noise or previous / 2 < worst < 1e4 * noise, worst
+        # Rows that are clearly at a bound sit the next step out.
         moved = np.abs(residuals - before)
-        active = np.flatnonzero(inward >= -(2 * moved + max(worst, moved.mean())))
-        sigma *= GROWTH ** (2 if steps <= 2 else 1 if steps < MOST_NEWTON_STEPS / 2 else 0)
+        active = np.flatnonzero(eagerness >= -(2 * moved + max(worst, moved.mean())))
+        sigma *= GROWTH ** (3 if steps <= 2 else 1 if steps < MOST_NEWTON_STEPS / 2 else 0)
     state.beta = feasible(qp, state.beta)
     return converged
 
 
-def _residuals(state: Iterate, variables: Indices, point: Vector) -> Vector:
-    return state.qp.target[variables] + _shift(state, variables, state.qp.rows[variables], point)
+def _first_sigma(state: Iterate, unit: float) -> float:
+    sigma = FIRST_STIFFNESS / (float(state.lengths @ state.lengths) / state.qp.size or 1.0)
+    sigma = min(sigma, float(np.median(state.qp.upper - state.qp.lower)) / unit)
+    violation = max(float(state.eagerness().max()), EPSILON * unit)
+    return sigma * min(max(0.01 * unit / violation, 1.0), HEAD_START)
 
 
-def _shift(state: Iterate, variables: Indices, rows: Indices, point: Vector) -> Vector:
-    """μ − w·x"""
-    assert state.features is not None
-    width = state.features.width
-    scores = state.features.times(rows, point[:width])
-    if variables[-1] == state.real:
-        scores[-1] = 0.0
-    offsets = point[width] if len(point) == width + 1 else point[width:][state.qp.group[variables]]
-    shift: Vector = np.subtract(offsets, scores, out=scores)
-    return shift
-
-
-class _Subproblem:
-    """One outer step, on the variables `active`, with the others held where they are."""
-
-    def __init__(self, state: Iterate, active: Indices, sigma: float, residuals: Vector) -> None:
-        qp = state.qp
-        assert state.features is not None
-        self.state, self.features, self.active, self.sigma = state, state.features, active, sigma
-        self.rows, self.group = qp.rows[active], qp.group[active]
-        self.lower, self.upper, self.anchor = qp.lower[active], qp.upper[active], state.beta[active]
-        self.gain = 1 / (qp.ridge[active] + 1 / sigma)
-        self.unclipped = self.anchor + (residuals - qp.ridge[active] * self.anchor) * self.gain
-        self.real = len(active) - (active[-1] == state.real)
-
-    def solve(self, point: Vector) -> int:
-        """Move `point`, which is (w, μ), to the minimum and set β. Returns the Newton steps."""
-        state, width = self.state, self.features.width
-        qp, real = state.qp, self.real
-        implied = self.features.combine(qp.rows[: state.real], state.beta[: state.real])
-        excess = np.bincount(qp.group, state.beta) - qp.sums
-        beta, bending = self.anchor, np.zeros(len(self.active))
-        hessian, steps = np.zeros((len(point), len(point))), 0
-        while True:
-            latest = np.minimum(np.maximum(self.unclipped, self.lower), self.upper)
-            change, beta = latest - beta, latest
-            implied += self.features.combine(self.rows[:real], change[:real])
-            excess += np.bincount(self.group, change, len(excess))
-            if steps == MOST_NEWTON_STEPS:
-                break
-            gradient = np.concatenate([point[:width] - implied, excess])
-            bending = self._bend(hessian, bending, self.gain * (beta == self.unclipped))
-            direction = self._newton_step(hessian, gradient)
-            decrement, travelled = -float(gradient @ direction), beta - self.anchor
-            if steps and decrement <= INNER_ACCURACY * float(travelled @ travelled) / self.sigma:
-                break
-            if not decrement > 0:
-                break
-            shift = _shift(state, self.active, self.rows, direction)
-            own = float(direction[:width] @ direction[:width])
-            length, exact = _line_search(
-                self.unclipped, shift, self.gain, self.lower, self.upper, own, decrement
-            )
-            point += length * direction
-            steps += 1
-            if exact:
-                latest = np.minimum(np.maximum(self.unclipped, self.lower), self.upper)
-                beta = latest
-                break
-        state.beta[self.active] = beta
-        return steps
-
-    def _bend(self, hessian: Matrix, old: Vector, new: Vector) -> Vector:
-        """Make `hessian` Σ newᵥ aᵥaᵥᵀ with a = (x, −e_group), from what has changed if that is less."""
-        changed = np.flatnonzero(old != new)
-        weights = new[changed] - old[changed]
-        if len(changed) > np.count_nonzero(new) / 2:
-            hessian[:] = 0
-            changed = np.flatnonzero(new)
-            weights = new[changed]
-        if len(changed) and changed[-1] == self.real:
-            hessian[-1, -1] += weights[-1]
-            changed, weights = changed[:-1], weights[:-1]
-        rows, columns = self.rows[changed], self.features.width + self.group[changed]
-        if not self.features.rows.full:
-            _add_sparse_outer(self.features.rows, rows, columns, weights, hessian)
-            return new
-        batch = BATCH_VALUES // len(hessian) + 1
-        for sign in (1.0, -1.0):
-            picked = np.flatnonzero(sign * weights > 0)
-            for at in range(0, len(picked), batch):
-                part = picked[at : at + batch]
-                A = np.zeros((len(part), len(hessian)))
-                _gather(self.features.rows, rows[part], columns[part], sign * weights[part], A)
-                blas.dsyrk(sign, A.T, 1.0, hessian.T, lower=1, overwrite_c=1)
-        return new
-
-    def _newton_step(self, hessian: Matrix, gradient: Vector) -> Vector:
-        width, lift = self.features.width, 4 * EPSILON
-        # With no row of a group inside its box, only the line search can size that offset's step.
-        regulariser = np.where(np.arange(len(hessian)) < width, 1.0, 1e-9 * self.gain.max())
-        while lift < 1e3:
-            matrix = hessian.copy()
-            matrix.ravel()[:: len(matrix) + 1] += regulariser + lift * np.abs(hessian.diagonal())
-            _, step, failed = lapack.dposv(matrix.T, -gradient, lower=1, overwrite_a=1)
-            if not failed:
-                return step  # type: ignore[no-any-return]
-            lift *= 100
-        return np.zeros(len(gradient))
-
-
-@compiled
-def _gather(
-    rows: Rows, which: Indices, offset_columns: Indices, weights: Vector, A: Matrix
-) -> None:
-    for i in range(len(which)):
-        at, _, count = extent(rows.starts, rows.full, which[i])
-        root = math.sqrt(weights[i])
-        for k in range(count):
-            A[i, k] = root * rows.values[at + k]
-        A[i, offset_columns[i]] = -root
-
-
-@compiled
-def _add_sparse_outer(
-    rows: Rows, which: Indices, offset_columns: Indices, weights: Vector, hessian: Matrix
-) -> None:
-    """The upper triangle, given that each row's columns are in order."""
-    for i in range(len(which)):
-        at, _, count = extent(rows.starts, rows.full, which[i])
-        offset = offset_columns[i]
-        hessian[offset, offset] += weights[i]
-        for k in range(count):
-            column, value = rows.columns[at + k], weights[i] * rows.values[at + k]
-            hessian[column, offset] -= value
-            for other in range(k, count):
-                hessian[column, rows.columns[at + other]] += value * rows.values[at + other]
-
-
-@reordered
-def _line_search(
-    unclipped: Vector,
-    shift: Vector,
-    gain: Vector,
-    lower: Vector,
-    upper: Vector,
-    own_curvature: float,
-    decrement: float,
-) -> tuple[float, Any]:
-    """Minimise along a step, and move `unclipped` there. The slope is piecewise linear.
-
-    Also says whether the step was exact, in that no variable met or left a bound.
-    """
-    short, long, length, crossings = 0.0, math.inf, 1.0, 0
-    for _ in range(40):
-        slope, curvature, crossings = length * own_curvature - decrement, own_curvature, 0
-        for v in range(len(shift)):
-            old, new = unclipped[v], unclipped[v] + length * shift[v] * gain[v]
-            was = lower[v] if old < lower[v] else (upper[v] if old > upper[v] else old)
-            now = lower[v] if new < lower[v] else (upper[v] if new > upper[v] else new)
-            slope += (now - was) * shift[v]
-            curvature += shift[v] * shift[v] * gain[v] if now == new else 0.0
-            crossings += (now != was) & ((now != new) | (was != old))
-        if abs(slope) <= 0.01 * decrement or (
-            crossings == 0 and length == 1.0 and slope > -0.5 * decrement
-        ):
-            break
-        short, long = (length, long) if slope < 0 else (short, length)
-        length -= slope / curvature
-        if not short < length < long:
-            length = (
-                4 * short if long == math.inf else short + (long - short) * (0.5 if short else 0.1)
-            )
-    for v in range(len(shift)):
-        unclipped[v] += length * shift[v] * gain[v]
-    return length, crossings == 0
+def _residuals(state: Iterate, point: Vector) -> Vector:
+    return state.qp.target + shift_at(state, state.every.variables, state.qp.rows, point)

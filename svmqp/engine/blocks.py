@@ -27,6 +27,7 @@ FIRST_PIVOT = 1e-12
 # Enough digits for a quartic kernel on data eight digits from the origin, and its square.
 DECIMAL_DIGITS = 160
 # In a block this large, a pivot costs as much as hundreds of SMO steps, so those go first.
+# They do too where the block is the whole problem, which has then had no head start.
 SMO_FIRST = 600
 SMO_REDUCTION = 1e-3
 SMO_STEPS = 10
@@ -49,8 +50,8 @@ def solve_block(
     qp, beta = state.qp, state.beta[variables]
     H = state.hessian(variables, np.float64)
     lengths = np.sqrt(np.abs(H.diagonal()) if qp.gram.kernel.is_psd else np.abs(H).max(axis=1))
-    if len(variables) > SMO_FIRST and qp.gram.kernel.is_psd:
-        goal = SMO_REDUCTION * state.eagerness()[variables].max()
+    if len(variables) > SMO_FIRST or len(variables) == qp.size:
+        goal = SMO_REDUCTION * float(state.eagerness()[variables].max())
         nearer = smo(state, variables, H, pull, max(goal, noise.max()), SMO_STEPS * len(beta))[0]
         first = np.array([nearer - beta, sum_correction(state, variables, nearer)])
     block = _block(H, state, variables, pull, noise, lengths, first, np.array)

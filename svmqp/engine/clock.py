@@ -13,7 +13,7 @@ _watcher: ContextVar[Callable[[float], None] | None] = ContextVar("watcher", def
 
 @contextmanager
 def watching(report: Callable[[float], None]) -> Iterator[None]:
-    """Have solves in this thread call `report` with an estimate of the gap, a few times a second."""
+    """Have this thread's solves call `report` with an estimated gap, a few times a second."""
     token = _watcher.set(report)
     try:
         yield

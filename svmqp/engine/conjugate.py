@@ -22,9 +22,9 @@ def descend(state: Iterate, most_iterations: int, dtype: Any, clock: Clock) -> b
     qp, previous = state.qp, np.inf
     state.align_w()
     for _ in range(MOST_ROUNDS):
-        noise = state.refresh(state.every.variables, precise=False) / 8
+        noise = state.refresh(state.every.variables, precise=False)
         state.recentre(np.flatnonzero(state.free))
-        noise += 2 * EPSILON * np.abs(qp.target + state.offsets[qp.group])
+        noise += EPSILON * np.abs(qp.target + state.offsets[qp.group])
         moving = np.flatnonzero(state.free | (state.eagerness() > noise))
         excess = float((state.eagerness() / (noise + 1e-300)).max())
         if excess <= 4 or previous / 2 < excess < 100:

@@ -16,7 +16,7 @@ from svmqp.certificate import (
     score,
     sharpened,
 )
-from svmqp.engine.active_set import MOST_FREE, Effort, settle, snap_to_bounds
+from svmqp.engine.active_set import MOST_FREE, ONE_BLOCK, Effort, settle, snap_to_bounds
 from svmqp.engine.augmented import augment
 from svmqp.engine.clock import Clock
 from svmqp.engine.conjugate import descend
@@ -79,21 +79,24 @@ def minimize(qp: DualQP, start: Candidate | None, tol: float, clock: Clock) -> A
 
 def _first_answer(state: Iterate, start: Candidate | None, clock: Clock) -> None:
     """On most problems this is also the last."""
-    if state.features is None or state.features.width > min(FEW_FEATURES, state.qp.size):
+    if state.qp.size <= ONE_BLOCK and state.features is None:
+        begin(state, start, np.float64)
+    elif state.features is None or state.features.width > min(FEW_FEATURES, state.qp.size):
         dtype = rough_dtype(state)
         begin(state, start, dtype)
         decompose(state, dtype, clock)
         free = np.count_nonzero(state.free)
-        if free > (MANY_FREE if state.features is None else MANY_FREE_IN_FEATURES):
-            if descend(state, 150 if free <= MOST_FREE else 3000, dtype, clock):
-                return None
+        is_many = free > (MANY_FREE if state.features is None else MANY_FREE_IN_FEATURES)
+        if is_many and descend(state, 150 if free <= MOST_FREE else 3000, dtype, clock):
+            return
     else:
         begin(state, start, np.float64)
         if augment(state, clock) or not state.whole.is_hard:
-            return snap_to_bounds(state, state.every.variables)
+            snap_to_bounds(state, state.every.variables)
+            return
         # The dual may be unbounded, and its ray is found soonest from the origin.
         state.restart()
-    return settle(state, Effort.PLAIN, 0.0, clock)
+    settle(state, Effort.PLAIN, 0.0, clock)
 
 
 def _judge(
@@ -103,7 +106,7 @@ def _judge(
     qp, candidate = state.whole, state.candidate()
     scores = score(qp, candidate)
     if _vanishes(state, scores.squared_norm):
-        if state.w is None:
+        if state.features is None:
             candidate = replace(candidate, expansion=np.zeros(qp.gram.size))
         else:
             candidate = replace(candidate, w=np.zeros_like(state.w))
@@ -154,7 +157,7 @@ def _meets_kkt(result: Assessment) -> bool:
 
 
 def _wants_decimal(state: Iterate, best: Assessment) -> bool:
-    """Once the KKT conditions hold to rounding, only luck is left, which is not worth a long wait."""
+    """Once the KKT conditions hold to rounding only luck is left, and not worth a long wait."""
     certificate = best.certificate
     at_rounding = (
         certificate.complementarity <= 4 * best.scores.grain.max() and certificate.error < 1

@@ -59,7 +59,7 @@ class Iterate:
     def restart(self) -> None:
         self.beta, self.pull = np.zeros(self.qp.size), self.qp.target.copy()
         self.offsets = np.zeros(len(self.qp.sums))
-        self.w: Vector | None = None if self.features is None else np.zeros(self.features.width)
+        self.w = np.zeros(0 if self.features is None else self.features.width)
 
     def watch(self, variables: Indices) -> Watch:
         return Watch(self.qp, variables, self.twinned)
@@ -74,7 +74,8 @@ class Iterate:
 
     def candidate(self) -> Candidate:
         """The answer to the given problem, with its offsets yet to be worked out."""
-        return Candidate(self.scattered(self.beta), np.zeros(len(self.offsets)), w=self.w)
+        w = None if self.features is None else self.w
+        return Candidate(self.scattered(self.beta), np.zeros(len(self.offsets)), w=w)
 
     @property
     def free(self) -> Mask:
@@ -114,6 +115,8 @@ class Iterate:
     def image(self, watch: Watch, variables: Indices, change: Vector, dtype: Any) -> Vector:
         """K[watched, variables] @ change"""
         moved = (change != 0) & (variables < self.real)
+        if not moved.any():
+            return np.zeros(len(watch.variables))
         coefs = change[moved].astype(dtype)
         values = self.qp.gram.tiles.product(watch.rows, self.qp.rows[variables[moved]], coefs)
         return self._without_slack(values[watch.inverse], watch.variables)
@@ -129,7 +132,6 @@ class Iterate:
         """Work out some pulls afresh, and return how far each may be off."""
         watch, gram = self.watch(variables), self.qp.gram
         if self.features is not None:
-            assert self.w is not None
             table = self.features.precise_times(watch.rows, self.w)
             table[2] *= EPSILON**2 if precise else EPSILON
         else:
@@ -139,11 +141,12 @@ class Iterate:
             table = scores(watch.rows, support, expansion[support].astype(np.float64))
         return self._set_pulls(variables, table[:, watch.inverse])
 
-    def adopt(self, scores: Scores) -> Vector:
-        """Take every pull from a certificate's pass, and return how far each may be off."""
-        if self.features is not None:
-            return self.refresh(self.every.variables, precise=False)
-        return self._set_pulls(self.every.variables, scores.table.take(self.qp.rows, axis=1))
+    def adopt(self, scores: Scores) -> None:
+        """Take every pull from a certificate's pass."""
+        if self.features is not None:  # Ours may be centred.
+            self.refresh(self.every.variables, precise=False)
+        else:
+            self._set_pulls(self.every.variables, scores.table.take(self.qp.rows, axis=1))
 
     def recentre(self, free: Indices) -> None:
         """Shift the offsets so that the free variables' pulls are about zero, and keep digits."""
@@ -179,10 +182,12 @@ class Iterate:
         table = self._without_slack(table, variables)
         ridged = qp.ridge[variables] * self.beta[variables]
         self.pull[variables] = pull = qp.residuals(table, self.offsets, variables) - ridged
-        noise: Vector = table[2] + EPSILON * (np.abs(pull) + np.abs(ridged))
+        # A score's allowance is several times its usual error, and f is no finer than its terms.
+        terms = np.abs(pull) + np.abs(ridged) + np.abs(table[0])
+        noise: Vector = table[2] / 8 + EPSILON / 4 * terms
         return noise
 
-    def _without_slack(self, values: Any, variables: Indices | None = None) -> Any:
+    def _without_slack(self, values: Vector, variables: Indices | None = None) -> Vector:
         if self.real < self.qp.size:
             values[..., -1 if variables is None else variables == self.real] = 0
         return values

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from svmqp.arrays import EPSILON, Vector
+from svmqp.arrays import EPSILON, Indices, Vector
 from svmqp.engine.iterate import Iterate
 from svmqp.errors import NotSeparableError
 from svmqp.kernels.features import FeatureTiles
@@ -28,14 +28,15 @@ def refuse_if_conflicting(qp: DualQP) -> None:
         raise _not_separable(qp, witness)
 
 
-def refuse_if_witness(state: Iterate, ray: Vector, proven: bool) -> None:
-    """Raise if Σ rayᵥ φ(xᵥ) is zero. `proven` says that Decimal arithmetic found it flat.
+def refuse_if_witness(state: Iterate, variables: Indices, direction: Vector, proven: bool) -> None:
+    """Raise if Σ directionᵥ φ(xᵥ) is zero. `proven` says that Decimal arithmetic found it flat.
 
     float64 alone can tell for explicit features, one feature at a time. A kernel formula can hide
     a real margin under the rounding of its values, so only Decimal decides for those.
     """
     qp, gram = state.qp, state.qp.gram
-    ray = np.where(ray * qp.side > 0, ray, 0.0)
+    ray = np.zeros(qp.size)
+    ray[variables] = np.where(direction * qp.side[variables] > 0, direction, 0.0)
     support = np.flatnonzero(ray)
     rows, balanced = qp.rows[support], state.whole.intercept_scaling > 0
     if gram.kernel.separates or not (_is_two_sided(ray) if balanced else ray.any()):
@@ -62,7 +63,8 @@ def _is_two_sided(ray: Vector) -> bool:
 def _normalised(coefs: Vector, balanced: bool) -> Vector:
     if not balanced:
         return coefs / float(np.abs(coefs).sum())
-    return coefs / np.where(coefs > 0, coefs[coefs > 0].sum(), -coefs[coefs < 0].sum())
+    totals: Vector = np.where(coefs > 0, coefs[coefs > 0].sum(), -coefs[coefs < 0].sum())
+    return coefs / totals
 
 
 def _refined(points: FeatureTiles, coefs: Vector, balanced: bool) -> tuple[Vector, bool]:

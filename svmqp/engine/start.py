@@ -15,7 +15,7 @@ SAME_BOX = 0.01
 
 
 def begin(state: Iterate, start: Candidate | None, dtype: Any) -> None:
-    """Put `state` at a feasible point with its pulls known: near `start`, unless that is useless."""
+    """Go to a feasible point and work out its pulls: near `start`, unless that is useless."""
     every = state.every
     if start is not None and np.isfinite(start.beta).all() and start.beta.any():
         rescaled = _move_along_ray(state, start.beta, dtype)
@@ -27,10 +27,12 @@ def begin(state: Iterate, start: Candidate | None, dtype: Any) -> None:
             state.align_w()
         _level(state)
         if state.qp.sums.any() or state.objective() > 0:
-            return state.move(every.variables, _purified(state), every, dtype)
+            state.move(every.variables, _purified(state), every, dtype)
+            return
         state.restart()
-    state.move(every.variables, state.gathered(np.zeros(state.whole.size)), every, dtype)
-    return state.align_w()
+    if state.qp.sums.any():
+        state.move(every.variables, state.gathered(np.zeros(state.whole.size)), every, dtype)
+        state.align_w()
 
 
 def _move_along_ray(state: Iterate, beta: Vector, dtype: Any) -> bool:
@@ -42,7 +44,7 @@ def _move_along_ray(state: Iterate, beta: Vector, dtype: Any) -> bool:
         state.move(every.variables, state.gathered(beta), every, dtype)
         return False
     state.move(every.variables, state.gathered(beta / max(fullest, 1.0)), every, dtype)
-    linear, quadratic = state.beta @ qp.target, state.beta @ (qp.target - state.pull)
+    linear, quadratic = float(state.beta @ qp.target), float(state.beta @ (qp.target - state.pull))
     factor = min(linear / quadratic, 1 / max(fullest, 1e-6)) if quadratic > 0 else 1.0
     if fullest > 1 or factor < 1 + SAME_BOX:
         return fullest > 1

@@ -16,7 +16,7 @@ from svmqp.kernels.tiles import Tiles
 from svmqp.numerics.doubled import add, multiply_blocks
 from svmqp.numerics.rows import take
 
-as_decimals = np.frompyfunc(Decimal, 1, 1)
+as_decimals: Any = np.frompyfunc(Decimal, 1, 1)
 
 
 class Kernel(ABC):
@@ -41,7 +41,9 @@ class Kernel(ABC):
     def __mul__(self, other: "Kernel | float") -> "Kernel":
         if isinstance(other, Kernel):
             return Product(self, other)
-        return Scaled(self, other) if isinstance(other, Real) else NotImplemented
+        if not isinstance(other, Real):
+            return NotImplemented
+        return Scaled(self, float(other))
 
     __rmul__ = __mul__
 

@@ -38,6 +38,10 @@ class FeatureTiles(Tiles):
     def _swept(self) -> SweptTiles:
         return SweptTiles(DOT_PRODUCT, self.features)
 
+    @property
+    def has_float32(self) -> bool:
+        return bool(sparse.issparse(self.features)) and self._swept.has_float32
+
     def block(self, rows: Indices, columns: Indices) -> Matrix:
         if sparse.issparse(self.features):
             return self._swept.block(rows, columns)
@@ -59,7 +63,7 @@ class FeatureTiles(Tiles):
         return norms
 
     def product(self, rows: Indices, columns: Indices, coefs: Any) -> Vector:
-        return self.times(rows, self.combine(columns, coefs))
+        return self.times(rows, self.combine(columns, coefs.astype(np.float64, copy=False)))
 
     def times(self, rows: Indices, w: Vector) -> Vector:
         """X[rows] @ w"""

@@ -169,4 +169,5 @@ class Clipped(_Map):
         return replace(self, kernel=kernel, landmarks=landmarks, basis=freeze(basis.copy()))
 
     def features(self, X: Points) -> Points:
+        assert self.basis is not None
         return self.kernel.block(X, self.landmarks) @ self.basis

@@ -87,7 +87,7 @@ class SweptTiles(Tiles):
     @property
     def roundings(self) -> float:
         cancelled = -3 * float(self.right.shifts.min(initial=0.0))
-        return (1 + self.right.longest**0.5) * (self.formula.degree or 2 + cancelled)
+        return (1 + float(np.sqrt(self.right.longest))) * (self.formula.degree or 2 + cancelled)
 
     def facing(self, points: Points) -> Self:
         other = copy(self)

@@ -97,19 +97,22 @@ def dot(a: Vector, b: Vector) -> float:
     return total[0] + total[1]
 
 
-def grouped_sums(groups: Indices, values: Vector, count: int) -> Vector:
-    """`np.bincount` with each sum rounded once. Thousands of equal terms would drift otherwise."""
-    totals = np.zeros((2, count))
-    _add_to_groups(groups, values.copy(), totals)
-    sums: Vector = totals[0] + totals[1]
-    return sums
+def grouped_sums(groups: Indices, values: Vector, starts: Vector) -> Vector:
+    """starts + `np.bincount`, each rounded once. Thousands of equal terms would drift otherwise."""
+    totals = starts.copy()
+    _add_to_groups(groups, values.copy(), totals, np.zeros(len(totals)))
+    return totals
 
 
 @compiled
-def _add_to_groups(groups: Indices, values: Vector, totals: Matrix) -> None:
+def _add_to_groups(groups: Indices, values: Vector, totals: Vector, lost: Vector) -> None:
     for i in range(len(groups)):
-        totals[0, groups[i]], error = two_sum(totals[0, groups[i]], values[i])
-        totals[1, groups[i]] += error
+        if values[i] != 0:
+            totals[groups[i]], error = two_sum(totals[groups[i]], values[i])
+            lost[groups[i]] += error
+    for group in range(len(totals)):
+        # An infinite sum has a NaN for its error.
+        totals[group] += lost[group] if lost[group] == lost[group] else 0.0
 
 
 @compiled

@@ -3,7 +3,7 @@
 import numpy as np
 
 from svmqp.arrays import EPSILON, Vector
-from svmqp.numerics.doubled import dot
+from svmqp.numerics.doubled import grouped_sums
 from svmqp.qp.problem import DualQP
 
 # A sum that misses by fewer roundings of Σ|β| than this is as right as float64 can make it.
@@ -12,10 +12,7 @@ SUM_SLACK = 8 * EPSILON
 
 def leftovers(qp: DualQP, beta: Vector) -> Vector:
     """By how much each group's sum exceeds its target, rounded once."""
-    terms = [
-        np.append(beta[group], -total) for group, total in zip(qp.members, qp.sums, strict=True)
-    ]
-    return np.array([dot(part, np.ones(len(part))) for part in terms])
+    return grouped_sums(qp.group, beta, -qp.sums)
 
 
 def feasible(qp: DualQP, beta: Vector) -> Vector:
@@ -37,7 +34,7 @@ def _with_sum(beta: Vector, lower: Vector, upper: Vector, total: float) -> Vecto
         room = np.maximum(sign * beta, 0) if stage else inner / 2
         excess, capacity = sign * (beta.sum() - total), room.sum()
         if 0 < capacity >= excess:
-            return np.clip(beta - sign * room * (excess / capacity), lower, upper)
+            return np.clip(beta - room * float(sign * excess / capacity), lower, upper)
         if stage:
             beta = beta - sign * room
     # Fill whole boxes in turn, which keeps the start sparse.

@@ -31,8 +31,8 @@ class Merge:
             weight = 1 / ridge
         elif whole.is_hard:
             weight = np.ones(len(kept))
-        self._count = len(leaders)
-        total = grouped_sums(self._index, weight, self._count)
+        self._zeros = np.zeros(len(leaders))
+        total = grouped_sums(self._index, weight, self._zeros)
         self._share = weight / total[self._index]
         self.qp = replace(
             whole,
@@ -60,8 +60,4 @@ class Merge:
         return whole
 
     def _sum(self, values: Vector) -> Vector:
-        values = values[self._kept]
-        finite = np.where(np.isfinite(values), values, 0.0)
-        sums = grouped_sums(self._index, finite, self._count)
-        sums[self._index[finite != values]] = values[finite != values]
-        return sums
+        return grouped_sums(self._index, values[self._kept], self._zeros)

@@ -48,14 +48,18 @@ class Classifier(SVM):
     def slacks(self, scores: Vector, level: float | None) -> Vector:
         return np.maximum(1 - self.signs * scores, 0.0)
 
-    _alpha = _beta = coefficients
+    def _alpha(self, beta: Vector) -> Vector:
+        return beta * self.signs
+
+    def _beta(self, alpha: Vector) -> Vector:
+        return self.coefficients(alpha)
 
     def _signed(self, costs: Vector, loss: Conjugate, **rest: Any) -> DualQP:
         """The QP in which αᵢ / costs[i] lies in the loss's box."""
         absent = costs == 0
         costs = np.where(absent, 1.0, costs)
         ends = [np.where(absent, 0.0, self.signs * costs * end) for end in loss[:2]]
-        defaults = {
+        defaults: dict[str, Any] = {
             "target": self.signs.copy(),
             "group": np.zeros(self.n_samples, np.intp),
             "sums": np.zeros(1),
@@ -173,9 +177,9 @@ class SoftMargin(_WithIntercept):
 class NuMargin(Classifier):
     """min ½‖w‖² − νnρ + Σ sᵢ ζᵢ subject to yᵢ f(xᵢ) ≥ ρ − ζᵢ and ζᵢ ≥ 0.
 
-    The sᵢ are the sample weights and n is their sum. Dual: max −½αᵀQα with 0 ≤ αᵢ ≤ sᵢ and Σα = νn/2
-    in each class. As in LIBSVM, α, w and b are then divided by ρ, which puts the margins at f = ±1
-    and makes this the soft margin with C = 1/ρ. The objective is not divided.
+    The sᵢ are the sample weights and n is their sum. Dual: max −½αᵀQα with 0 ≤ αᵢ ≤ sᵢ and
+    Σα = νn/2 in each class. As in LIBSVM, α, w and b are then divided by ρ, which puts the margins
+    at f = ±1 and makes this the soft margin with C = 1/ρ. The objective is not divided.
     """
 
     nu: float = 0.5
@@ -187,8 +191,8 @@ class NuMargin(Classifier):
         limit = 2 * min(totals) / sum(totals)
         if self.nu > limit * (1 + 4 * EPSILON):
             raise InputError(
-                f"nu is {self.nu:g}, but these classes allow at most {limit:.6g}, twice the smaller "
-                "one's share of the rows. Lower nu."
+                f"nu is {self.nu:g}, but these classes allow at most {limit:.6g}, twice the "
+                "smaller one's share of the rows. Lower nu."
             )
 
     def score_scale(self, offsets: Vector) -> float:
@@ -210,4 +214,5 @@ class NuMargin(Classifier):
 
     def _offsets(self, b: float, level: float | None) -> Vector:
         rho = 1.0 if level is None else level
-        return b * (rho if rho > 0 else 1.0) + np.array([rho, -rho])
+        centre = b * (rho if rho > 0 else 1.0)
+        return np.array([centre + rho, centre - rho])

@@ -105,10 +105,11 @@ class NuRegression(Regressor):
         room = np.maximum(self.costs - np.abs(alpha), 0.0)
         missing = (self.nu * self.costs.sum() - np.abs(alpha).sum()) / 2
         padding = room * (missing / room.sum()) if 0 < missing <= room.sum() else 0 * room
-        return super()._beta(alpha) + np.concatenate([padding, -padding])
+        padded: Vector = super()._beta(alpha) + np.concatenate([padding, -padding])
+        return padded
 
     def _level(self, offsets: Vector) -> float:
         return float(offsets[1] - offsets[0]) / 2
 
     def _offsets(self, b: float, level: float | None) -> Vector:
-        return b + np.array([-1.0, 1.0]) * (level or 0.0)
+        return np.array([b - (level or 0.0), b + (level or 0.0)])
