@@ -50,7 +50,10 @@ class Oracle:
         else:
             self.K = arb_mat(_gram(svm.kernel, _lists(svm.X))).mid()
         self.entries = self.K.tolist()
-        self.is_hard, self.is_nu = isinstance(svm, svmqp.HardMargin), isinstance(svm, svmqp.NuMargin)
+        self.is_hard, self.is_nu = (
+            isinstance(svm, svmqp.HardMargin),
+            isinstance(svm, svmqp.NuMargin),
+        )
         self.signs = [int(s) for s in svm.signs] if svm.task == "classification" else [1] * self.n
         self.variables, self.sums = _variables(svm, self.signs)
         mode = getattr(svm, "intercept_mode", "free")
@@ -72,7 +75,9 @@ class Oracle:
             ]  # fmt: skip
             length = min([arb(1), *limits])
             for v, d in zip(free, step, strict=True):
-                beta[v] = min(max((beta[v] + length * d).mid(), variables[v].lower), variables[v].upper)
+                beta[v] = min(
+                    max((beta[v] + length * d).mid(), variables[v].lower), variables[v].upper
+                )
             if length < 1:
                 at = limits.index(length)
                 v = free.pop(at)
@@ -119,7 +124,9 @@ class Oracle:
             primal = primal / min(margin, arb(1)) ** 2 if margin > 0 else INFINITY
         else:
             for var, u in zip(self.variables, residuals, strict=True):
-                wish = (u / var.ridge).mid() if var.ridge > 0 else (INFINITY if u > 0 else -INFINITY)
+                wish = (
+                    (u / var.ridge).mid() if var.ridge > 0 else (INFINITY if u > 0 else -INFINITY)
+                )
                 slope = min(max(wish, var.lower), var.upper)
                 primal += slope * u - var.ridge * slope * slope / 2
         return primal.mid()
@@ -157,19 +164,28 @@ class Oracle:
             return beta
         if isinstance(self.svm, svmqp.NuRegression):  # A row's two variables can cancel.
             for row in range(self.n):
-                missing = min(self.sums[0] - sum(beta[: self.n]), sum(beta[self.n :]) - self.sums[1])
+                missing = min(
+                    self.sums[0] - sum(beta[: self.n]), sum(beta[self.n :]) - self.sums[1]
+                )
                 room = self.variables[row].upper - abs(beta[row] + beta[row + self.n])
                 if missing > self.sums[0] * 1e-13:
                     padding = min(missing.mid(), room.mid())
-                    beta[row], beta[row + self.n] = beta[row] + padding, beta[row + self.n] - padding
+                    beta[row], beta[row + self.n] = (
+                        beta[row] + padding,
+                        beta[row + self.n] - padding,
+                    )
         for group, total in enumerate(self.sums):
             members = [v for v, var in enumerate(self.variables) if var.group == group]
             excess = (sum(beta[v] for v in members) - total).mid()
             pulls = self._pulls(beta, offsets or [ZERO, ZERO])
             diagonal = [self.entries[var.row][var.row] for var in self.variables]
             price = {v: excess * pulls[v] + excess**2 * diagonal[v] / 2 for v in members}
-            for v in sorted(members, key=lambda v: price[v].mid() if offsets else -abs(beta[v]).mid()):
-                moved = min(max((beta[v] - excess).mid(), self.variables[v].lower), self.variables[v].upper)
+            for v in sorted(
+                members, key=lambda v: price[v].mid() if offsets else -abs(beta[v]).mid()
+            ):
+                moved = min(
+                    max((beta[v] - excess).mid(), self.variables[v].lower), self.variables[v].upper
+                )
                 excess, beta[v] = (excess + moved - beta[v]).mid(), moved
         return beta
 
@@ -189,7 +205,9 @@ class Oracle:
         else:  # b = −s² Σβ
             system.append([self.scaling**2] * len(chosen) + [1])
             right.append(-(self.scaling**2) * sum(beta))
-        solution = arb_mat(system).solve(arb_mat([[r] for r in right]), algorithm="approx").entries()
+        solution = (
+            arb_mat(system).solve(arb_mat([[r] for r in right]), algorithm="approx").entries()
+        )
         return solution[: len(free)], solution[len(free) :]
 
     def _rounded(self, beta: list[arb], offsets: list[arb]) -> Point:
@@ -216,7 +234,9 @@ def _variables(svm: Any, signs: list[int]) -> tuple[list[Variable], list[arb]]:
         return [Variable(i, ZERO, ZERO, weights[i], ZERO, 0) for i in rows], [mass]
     if svm.task == "regression":
         two_sums, epsilon = hasattr(svm, "nu"), arb(getattr(svm, "epsilon", 0.0))
-        above = [Variable(i, svm.y[i].item() - epsilon, ZERO, C * weights[i], ZERO, 0) for i in rows]
+        above = [
+            Variable(i, svm.y[i].item() - epsilon, ZERO, C * weights[i], ZERO, 0) for i in rows
+        ]
         below = [
             Variable(i, svm.y[i].item() + epsilon, -C * weights[i], ZERO, ZERO, int(two_sums))
             for i in rows
@@ -246,7 +266,9 @@ def _conjugate(svm: Any) -> tuple[arb, arb, arb]:
 
 
 def _lists(X: Any) -> list[list[arb]]:
-    return [list(map(arb, row)) for row in np.array(X.toarray() if sparse.issparse(X) else X).tolist()]
+    return [
+        list(map(arb, row)) for row in np.array(X.toarray() if sparse.issparse(X) else X).tolist()
+    ]
 
 
 def _gram(kernel: kernels.Kernel, X: list[list[arb]]) -> list[list[arb]]:

@@ -81,7 +81,11 @@ def _data(random: Random) -> tuple[Matrix, Vector]:
     """Points, and a number for each whose sign is its class."""
     # A few are large enough for the engine to work in several working sets.
     n = int(random.integers(260, 330) if _chance(random, 0.0015) else random.integers(3, 31))
-    p = n + int(random.integers(1, 10)) if n < 31 and _chance(random, 0.1) else random.integers(1, 7)
+    p = (
+        n + int(random.integers(1, 10))
+        if n < 31 and _chance(random, 0.1)
+        else random.integers(1, 7)
+    )
     X = random.normal(size=(n, p))
     if _chance(random, 0.15):
         X = np.round(X)

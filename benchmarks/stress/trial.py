@@ -48,7 +48,9 @@ def run(seed: int, with_peers: bool = False) -> Trial:
     seconds = time.process_time() - started
 
     oracle, solved = Oracle(svm), isinstance(result, svmqp.Solution)
-    guess = result.alpha * (result.level if oracle.is_nu and result.level > 0 else 1) if solved else 0
+    guess = (
+        result.alpha * (result.level if oracle.is_nu and result.level > 0 else 1) if solved else 0
+    )
     optimum, rounded = oracle.optimum(np.nan_to_num(guess + np.zeros(svm.n_samples)).tolist())
     is_zero = bool(abs(optimum) < 1e-100)
     representable = rounded is None and not svm.kernel.separates
@@ -64,7 +66,9 @@ def run(seed: int, with_peers: bool = False) -> Trial:
 
 def _point(solution: svmqp.Solution) -> Point:
     w = solution.answer.w
-    return Point(solution.alpha.tolist(), solution.b, None if w is None else w.tolist(), solution.level)
+    return Point(
+        solution.alpha.tolist(), solution.b, None if w is None else w.tolist(), solution.level
+    )
 
 
 def _rounding_size(oracle: Oracle) -> arb:
@@ -81,7 +85,9 @@ def _judge(
         return "NaN", math.nan
     true_gap = gap(*oracle.bounds(_point(solution)))
     slack = 1e-100 + abs(optimum) * 1e-30
-    if proof.dual > optimum + slack or (math.isfinite(proof.primal) and proof.primal < optimum - slack):
+    if proof.dual > optimum + slack or (
+        math.isfinite(proof.primal) and proof.primal < optimum - slack
+    ):
         return "false bounds", true_gap
     if warned != ([] if solution.status == "optimal" else [svmqp.NotOptimalWarning]):
         return "wrong warnings", true_gap
