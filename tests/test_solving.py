@@ -164,6 +164,12 @@ def test_a_tolerance_of_the_users_own_is_kept_without_a_dual_qp():
     assert (solution.status, solution.certificate.tol) == ("optimal", 1e-11)
 
 
+def test_highs_is_stopped_when_it_cycles():
+    svm = svmqp.OneClass(np.random.default_rng(3).normal(size=(16, 2)) * 0.01 + 0.01)
+    solution = svmqp.solve(svm, "HIGHS", "dual")
+    assert solution.objective == pytest.approx(svmqp.solve(svm).objective, rel=1e-9)
+
+
 def test_a_backend_with_no_row_still_works(monkeypatch):
     monkeypatch.delitem(BACKENDS, "PIQP")
     assert svmqp.solve(SMALL, "PIQP", time_limit=10).b == pytest.approx(2)

@@ -13,6 +13,8 @@ from svmqp.errors import BackendError
 
 # OSQP refuses a limit of zero, and SCS reads it as none.
 SHORTEST_LIMIT = 1e-3
+# An active-set method takes a few steps for each row. At this many, it is cycling.
+STEPS_PER_ROW = 50
 
 
 class Backend(NamedTuple):
@@ -24,6 +26,8 @@ class Backend(NamedTuple):
     always: tuple[tuple[str, Any], ...] = ()
     #: The smallest tolerance that it accepts.
     tightest: float = 0.0
+    #: Its limit on steps, where it has none by default and can cycle for ever.
+    step_limit: str | None = None
 
 
 BACKENDS = {
@@ -34,7 +38,10 @@ BACKENDS = {
     "ECOS": Backend(None, ("abstol", "reltol", "feastol")),
     "SCS": Backend("time_limit_secs", ("eps_abs", "eps_rel")),
     "HIGHS": Backend(
-        "time_limit", ("primal_feasibility_tolerance", "dual_feasibility_tolerance"), tightest=1e-10
+        "time_limit",
+        ("primal_feasibility_tolerance", "dual_feasibility_tolerance"),
+        tightest=1e-10,
+        step_limit="qp_iteration_limit",
     ),
     "PIQP": Backend(None, ("eps_abs", "eps_rel", "eps_duality_gap_abs", "eps_duality_gap_rel")),
 }
@@ -80,6 +87,9 @@ def run(
     settings = dict(backend.always)
     if tolerance is not None:
         settings |= dict.fromkeys(backend.tolerances, max(tolerance, backend.tightest))
+    if backend.step_limit:
+        size = sum(part.size for part in (*problem.variables(), *problem.constraints))
+        settings[backend.step_limit] = STEPS_PER_ROW * size
     if backend.time_limit and math.isfinite(seconds):
         settings[backend.time_limit] = max(seconds, SHORTEST_LIMIT)
     try:

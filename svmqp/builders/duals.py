@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from svmqp.arrays import Mask, Matrix, Vector
-from svmqp.builders.factor import Factor
+from svmqp.builders.factor import Basis, Factor
 from svmqp.builders.formulation import Formulation, Outcome, power_of, row_data, with_unit_C
 from svmqp.builders.problem import SVMProblem
 from svmqp.errors import InputError
@@ -87,7 +87,7 @@ def dual(svm: Noun, *, C: Any = None) -> SVMProblem:
     if factor.is_thin:
         curvature = cp.sum_squares(w)
     else:
-        curvature = cp.quad_form(alpha, cp.psd_wrap(signed.hessian(factor)))
+        curvature = _quadratic(alpha, signed.hessian(factor), factor.basis)
     if qp.ridge.any():
         curvature += power_of(C, -1) * (qp.ridge @ cp.square(x))
     if not qp.fixes_sums and qp.intercept_scaling:
@@ -103,6 +103,15 @@ def dual(svm: Noun, *, C: Any = None) -> SVMProblem:
     )
     objective = cp.Maximize(signed.gains @ x - 0.5 * curvature)
     return SVMProblem.stating(objective, formulation, started)
+
+
+def _quadratic(alpha: Any, Q: Matrix, basis: Basis | None) -> Any:
+    """αᵀQα, past CVXPY's own PSD test, whose absolute tolerance rejects valid Gram matrices."""
+    if basis is not None and len(basis.pivots) < basis.size:
+        # For ECOS, CVXPY factors Q. A singular one survives that only with its large pivots first.
+        order = np.append(basis.pivots, np.setdiff1d(np.arange(basis.size), basis.pivots))
+        alpha, Q = alpha[order], Q[np.ix_(order, order)]
+    return cp.quad_form(alpha, cp.psd_wrap(Q))
 
 
 def _extras(svm: SVM, w: Any) -> dict[str, Any]:

@@ -139,6 +139,15 @@ def test_a_low_rank_dual_goes_through_its_factor(settings):
     assert stored_values(svmqp.kernel_dual(X, X[:, 0] > 0, **settings)) < 15 * 300
 
 
+@pytest.mark.skipif("ECOS" not in cp.installed_solvers(), reason="ECOS is not installed")
+def test_a_nearly_singular_kernel_survives_being_factored_for_ecos():
+    for seed in range(20):
+        points = np.random.default_rng(seed).normal(size=30)
+        svm = SoftMargin(points, np.arange(30) % 2, kernel=RBF(gamma=2))
+        exact = svmqp.solve(svm).objective
+        assert svmqp.solve(svm, "ECOS", "dual").raw.objective == pytest.approx(exact, rel=1e-5)
+
+
 @pytest.mark.parametrize("verb", [svmqp.primal, svmqp.dual, svmqp.matrices])
 def test_a_huge_kernel_matrix_is_refused_before_it_is_made(verb):
     svm = SoftMargin(np.arange(20_000), np.arange(20_000) % 2, kernel=RBF(gamma=1))
