@@ -95,7 +95,7 @@ def as_weights(weights: Any, length: int) -> Vector:
 
 def as_labels(y: Any, length: int, name: str = "y") -> Labels:
     """A read-only copy of one label for each row, none of them missing."""
-    labels: Labels = np.array(y)
+    labels = np.array(y)
     if labels.dtype.kind == "U" and not isinstance(y, np.ndarray):
         # NumPy turns a NaN or a number among strings into text, so look at the originals.
         _check_objects(np.array(y, dtype=object).ravel(), name)
@@ -105,7 +105,8 @@ def as_labels(y: Any, length: int, name: str = "y") -> Labels:
         raise _unusable(name, labels[row], f"row {row}")
     if labels.dtype.kind == "O":
         _check_objects(labels, name)
-    return freeze(labels)
+    checked: Labels = freeze(labels)
+    return checked
 
 
 def as_number(
@@ -178,6 +179,8 @@ def _check_shape(shape: tuple[int, ...], stored: int, name: str) -> None:
 def _one_per_row(array: Any, length: int, name: str) -> Any:
     if array.ndim == 2 and array.shape[1] == 1:
         array = array[:, 0].copy()
+    if array.ndim == 0:
+        raise InputError(f"{name} is missing, or a single value. Give one entry for each row.")
     if array.ndim != 1:
         raise InputError(f"{name} has shape {array.shape}. It must have one entry for each row.")
     if len(array) != length:

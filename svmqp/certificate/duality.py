@@ -100,7 +100,7 @@ def assess(qp: DualQP, candidate: Candidate, tol: float, scores: Scores) -> Asse
         dual=lower if not math.isnan(lower) else -math.inf,
         gap=0.0 if is_zero else relative_gap(upper, lower),
         tol=tol,
-        box_violation=float(max(outside, 0.0) / (magnitudes.max() or 1.0)),
+        box_violation=float(max(0.0, outside) / (magnitudes.max() or 1.0)),
         equality_violation=float(missed / (magnitudes.sum() or 1.0)),
         primal_violation=violation,
         stationarity=stationarity,

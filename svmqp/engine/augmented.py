@@ -25,14 +25,16 @@ HEAD_START = 1e5
 def augment(state: Iterate, clock: Clock) -> bool:
     """Improve β and w together, as a rule all the way to rounding. Returns whether so."""
     qp, width = state.qp, len(state.w)
+    assert state.features is not None
     unit = float(np.ptp(qp.target)) / 2 or float(np.ptp(state.pull)) or 1.0
     point, active = np.concatenate([state.w, state.offsets]), state.every.variables
     residuals, sigma = _residuals(state, point), _first_sigma(state, unit)
     converged, previous = False, math.inf
     for _ in range(MOST_OUTER_STEPS):
-        if converged or not clock.allows(state.estimate_gap):
+        if not clock.allows(state.estimate_gap):
             break
-        steps = OuterStep(state, active, sigma, residuals[active]).solve(point)
+        implied = state.features.combine(qp.rows[: state.real], state.beta[: state.real])
+        steps = OuterStep(state, active, sigma, residuals[active]).solve(point, implied)
         before, residuals = residuals, _residuals(state, point)
         state.pull = residuals - qp.ridge * state.beta
         state.w, state.offsets = point[:width], point[width:]
@@ -41,12 +43,27 @@ def augment(state: Iterate, clock: Clock) -> bool:
         worst = float(eagerness.max())
         noise = 16 * EPSILON * (unit + float(np.abs(state.offsets).max()))
         converged, previous = worst <= noise or previous / 2 < worst < 1e4 * noise, worst
+        if converged:
+            break
         # Rows that are clearly at a bound sit the next step out.
         moved = np.abs(residuals - before)
         active = np.flatnonzero(eagerness >= -(2 * moved + max(worst, moved.mean())))
         sigma *= GROWTH ** (3 if steps <= 2 else 1 if steps < MOST_NEWTON_STEPS / 2 else 0)
+    if converged:
+        _tie(state, sigma, point)
     state.beta = feasible(qp, state.beta)
     return converged
+
+
+def _tie(state: Iterate, sigma: float, point: Vector) -> None:
+    """σ has magnified the residuals' rounding in β. A step that sees none ties β back to w."""
+    qp, free = state.qp, np.flatnonzero(state.free)
+    assert state.features is not None
+    implied = state.features.precise_combine(qp.rows[: state.real], state.beta[: state.real])[0]
+    if len(free):
+        OuterStep(state, free, sigma, (qp.ridge * state.beta)[free]).solve(point, implied)
+    else:
+        state.w = implied
 
 
 def _first_sigma(state: Iterate, unit: float) -> float:

@@ -19,6 +19,7 @@ from svmqp.arrays import EPSILON, Indices, Matrix, Vector
 from svmqp.engine.iterate import Iterate
 from svmqp.numerics.compiling import compiled, reordered
 from svmqp.numerics.rows import Rows, extent
+from svmqp.qp import leftovers
 
 MOST_NEWTON_STEPS = 50
 # An outer step is solved until the Newton decrement is this share of the step's own size.
@@ -52,12 +53,14 @@ class OuterStep:
         self.unclipped = self.anchor + (residuals - qp.ridge[active] * self.anchor) * self.gain
         self.real = len(active) - (active[-1] == state.real)
 
-    def solve(self, point: Vector) -> int:
-        """Move `point`, which is (w, μ), to the minimum and set β. Returns the Newton steps."""
+    def solve(self, point: Vector, implied: Vector) -> int:
+        """Move `point`, which is (w, μ), to the minimum and set β. Returns the Newton steps.
+
+        `implied` is Σβx at the start.
+        """
         state, width = self.state, self.features.width
         qp, real = state.qp, self.real
-        implied = self.features.combine(qp.rows[: state.real], state.beta[: state.real])
-        excess = np.bincount(qp.group, state.beta) - qp.sums
+        excess = leftovers(qp, state.beta)
         beta, bending = self.anchor, np.zeros(len(self.active))
         hessian, steps = np.zeros((len(point), len(point))), 0
         while True:

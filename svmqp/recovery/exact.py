@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from svmqp.arrays import EPSILON
-from svmqp.certificate import AMBITION, Assessment, certify, offset_intervals
+from svmqp.certificate import AMBITION, DEFAULT_TOL, Assessment, certify, offset_intervals
 from svmqp.engine import Clock, minimize
 from svmqp.errors import InputError
 from svmqp.qp import Candidate, DualQP
@@ -72,7 +72,10 @@ def _geometry(svm: SVM, qp: DualQP, result: Assessment, scale: float) -> dict[st
     if certificate.optimal:
         intervals = offset_intervals(qp, candidate.beta, result.residuals, candidate.offsets)
         ends = [sum(side) / len(side) for side in zip(*intervals, strict=True)]
-        # The rows on the margin show how well f is known there.
+    # The rows on the margin show how well f is known there, if α has exact bounds to find them by.
+    if certificate.complementarity <= DEFAULT_TOL * np.abs(result.residuals).max(
+        initial=abs(offset)
+    ):
         free = qp.rows[(qp.lower < candidate.beta) & (candidate.beta < qp.upper)]
         noise = certificate.complementarity + float(errors[free].max(initial=0.0))
         noise += 8 * EPSILON * abs(offset)
