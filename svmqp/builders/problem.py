@@ -27,6 +27,7 @@ class SVMProblem(cp.Problem):  # type: ignore[misc]
     outcome: Outcome | None = None
     #: The time that building took, and that of the last solve.
     build_seconds = solve_seconds = 0.0
+    _solver = "the backend"
     _compiled: Any = None
 
     @classmethod
@@ -94,6 +95,7 @@ class SVMProblem(cp.Problem):  # type: ignore[misc]
         return compiled
 
     def unpack_results(self, solution: Any, chain: Any, inverse_data: Any) -> None:
+        self._solver = chain.solver.name()
         super().unpack_results(solution, chain, inverse_data)
         if self.outcome is not None and self.outcome.has_answer and self._compiled is not None:
             answer = chain.solver.invert(solution, inverse_data[-1])
@@ -105,9 +107,8 @@ class SVMProblem(cp.Problem):  # type: ignore[misc]
         super().unpack(solution)
         if (formulation := self.formulation) is None:
             return
-        solver = self.solver_stats.solver_name if self.solver_stats else "the backend"
         C = None if formulation.C is None else np.asarray(formulation.C.value).item()
-        self.outcome = Outcome(self.status, solver, self.value, C=C)
+        self.outcome = Outcome(self.status, self._solver, self.value, C=C)
         if self.status in cp.settings.SOLUTION_PRESENT:
             own = {variable.id for variable in self.variables()}
             self.outcome = dataclasses.replace(
