@@ -80,8 +80,24 @@ class Spectrum(_Map):
         return [string[at : at + self.k] for at in range(len(string) - self.k + 1)]
 
 
+class _Derived(_Map):
+    """Features made from another kernel's values."""
+
+    kernel: Kernel
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self.kernel!r})"
+
+    @property
+    def is_pairwise(self) -> bool:
+        return self.kernel.is_pairwise
+
+    def points(self, X: Any, name: str = "X") -> Points:
+        return self.kernel.points(X, name)
+
+
 @dataclass(frozen=True, init=False, repr=False, eq=False)
-class Landmarks(_Map):
+class Landmarks(_Derived):
     """The features fⱼ = k(x, lⱼ), by default with a landmark at each training row."""
 
     kernel: Kernel
@@ -95,16 +111,6 @@ class Landmarks(_Map):
             points = kernel.points(points, "points")
         object.__setattr__(self, "kernel", kernel)
         object.__setattr__(self, "landmarks", points)
-
-    def __repr__(self) -> str:
-        return f"Landmarks({self.kernel!r})"
-
-    @property
-    def is_pairwise(self) -> bool:
-        return self.kernel.is_pairwise
-
-    def points(self, X: Any, name: str = "X") -> Points:
-        return self.kernel.points(X, name)
 
     def fitted(self, X: Points, rows: Indices | None = None) -> Self:
         landmarks = self.landmarks
@@ -127,7 +133,7 @@ class Landmarks(_Map):
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Clipped(_Map):
+class Clipped(_Derived):
     """`kernel` without the negative part of its spectrum on the training rows.
 
     With K = VΛVᵀ there, φ(x) = k(x, X) V₊ Λ₊^(−½). That gives V₊Λ₊V₊ᵀ on the training rows, and
@@ -140,16 +146,6 @@ class Clipped(_Map):
 
     def __post_init__(self) -> None:
         check_kernel(self.kernel)
-
-    def __repr__(self) -> str:
-        return f"Clipped({self.kernel!r})"
-
-    @property
-    def is_pairwise(self) -> bool:
-        return self.kernel.is_pairwise
-
-    def points(self, X: Any, name: str = "X") -> Points:
-        return self.kernel.points(X, name)
 
     def fitted(self, X: Points, rows: Indices | None = None) -> Self:
         if self.basis is not None:

@@ -134,6 +134,17 @@ def sweep(
             slot_of[column_of[k]] = 0
 
 
+@compiled
+def mix(by_anchor: Rows, values: Matrix, first: int, totals: Matrix) -> None:
+    """totals[m] += Σⱼ by_anchor[first + j, m] × values[j], where each row is one set of lanes."""
+    for j in range(len(values)):
+        value = load(values, (j, 0))
+        at, _, count = extent(by_anchor.starts, False, first + j)
+        for k in range(at, at + count):
+            place = (by_anchor.columns[k], 0)
+            store(totals, place, multiply_add(value, by_anchor.values[k], load(totals, place)))
+
+
 @inlined
 def _precise_term(measure: int, x: Lanes, z: Lanes) -> Doubled:
     zero = splat(0.0, x)

@@ -15,6 +15,7 @@ from svmqp.kernels.sweeps import (
     PRODUCT,
     SQUARED,
     Formula,
+    mix,
     precise_sweep,
     sweep,
 )
@@ -29,6 +30,8 @@ LARGEST_CANCELLATION = 1e3
 FLOAT32_RANGE = (1e-10, 1e10)
 # In double-double, an exponent may pass through values this large and keep its accuracy.
 FAINT = 16.0
+# With many machines, kernel values are held for this many anchors at a time: 1 MB.
+MIXED_ANCHORS = 4096
 # What a kernel value costs beside its measure, in multiply-adds.
 LINK_COST = 20
 
@@ -108,6 +111,28 @@ class SweptTiles(Tiles):
     def product(self, rows: Indices, columns: Indices, coefs: Any) -> Vector:
         values: Vector = self._sums(rows, columns, coefs)[0]
         return values
+
+    def expand(self, coefs: Any) -> Matrix:
+        (anchors, machines), count = coefs.shape, self.left.shape[0]
+        if machines == 1:
+            return super().expand(coefs)
+        out, by_anchor, lanes = np.empty((count, machines)), as_rows(coefs), padded(1, np.float64)
+        columns = np.arange(anchors)
+
+        def task(part: slice) -> None:
+            values, totals = (
+                aligned(size, lanes, np.float64) for size in (MIXED_ANCHORS, machines)
+            )
+            for at in range(part.start, part.stop, lanes):
+                rows, totals[:] = np.arange(at, min(at + lanes, count)), 0
+                for first in range(0, anchors, MIXED_ANCHORS):
+                    steps = columns[first : first + MIXED_ANCHORS]
+                    self._sweep(self.left, rows, self.right, steps, NO_COEFS[out.dtype], values)
+                    mix(by_anchor, values[: len(steps)], first, totals)
+                out[rows] = totals[:, : len(rows)].T
+
+        spread(task, count, count * (anchors * self.right.cost + 3 * coefs.nnz), lanes)
+        return out
 
     def scores(self, rows: Indices, columns: Indices, coefs: Vector) -> tuple[Vector, Vector]:
         values, sizes = self._sums(rows, columns, coefs)
