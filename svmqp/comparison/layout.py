@@ -8,6 +8,7 @@ from rich.cells import cell_len, chop_cells
 
 from svmqp.comparison import cells
 from svmqp.comparison.row import Row
+from svmqp.inputs import printable
 
 WIDTH = 80
 GUTTER = "  "
@@ -46,7 +47,7 @@ def _optimum_lines(best: Sequence[Row]) -> list[str]:
     widths[0] = min(widths[0], WIDTH - _span([0, *widths[1:]]))
     lines = [_line(headings, widths, OPTIMUM_WORDS), "─" * _span(widths)]
     for row, (name, *numbers) in zip(best, table, strict=True):
-        if cell_len(_printable(name)) > widths[0]:  # A long name gets lines of its own.
+        if cell_len(printable(name)) > widths[0]:  # A long name gets lines of its own.
             lines, name = [*lines, *_wrapped(name)], ""
         lines.append(_line([name, *numbers], widths, OPTIMUM_WORDS))
         lines += _wrapped(convention, GUTTER) if (convention := cells.convention_line(row)) else []
@@ -63,7 +64,7 @@ def _errors(group: Sequence[Row]) -> list[str]:
 
 def _widths(table: Sequence[Sequence[str]]) -> list[int]:
     return [
-        max(cell_len(_printable(line[column])) for line in table if column < len(line))
+        max(cell_len(printable(line[column])) for line in table if column < len(line))
         for column in range(len(table[0]))
     ]
 
@@ -74,7 +75,7 @@ def _span(widths: Sequence[int]) -> int:
 
 def _line(texts: Sequence[str], widths: Sequence[int], words: Sequence[int]) -> str:
     padded = []
-    for column, (text, width) in enumerate(zip(map(_printable, texts), widths, strict=False)):
+    for column, (text, width) in enumerate(zip(map(printable, texts), widths, strict=False)):
         padding = " " * (width - cell_len(text))
         padded.append(text + padding if column in words else padding + text)
     return GUTTER.join(padded)
@@ -83,14 +84,9 @@ def _line(texts: Sequence[str], widths: Sequence[int], words: Sequence[int]) -> 
 def _wrapped(text: str, prefix: str = "") -> list[str]:
     """`text` after `prefix`, with its later lines hanging under its first."""
     room = max(WIDTH - len(prefix), WIDTH // 4)
-    lines = textwrap.wrap(_printable(" ".join(text.split())), room)
+    lines = textwrap.wrap(printable(" ".join(text.split())), room)
     first, *rest = [part for line in lines for part in chop_cells(line, room)] or [""]
     return [prefix + first, *(" " * len(prefix) + line for line in rest)]
-
-
-def _printable(text: str) -> str:
-    """A terminal obeys control characters, so they are shown as escapes."""
-    return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
 
 
 def as_html(rows: Sequence[Row]) -> str:

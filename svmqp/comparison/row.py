@@ -3,12 +3,11 @@
 from dataclasses import dataclass, field, fields
 from typing import Any
 
-import numpy as np
-
 from svmqp.comparison.trial import Failure, Trial
 from svmqp.conventions import Convention
 from svmqp.errors import InputError
 from svmqp.inputs import as_labels, as_vector
+from svmqp.model.quality import default_score
 from svmqp.solution import Solution, offset_distance, weight_distance
 from svmqp.svms import SVM, Classifier, Noun, SoftMargin, plain
 
@@ -74,12 +73,8 @@ class HeldOut:
                 f"test's y has the label {unknown[0]!r}, but this SVM's labels are {labels}."
             )
 
-    def score(self, solution: Solution) -> float | None:
-        predicted = solution.predict(self.X)
-        if not self.is_regression:
-            return float(np.mean(predicted == self.y))
-        spread = np.var(self.y)
-        return float(1 - np.mean((predicted - self.y) ** 2) / spread) if np.ptp(self.y) else None
+    def score(self, solution: Solution) -> float:
+        return default_score(solution.model.task, solution.predict(self.X), self.y)
 
 
 def measure(

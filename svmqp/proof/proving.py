@@ -40,7 +40,7 @@ def prove(solution: Solution, *, exact: bool | None = None) -> Proof:
         raise UnprovableError("The solution holds NaN or infinity. Solve the SVM again.")
     _check_size(svm, solution)
     if find_spec("flint") is None:
-        raise SvmqpError('prove needs python-flint. Install it with pip install "svmqp[proof]".')
+        raise SvmqpError("prove needs the `proof` extra. Run: pip install python-flint")
 
     from svmqp.proof.argument import proof_of
 

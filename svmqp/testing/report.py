@@ -4,8 +4,8 @@ import html
 from dataclasses import dataclass
 from typing import Any
 
+from svmqp.inputs import printable
 from svmqp.verification import Verdict
-from svmqp.verification.verdict import _printable
 
 
 @dataclass(frozen=True)
@@ -88,7 +88,7 @@ class Report:
         for grade in self.grades:
             error = "" if grade.verdict is None else f"{grade.verdict.suboptimality:.1e}"
             rows.append((grade.name, grade.outcome.replace("_", " "), error, grade.remark))
-        return [tuple(map(_printable, row)) for row in rows]
+        return [tuple(map(printable, row)) for row in rows]
 
     def __repr__(self) -> str:
         rows = self.table()

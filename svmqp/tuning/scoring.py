@@ -3,10 +3,9 @@
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
 from svmqp.arrays import Indices, Labels, Matrix, Points, Vector
 from svmqp.model import Model
+from svmqp.model.quality import default_score
 from svmqp.multiclass import Fit
 from svmqp.solution import Solution
 
@@ -61,9 +60,4 @@ def score(result: Solution | Fit, sample: Sample, scorer: Any) -> float:
     if scorer is not None:
         weighted = {"sample_weight": sample.weights} if (sample.weights != 1).any() else {}
         return float(scorer(predictor, sample.X, sample.y, **weighted))
-    predicted, shares = predictor.predict(sample.X), sample.weights / sample.weights.sum()
-    if result.model.task != "regression":
-        return float(sample.weights[predicted == sample.y].sum() / sample.weights.sum())
-    residual, total = (shares @ (sample.y - guess) ** 2 for guess in (predicted, shares @ sample.y))
-    # scikit-learn's rule where y is constant.
-    return float(1 - residual / total) if np.ptp(sample.y) else float(residual == 0)
+    return default_score(result.model.task, predictor.predict(sample.X), sample.y, sample.weights)

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from svmqp.errors import SvmqpError
+from svmqp.inputs import printable
 from svmqp.kernels import Kernel
 from svmqp.multiclass import Fit, ManyClasses, Problem, fit
 from svmqp.solution import Solution
@@ -106,7 +107,7 @@ class Tuning:
 
     def __repr__(self) -> str:
         lines = self._shown().to_string(max_rows=60, max_colwidth=80).splitlines()
-        return "\n".join("".join(filter(str.isprintable, line)) for line in lines)
+        return "\n".join(map(printable, lines))
 
     def _repr_html_(self) -> str:
         return str(self._shown().to_html(max_rows=60))

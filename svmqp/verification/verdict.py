@@ -10,6 +10,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from svmqp.arrays import Indices, Vector
+from svmqp.inputs import printable
 from svmqp.solution import Solution, weight_distance
 from svmqp.verification.tolerances import Tolerances
 
@@ -165,11 +166,11 @@ class Verdict:
         ]
         lines += [("not checked", reason) for reason in self.unchecked]
         lines += [(finding.code, finding.message) for finding in self.findings]
-        return [(_printable(name), _printable(text)) for name, text in lines]
+        return [(printable(name), printable(text)) for name, text in lines]
 
     def _title(self) -> str:
         subject = repr(self.reference.svm) if self.reference else f"{len(self.parts)} subproblems"
-        return _printable(f"Verdict on {subject}: {_words(self.outcome)}")
+        return printable(f"Verdict on {subject}: {_words(self.outcome)}")
 
     def _differences(self) -> str:
         count, total = len(self.differing_rows), len(self.kkt_violations)
@@ -213,7 +214,3 @@ def _finite(value: float | None) -> float | None:
 
 def _words(outcome: Outcome) -> str:
     return outcome.replace("_", " ")
-
-
-def _printable(text: str) -> str:
-    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)

@@ -217,4 +217,4 @@ def test_without_flint_the_error_names_the_extra():
         "svmqp.prove(svmqp.solve(svmqp.SoftMargin([0, 1], [0, 1])))"
     )
     result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
-    assert "svmqp[proof]" in result.stderr.splitlines()[-1]
+    assert "pip install python-flint" in result.stderr.splitlines()[-1]

@@ -1,10 +1,11 @@
 import numpy as np
 import pytest
-from liblinear import liblinearutil
-from libsvm import svmutil
 from scipy import sparse
 
 from svmqp import InputError, verify_model
+
+liblinearutil = pytest.importorskip("liblinear.liblinearutil", reason="needs the peers extra")
+svmutil = pytest.importorskip("libsvm.svmutil", reason="needs the peers extra")
 
 # LIBSVM's float32 cache leaves about this much, however long it runs.
 CACHE_TOL = 2e-5
