@@ -50,18 +50,20 @@ def augment(state: Iterate, clock: Clock) -> bool:
         active = np.flatnonzero(eagerness >= -(2 * moved + max(worst, moved.mean())))
         sigma *= GROWTH ** (3 if steps <= 2 else 1 if steps < MOST_NEWTON_STEPS / 2 else 0)
     if converged:
-        _tie(state, sigma, point)
+        _last_digits(state, sigma, point)
     state.beta = feasible(qp, state.beta)
     return converged
 
 
-def _tie(state: Iterate, sigma: float, point: Vector) -> None:
-    """σ has magnified the residuals' rounding in β. A step that sees none ties β back to w."""
+def _last_digits(state: Iterate, sigma: float, point: Vector) -> None:
+    """σ has magnified the residuals' rounding in β. A step on precise ones undoes that."""
     qp, free = state.qp, np.flatnonzero(state.free)
     assert state.features is not None
     implied = state.features.precise_combine(qp.rows[: state.real], state.beta[: state.real])[0]
     if len(free):
-        OuterStep(state, free, sigma, (qp.ridge * state.beta)[free]).solve(point, implied)
+        state.refresh(free, precise=True)
+        residuals = (state.pull + qp.ridge * state.beta)[free]
+        OuterStep(state, free, sigma, residuals).solve(point, implied)
     else:
         state.w = implied
 
