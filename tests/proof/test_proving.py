@@ -141,7 +141,9 @@ def test_a_wrong_rbf_solution_has_wide_true_bounds():
 
 
 def test_a_model_that_does_not_separate_bounds_nothing_from_above():
-    proof = prove(with_answer(solve(HardMargin([0, 1, 3, 5], Y)), b=-2.0))
+    proof = prove(
+        with_answer(solve(HardMargin([0, 1, 3, 5], Y)), alpha=np.array([0, 0.5, 0.5, 0]), b=-2.0)
+    )
     assert (proof.lower, proof.upper, proof.width) == (F(1, 2), math.inf, math.inf)
     assert "inf" in repr(proof)
 
