@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
+from matplotlib.artist import getp
 from matplotlib.axes import Axes
 
 from svmqp.arrays import Matrix
@@ -28,13 +29,15 @@ def boundary(
     target_name: str | None = None,
     title: str | None = None,
     legend: bool = True,
+    rings: bool = True,
     centre: Any = None,
     scale: Any = None,
 ) -> Axes:
     """The rows, the boundary, the dashed margins, and the support vectors.
 
-    Free support vectors have a round ring, and bounded ones a square. Over one feature the picture
-    is of f itself, with the tube for regression. Rows of weight 0 are left out.
+    Free support vectors have a round ring, and bounded ones a square. An SVM with no dual QP has no
+    exact α, and so no rings. Over one feature the picture is of f itself, with the tube for
+    regression. Rows of weight 0 are left out.
 
     If the SVM was given (X − centre) / scale, pass those two, and the axes are in X's own units.
     """
@@ -42,7 +45,7 @@ def boundary(
     scene = scene_of(solution, centre, scale)
     names = _axis_names(scene, feature_names, target_name)
     ax = style.axes(ax)
-    entries = _draw(ax, scene, scene.limits())
+    entries = _draw(ax, scene, scene.limits(), rings)
     style.label(ax, *names, _title(solution) if title is None else title)
     if legend:
         style.add_legend(ax, entries)
@@ -55,6 +58,7 @@ def side_by_side(
     *,
     feature_names: Sequence[str] | None = None,
     target_name: str | None = None,
+    rings: bool = True,
 ) -> list[Axes]:
     """A `boundary` for each solution, over the same ranges and with one legend.
 
@@ -62,8 +66,7 @@ def side_by_side(
     Axes for each panel, and so does the list that is returned.
     """
     if isinstance(solutions, Comparison):
-        solved = [row for row in solutions if row.solution is not None]
-        solutions = {f"{row.name}, {row.form}": row.solution for row in solved if row.solution}
+        solutions = {f"{row.name}, {row.form}": row.solution for row in solutions if row.solution}
     pairs = style.named(solutions, Solved, SOLVED)
     if len(pairs) > MOST_PANELS:
         raise TooLargeError(f"{len(pairs)} panels are more than {MOST_PANELS}. Draw some of them.")
@@ -77,15 +80,25 @@ def side_by_side(
     panels = _panels(ax, len(scenes))
     entries: style.Entries = []
     for panel, scene, (title, solution), pair in zip(panels, scenes, pairs, names, strict=True):
-        drawn = _draw(panel, scene, limits)
-        known = {name for _, name in entries}
-        entries += [entry for entry in drawn if entry[1] not in known]
+        entries = _merged(entries, _draw(panel, scene, limits, rings))
         style.label(panel, *pair, _title(solution) if title is None else title)
         if ax is None and len(limits) == 2 and panels.index(panel) % PANELS_ACROSS:
             panel.set_ylabel("")
             panel.tick_params(labelleft=False)
     style.add_legend(panels[0].figure if ax is None else panels[-1], entries)
     return panels
+
+
+def _merged(entries: style.Entries, more: style.Entries) -> style.Entries:
+    """Each line of two legends once, with the lines after the markers.
+
+    A class has a line for each look, as it may be first in one panel and second in another.
+    """
+    once = {
+        (name, getp(handle, "marker"), getp(handle, "color")): handle
+        for handle, name in entries + more
+    }
+    return [(once[key], key[0]) for key in sorted(once, key=lambda key: key[1] == "None")]
 
 
 def _panels(given: Iterable[Axes] | None, count: int) -> list[Axes]:
@@ -99,9 +112,9 @@ def _panels(given: Iterable[Axes] | None, count: int) -> list[Axes]:
     return panels
 
 
-def _draw(ax: Axes, scene: Scene, limits: Matrix) -> style.Entries:
+def _draw(ax: Axes, scene: Scene, limits: Matrix, rings: bool) -> style.Entries:
     lines = (layers.regions if len(limits) == 2 else layers.curve)(ax, scene, limits)
-    points = layers.rows(ax, scene)
+    points = layers.rows(ax, scene) + (layers.rings(ax, scene) if rings else [])
     ax.set_xlim(*limits[0])
     if len(limits) == 2:
         ax.set_ylim(*limits[1])

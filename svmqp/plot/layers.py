@@ -16,8 +16,11 @@ FINE_STEPS = 500
 TINT = 0.11
 SOLID: dict[str, Any] = {"color": INK, "linewidth": 1.4, "linestyle": "-"}
 DASHED: dict[str, Any] = {"color": INK, "linewidth": 0.9, "linestyle": "--"}
+DOTTED: dict[str, Any] = DASHED | {"linestyle": ":"}
+#: For each kind of support vector: its shape, its area, and its line width.
+RINGS = (("free", "o", 125, 1.2), ("bounded", "s", 94, 0.7))
 #: Up to this many rows the markers have their full size; with more they shrink.
-ROOMY_ROWS = 100
+ROOMY_ROWS, FULL_SIZE = 100, 26
 
 
 def regions(ax: Axes, scene: Scene, limits: Matrix) -> Entries:
@@ -69,7 +72,7 @@ def curve(ax: Axes, scene: Scene, limits: Matrix) -> Entries:
         ax.fill_between(across, low, high, color=colour(0), alpha=TINT, linewidth=0)
         tube = ax.plot(across, low, across, high, gid="tube", **DASHED)
         return [*entries, (tube[0], f"tube, ε = {scene.epsilon:.3g}")]
-    entries.append((ax.axhline(0, gid="boundary", **DASHED | {"linestyle": ":"}), "f = 0"))
+    entries.append((ax.axhline(0, gid="boundary", **DOTTED), "f = 0"))
     if scene.model.task == "classification":
         margins = [ax.axhline(level, gid="margins", **DASHED) for level in (-1, 1)]
         entries.append((margins[0], "margins"))
@@ -77,35 +80,33 @@ def curve(ax: Axes, scene: Scene, limits: Matrix) -> Entries:
 
 
 def rows(ax: Axes, scene: Scene) -> Entries:
-    """The rows, with a colour and a shape for each class, and their support vectors ringed."""
-    spots = _spots(scene)
-    size = 26 * max(min(1.0, (ROOMY_ROWS / len(spots)) ** 0.6), 0.1)
+    """The rows, with a colour and a shape for each class."""
+    spots, area = _spots(scene), FULL_SIZE * _shrinkage(scene)
     entries: Entries = []
     for index, (name, members) in enumerate(_groups(scene)):
         look: dict[str, Any] = {"color": colour(index), "marker": marker(index)}
-        ax.scatter(*spots[members].T, s=size, linewidths=0, zorder=2, gid="rows", **look)
+        x, y = spots[members].T
+        ax.scatter(x, y, area, linewidths=0, zorder=2, gid="rows", **look)
         entries.append((Line2D([], [], linestyle="", markersize=5, **look), name))
-    # Under a smooth loss every row is a free support vector, and rings would say nothing.
-    if scene.free.all() and len(spots) > 10:
-        return entries
-    for name, members, shape, weight in (
-        ("free", scene.free, "o", 1.2),
-        ("bounded", scene.bounded, "s", 0.7),
-    ):
+    return entries
+
+
+def rings(ax: Axes, scene: Scene) -> Entries:
+    """A circle round each free support vector, and a square round each bounded one."""
+    spots, shrinkage = _spots(scene), _shrinkage(scene)
+    entries: Entries = []
+    for members, (name, shape, area, width) in zip((scene.free, scene.bounded), RINGS, strict=True):
         if members.any():
-            ax.scatter(
-                *spots[members].T,
-                s=(4.8 if shape == "o" else 3.6) * size,
-                marker=shape,
-                facecolors="none",
-                edgecolors=INK,
-                linewidths=weight * (size / 26) ** 0.5,
-                zorder=3,
-                gid=name,
-            )
-            ring = Line2D([], [], linestyle="", marker=shape, ms=9, mew=weight, mfc="none", mec=INK)
+            x, y = spots[members].T
+            edge: dict[str, Any] = {"edgecolors": INK, "linewidths": width * shrinkage**0.5}
+            ax.scatter(x, y, area * shrinkage, "none", marker=shape, zorder=3, gid=name, **edge)
+            ring = Line2D([], [], linestyle="", marker=shape, ms=9, mew=width, mfc="none", mec=INK)
             entries.append((ring, f"{name} support vector"))
     return entries
+
+
+def _shrinkage(scene: Scene) -> float:
+    return float(np.clip((ROOMY_ROWS / len(scene.X)) ** 0.6, 0.1, 1.0))
 
 
 def _spots(scene: Scene) -> Matrix:

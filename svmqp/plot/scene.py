@@ -9,8 +9,9 @@ from svmqp.arrays import Indices, Mask, Matrix, Vector
 from svmqp.errors import InputError, TooLargeError
 from svmqp.inputs import as_vector
 from svmqp.model import Model
-from svmqp.multiclass import Fit, data_of
+from svmqp.multiclass import Fit, Problem, data_of
 from svmqp.numerics.rows import dense
+from svmqp.qp import DualQP
 from svmqp.solution import Solution
 from svmqp.svms import plain
 
@@ -32,25 +33,25 @@ def machines(result: Solution | Fit) -> list[tuple[Solution, Indices]]:
 
 
 def support_kinds(result: Solution | Fit) -> tuple[Mask, Mask]:
-    """The free support vectors, and those whose α is at a bound other than 0 in some machine."""
+    """The free support vectors, and those whose α is at a bound other than 0 in some machine.
+
+    With no dual QP there is no exact α to tell them by, and both are empty.
+    """
     size = data_of(problem_of(result)).n_samples
     support, bounded = np.zeros(size, bool), np.zeros(size, bool)
     for solution, rows in machines(result):
-        support[rows[solution.support]] = True
-        bounded[rows[_at_bound(solution)]] = True
+        if (qp := solution.svm.qp) is not None:
+            support[rows[solution.support]] = True
+            bounded[rows[_at_bound(solution, qp)]] = True
     return support & ~bounded, support & bounded
 
 
-def problem_of(result: Solution | Fit) -> Any:
+def problem_of(result: Solution | Fit) -> Problem:
     return result.problem if isinstance(result, Fit) else result.svm
 
 
-def _at_bound(solution: Solution) -> Indices:
-    svm = plain(solution.svm)
-    if (qp := svm.qp) is None:
-        # There is no box to read, but under the hinge a slack forces α to its bound.
-        return np.flatnonzero(solution.zeta > 0)
-    beta = svm.encode(solution.answer).beta
+def _at_bound(solution: Solution, qp: DualQP) -> Indices:
+    beta = plain(solution.svm).encode(solution.answer).beta
     bound = np.where(beta > 0, qp.upper, qp.lower)
     rows: Indices = qp.rows[(beta != 0) & (np.abs(beta) >= np.abs(bound) * (1 - BOUND_ROUNDING))]
     return rows
@@ -114,7 +115,7 @@ def scene_of(result: Solution | Fit, centre: Any = None, scale: Any = None) -> S
     return Scene(result.model, X, y, free[kept], bounded[kept], epsilon, centre, scale)
 
 
-def check_drawable(problem: Any) -> None:
+def check_drawable(problem: Problem) -> None:
     """Refuse a problem whose boundary cannot be drawn. It need not have been solved."""
     data = data_of(problem)
     if data.kernel.is_pairwise or data.X.ndim != 2:

@@ -1,4 +1,4 @@
-"""How good solvers' answers are: a comparison's time against gap, and a verdict's KKT violations."""
+"""Solvers' answers: a comparison's time against gap, and a verdict's KKT violations."""
 
 import math
 
@@ -15,6 +15,8 @@ from svmqp.verification import Verdict
 
 #: A logarithmic axis has no zero, so anything smaller than a rounding is drawn here.
 FLOOR = EPSILON / 2
+#: Each axis reaches at least this high, so that mere rounding is not blown up to fill it.
+LEAST_TOP = 1e-6
 
 
 def comparison(result: Comparison, ax: Axes | None = None) -> Axes:
@@ -40,6 +42,7 @@ def comparison(result: Comparison, ax: Axes | None = None) -> Axes:
     ax.set(xscale="log", yscale="log")
     ax.margins(0.1)
     ax.autoscale_view()
+    ax.set_ylim(FLOOR / 10, max(ax.get_ylim()[1], LEAST_TOP))
     ax.xaxis.set_major_locator(LogLocator(subs=(1, 3)))
     ax.xaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
     if len([at for at in ax.get_xticks() if ax.get_xlim()[0] <= at <= ax.get_xlim()[1]]) > 1:
@@ -96,17 +99,18 @@ def violations(verdict: Verdict, ax: Axes | None = None) -> Axes:
             area = np.where(sizes[rows] > 0, 24, 24 if index else 5)
             dots = ax.scatter(rows, sizes[rows], area, colour, marker=style.marker(index), lw=0)
             entries.append((dots, name))
+    top = sizes[np.isfinite(sizes)].max(initial=LEAST_TOP)
     numbered: list[int] = []
     for row in verdict.worst_rows.tolist():
         # A number is left out where it would be printed over a worse row's.
-        if all(abs(row - other) > len(sizes) / 20 for other in numbered):
+        if sizes[row] > top / 100 and all(abs(row - at) > len(sizes) / 20 for at in numbered):
             numbered.append(row)
             spot = (row, sizes[row])
             ax.annotate(str(row), spot, (0, 5), textcoords="offset points", ha="center", size=8)
-    top = sizes[np.isfinite(sizes)].max(initial=0.0) or 1.0
     ax.set_ylim(-0.04 * top, 1.12 * top)
     ax.xaxis.set_major_locator(MaxNLocator("auto", integer=True))
     title = f"{verdict.outcome.replace('_', ' ')}: suboptimality {verdict.suboptimality:.1e}"
     style.label(ax, "training row", "KKT violation, in units of f", title)
-    style.add_legend(ax, entries)
+    if differs.any():
+        style.add_legend(ax, entries)
     return ax

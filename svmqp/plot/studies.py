@@ -12,7 +12,7 @@ from svmqp.inputs import check_choice
 from svmqp.multiclass import Fit, data_of
 from svmqp.plot import style
 from svmqp.plot.boundaries import SOLVED, Solved
-from svmqp.plot.scene import problem_of, support_kinds
+from svmqp.plot.scene import machines, problem_of, support_kinds
 from svmqp.plot.table import Axis, Table, standard_C, table_of
 from svmqp.solution import Solution
 from svmqp.tuning import Tuning
@@ -42,6 +42,8 @@ def path(
     show = show or ("w" if hasattr(first, "w") else "support")
     check_choice(show, "show", tuple(HEIGHTS))
     if show == "support":
+        if machines(first)[0][0].svm.qp is None:
+            raise InputError('With no dual QP there is no exact support. Use show="margin".')
         heights = np.array([np.sum(support_kinds(point), axis=1) for point in points])
         names = ["free", "bounded"]
     elif isinstance(first, Fit):
@@ -58,7 +60,7 @@ def path(
     rest = [at for at in order[MOST_NAMED:] if heights[:, at].any()]
     entries: style.Entries = []
     for index, at in enumerate(sorted(order[:MOST_NAMED])):
-        look = style.stroke(index) | {"marker": style.marker(index), "markersize": 3.5}
+        look = style.marked_stroke(index)
         entries.append((ax.plot(costs, heights[:, at], zorder=3, **look)[0], names[at]))
     if rest:
         # One line with breaks in it, as there may be a million features.
@@ -113,8 +115,7 @@ def scores(tuning: Tuning, ax: Axes | None = None, *, over: str | None = None) -
     ax.fill_between(across, low, high, color=style.colour(0), alpha=0.15, linewidth=0)
     entries: style.Entries = []
     for index, name, heights in ((1, "training", training), (0, "validation", validation)):
-        look = style.stroke(index) | {"marker": style.marker(index), "markersize": 4}
-        entries.append((ax.plot(across, heights, gid=name, **look)[0], name))
+        entries.append((ax.plot(across, heights, gid=name, **style.marked_stroke(index))[0], name))
     best = table.best(axis)
     ring = ax.plot(across[best], validation[best], "o", ms=12, mfc="none", mec=style.INK)
     style.label(ax, axis.symbol, "score", table.held(axis))
@@ -132,21 +133,21 @@ def score_grid(
 ) -> Axes:
     """The "validation" or "training" score over two settings, such as C and σ; the best is framed.
 
-    `x` and `y` are named as `over` is in `scores`. Both scores share one colour scale.
+    `x` and `y` are named as `over` is in `scores`.
     """
     check_choice(show, "show", ("validation", "training"))
     table = table_of(tuning)
     across, up = _two_axes(table, x, y)
     cells = table.slice(up, across)
-    both = np.array([[(c.validation_score, c.train_score) for c in line] for line in cells])
-    values = both[..., int(show == "training")]
+    measure = "train_score" if show == "training" else "validation_score"
+    values = np.array([[getattr(cell, measure) for cell in line] for line in cells])
     ax = style.axes(ax)
-    low, high = np.nanmin(both), np.nanmax(both)
-    image = ax.imshow(values, "cividis", aspect="auto", origin="lower", vmin=low, vmax=high)
+    image = ax.imshow(values, "cividis", aspect="auto", origin="lower")
     ax.figure.colorbar(image, ax=ax, label=f"{show} score")
+    low, high = image.get_clim()
     for (row, column), value in np.ndenumerate(values):
         if values.size <= MOST_PRINTED:
-            ink = "white" if image.norm(value) < 0.55 else style.INK
+            ink = "white" if value < (low + high) / 2 else style.INK
             text = "failed" if np.isnan(value) else f"{value:.2f}"
             ax.text(column, row, text, ha="center", va="center", size="small", color=ink)
     corner = (table.best(across) - 0.5, table.best(up) - 0.5)

@@ -36,6 +36,10 @@ def stroke(index: int) -> dict[str, Any]:
     return {"color": colour(index), "linestyle": DASHES[index % len(DASHES)]}
 
 
+def marked_stroke(index: int) -> dict[str, Any]:
+    return stroke(index) | {"marker": marker(index), "markersize": 4}
+
+
 def shown(name: object) -> str:
     """A name on one line, short enough to leave room for the picture."""
     text = printable(name)
@@ -57,6 +61,8 @@ def named(items: Any, kind: Any, what: str) -> list[tuple[str | None, Any]]:
 
 
 def expect(value: object, kind: Any, what: str) -> None:
+    if isinstance(value, type):
+        raise InputError(f"Expected {what}, not the class {value.__name__} itself.")
     if not isinstance(value, kind):
         raise InputError(f"Expected {what}, not {type(value).__name__}.")
 

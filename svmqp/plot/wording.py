@@ -5,7 +5,7 @@ from typing import Any
 
 from svmqp.kernels import RBF, Linear
 from svmqp.multiclass import ManyClasses, Problem, data_of
-from svmqp.svms import Variant
+from svmqp.svms import SVM, Variant
 
 _NOT_SETTINGS = ("X", "y", "sample_weight", "class_weight", "kernel")
 
@@ -15,11 +15,12 @@ def brief(value: Any) -> str:
     if isinstance(value, float):
         return f"{value:.3g}" if abs(value) < 1000 else f"{value:g}"
     if isinstance(value, RBF):
-        return f"RBF(σ={brief(value.sigma)})"
+        return f"RBF(γ={brief(value.gamma)}, σ={brief(value.sigma)})"
     if dataclasses.is_dataclass(value) and all(
         isinstance(getattr(value, item.name), float | int) for item in dataclasses.fields(value)
     ):
-        parts = (brief(getattr(value, item.name)) for item in dataclasses.fields(value))
+        own = {item.name: brief(getattr(value, item.name)) for item in dataclasses.fields(value)}
+        parts = (f"{key}={text}" for key, text in own.items())
         return f"{type(value).__name__}({', '.join(parts)})"
     return str(getattr(value, "__name__", value))
 
@@ -27,16 +28,17 @@ def brief(value: Any) -> str:
 def heading(problem: Problem) -> str:
     """A problem's kind, and on a second line its main settings."""
     data = data_of(problem)
+    noun: type[SVM]
     if isinstance(data, ManyClasses):
-        kind, settings = f"{data.kind.__name__}, {data.multi_class}", dict(data.settings)
+        noun, given, kind = data.kind, data.settings, f"{data.kind.__name__}, {data.multi_class}"
     else:
-        kind = type(data).__name__
-        settings = {
-            item.name: getattr(data, item.name)
-            for item in sorted(dataclasses.fields(data), key=lambda item: bool(item.kw_only))
-            if item.name not in _NOT_SETTINGS
-            and (not item.kw_only or getattr(data, item.name) != item.default)
-        }
+        noun, given, kind = type(data), vars(data), type(data).__name__
+    settings = {
+        item.name: value
+        for item in sorted(dataclasses.fields(noun), key=lambda item: bool(item.kw_only))
+        if item.name not in _NOT_SETTINGS
+        and ((value := given.get(item.name, item.default)) != item.default or not item.kw_only)
+    }
     if isinstance(problem, Variant):
         kind, settings = f"{kind}, {problem.name}", settings | dict(problem.params)
     parts = [f"{key}={brief(value)}" for key, value in settings.items()]
