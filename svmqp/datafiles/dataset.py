@@ -1,6 +1,6 @@
 """What a reader is told, and what it gives back."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, TypeAlias, TypedDict
 
 from svmqp.arrays import Labels, Points
@@ -53,6 +53,8 @@ class Dataset:
     layout: Layout
     label_choice: str
     notes: tuple[str, ...]
+    #: How a training file wrote each class that is a number, such as "+1" for 1.
+    spellings: dict[Label, str] = field(default_factory=dict)
 
     @property
     def feature_names(self) -> list[str] | None:

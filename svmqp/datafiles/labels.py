@@ -58,6 +58,25 @@ def class_labels(
     return np.array(list(classes.values()))[[codes[cell] for cell in cells]]
 
 
+def numeric_spellings(cells: Sequence[str], y: Labels) -> dict[Label, str]:
+    """The commonest way in which each class was written, where the classes are numbers."""
+    if y.dtype.kind == "U":
+        return {}
+    spellings: dict[Label, str] = {}
+    for (label, cell), _ in Counter(zip(y.tolist(), cells, strict=True)).most_common():
+        spellings.setdefault(label, cell)
+    return spellings
+
+
+def class_named(text: str, classes: Sequence[Label]) -> Label | None:
+    """The class that a user means by `text`, if there is just one."""
+    if text in classes:
+        return text
+    number = _number(text, ".")
+    found = [c for c in classes if c == number or folded(str(c)) == folded(text)]
+    return found[0] if len(found) == 1 else None
+
+
 def _number(cell: str, decimal: str) -> int | float | None:
     text = cell.replace(decimal, ".").replace("−", "-")
     if not re.fullmatch(NUMBER, text) or not math.isfinite(value := float(text)):

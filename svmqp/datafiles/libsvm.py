@@ -1,7 +1,7 @@
 """LIBSVM text: `label qid:n index:value … # comment`, one row a line."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,7 @@ from scipy import sparse
 
 from svmqp.arrays import Indices, Labels, Mask, Vector
 from svmqp.datafiles.dataset import Dataset, Layout, Task
-from svmqp.datafiles.labels import class_labels
+from svmqp.datafiles.labels import class_labels, numeric_spellings
 from svmqp.datafiles.wording import NUMBER, quoted
 from svmqp.errors import InputError, TooLargeError
 
@@ -72,7 +72,10 @@ def training_set(text: str, task: Task, n_features: int | None, notes: list[str]
         index_base=base,
         classes=np.unique(y).tolist() if y is not None and task == "classification" else None,
     )
-    return _dataset(_matrix(rows, base, layout["n_features"]), y, layout, notes)
+    dataset = _dataset(_matrix(rows, base, layout["n_features"]), y, layout, notes)
+    if y is None or task != "classification":
+        return dataset
+    return replace(dataset, spellings=numeric_spellings(rows.labels, y))
 
 
 def matching_set(text: str, layout: Layout, notes: list[str]) -> Dataset:
@@ -90,12 +93,10 @@ def matching_set(text: str, layout: Layout, notes: list[str]) -> Dataset:
         notes.append("Index 0 does not occur; indices count from 0, as in the training file.")
     X = _matrix(rows, base, max(width, highest + 1 - base))
     if X.shape[1] > width:
-        kept = X[:, :width]
         notes.append(
-            f"Left out {X.nnz - kept.nnz:,} values past the training file's last index, "
-            f"{width - 1 + base}. To count them, train with --features {X.shape[1]}."
+            f"Indices run to {highest}, and the training file's to {width - 1 + base}. The "
+            "features between were zero in training."
         )
-        X = kept
     y = _targets(rows, layout["task"], layout, notes) if any(rows.labels) else None
     return _dataset(X, y, layout, notes)
 

@@ -60,7 +60,8 @@ def read_like(
 ) -> Dataset:
     """Read a file with the features of the training file that `layout` describes.
 
-    `y` is None if the file has no labels.
+    `y` is None if the file has no labels. LIBSVM text with indices past the training file's gives
+    a wider `X`, since leaving their values out would change every distance.
     """
     notes: list[str] = []
     with _naming(path):

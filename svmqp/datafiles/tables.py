@@ -19,7 +19,7 @@ from svmqp.datafiles.columns import (
 from svmqp.datafiles.dataset import ColumnChoice, Dataset, FileOptions, Layout, Task
 from svmqp.datafiles.delimited import delimited_grid
 from svmqp.datafiles.headers import HEADER_REMEDY, data_columns
-from svmqp.datafiles.labels import class_labels
+from svmqp.datafiles.labels import class_labels, numeric_spellings
 from svmqp.datafiles.numerals import column_values, decimal_mark
 from svmqp.datafiles.sources import PARQUET
 from svmqp.datafiles.spreadsheets import parquet_columns, workbook_grid
@@ -87,9 +87,10 @@ def training_set(
         )
     names = _feature_names(features)
     X, y = _arrays(table, features, target, task, sequences, exact=exact_labels)
-    classes = None
+    classes, spellings = None, {}
     if target and y is not None and task == "classification":
         classes = np.unique(y).tolist()
+        spellings = numeric_spellings(target.cells.to_pylist(), y)
         _check_lone_labels(table, target, y)
     if target and y is None:
         choice = f"No labels are read, and {target} is left out."
@@ -106,7 +107,7 @@ def training_set(
         index_base=None,
         classes=classes,
     )
-    return Dataset(X, y, layout, choice, tuple(table.notes))
+    return Dataset(X, y, layout, choice, tuple(table.notes), spellings)
 
 
 def matching_set(table: Table, layout: Layout) -> Dataset:

@@ -100,11 +100,11 @@ def test_a_later_file_takes_the_training_shape(save, training, text, rows, y):
     assert (None if data.y is None else data.y.tolist()) == y
 
 
-def test_unseen_features_are_reported_or_made_room_for(save):
+def test_unseen_features_are_kept_and_reported(save):
     training, test = save(CLEAN, "train"), save("1 1:1 5:2\n", "test")
     data = read_like(test, read_training(training).layout)
-    assert data.X.toarray().tolist() == [[1, 0, 0]]
-    assert "--features 5" in data.notes[0]
+    assert data.X.toarray().tolist() == [[1, 0, 0, 0, 2]]
+    assert "Indices run to 5" in data.notes[0]
     wide = read_like(test, read_training(training, n_features=5).layout)
     assert wide.X.toarray().tolist() == [[1, 0, 0, 0, 2]]
 

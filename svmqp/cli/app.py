@@ -1,0 +1,111 @@
+"""The program: its commands, and how each way of ending becomes a line and an exit status."""
+
+import io
+import os
+import sys
+import warnings
+from collections.abc import Sequence
+from typing import Annotated, Any
+
+import typer
+
+import svmqp
+from svmqp.cli import compare, fit, plot, predict, tune, verify
+from svmqp.cli.groups import flattened
+from svmqp.cli.status import Status
+
+app = typer.Typer(
+    add_completion=False,
+    rich_markup_mode="rich",
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in (compare.compare, fit.fit, predict.predict, verify.verify, tune.tune, plot.plot):
+    app.command()(flattened(command))
+
+
+@app.callback(invoke_without_command=True)
+def program(
+    context: typer.Context,
+    version: Annotated[bool, typer.Option("--version", help="Show the version.")] = False,
+) -> None:
+    """Support vector machines as convex programs: exact, certified and fast.
+
+    \b
+    Examples:
+      svmqp compare
+      svmqp fit train.csv --kernel rbf --standardize -o model.svmqp
+      svmqp predict model.svmqp new.csv
+      svmqp fit --help
+    """
+    if version or context.invoked_subcommand is None:
+        print(f"svmqp {svmqp.__version__}" if version else context.get_help())
+        raise typer.Exit
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run one command, and give its exit status."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        status = _run(list(sys.argv[1:] if arguments is None else arguments))
+        sys.stdout.flush()
+    except BrokenPipeError:
+        _abandon_output()
+        return Status.BROKEN_PIPE
+    except KeyboardInterrupt:
+        print("Interrupted.", file=sys.stderr)
+        return Status.INTERRUPTED
+    except Exception as error:
+        if os.environ.get("SVMQP_TRACEBACK"):
+            raise
+        return _reported(error)
+    return status
+
+
+def _run(arguments: list[str]) -> int:
+    # Typer's own main would draw errors in boxes, and end a broken pipe with "not optimal"'s 1.
+    program = typer.main.get_command(app)
+    try:
+        with warnings.catch_warnings(), program.make_context("svmqp", arguments) as context:
+            warnings.showwarning = _show_warning
+            warnings.filterwarnings("default", module="svmqp")
+            return int(program.invoke(context) or Status.SUCCESS)
+    except typer.Exit as stop:
+        return stop.exit_code
+
+
+def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
+    from svmqp.cli.terminal import tell
+    from svmqp.cli.wording import for_the_command_line
+
+    tell("warning", for_the_command_line(str(message)))
+
+
+def _reported(error: Exception) -> Status:
+    from svmqp.cli.terminal import tell
+    from svmqp.cli.wording import for_the_command_line
+    from svmqp.errors import SvmqpError
+
+    if isinstance(error, SvmqpError):
+        message = for_the_command_line(str(error))
+    elif hasattr(error, "format_message"):  # A usage error, whose class moves with Typer's version.
+        message = f"{error.format_message().rstrip('.')}. See --help."
+    elif isinstance(error, MemoryError):
+        message = "Out of memory. Use fewer rows or features, or a machine with more."
+    elif isinstance(error, OSError):
+        message = f"{error.filename or 'Input or output failed'}: {error.strerror or error}."
+        try:
+            sys.stdout.flush()
+        except OSError:
+            _abandon_output()
+    else:
+        cause = " ".join(f"{type(error).__name__}: {error}".split())
+        tell("error", f"A fault in svmqp ({cause}). Set SVMQP_TRACEBACK=1 to see where.")
+        return Status.FAULT
+    tell("error", message)
+    return Status.ERROR
+
+
+def _abandon_output() -> None:
+    """Python flushes standard output as it exits, and would report the same failure again."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

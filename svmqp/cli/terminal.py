@@ -1,0 +1,95 @@
+"""All that is printed. Results go to standard output, and everything else to standard error."""
+
+import json
+import math
+import sys
+import textwrap
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from svmqp.inputs import printable
+
+WIDTH = 80
+# A longer heading, such as one with two class names, gets a line of its own.
+HEADING_WIDTH = 22
+
+
+def tell(kind: str, message: str) -> None:
+    print(f"{kind}: {printable(message)}", file=sys.stderr)
+
+
+def show_json(value: Any) -> None:
+    """Strict JSON, in which a number that is not finite is null."""
+    print(json.dumps(_plain(value), indent=2, allow_nan=False))
+
+
+def show_text(text: str, indent: str = "") -> None:
+    print(textwrap.fill(printable(text), WIDTH, initial_indent=indent, subsequent_indent=indent))
+
+
+def show_pairs(pairs: Iterable[tuple[str, str]]) -> None:
+    """Headings, each with its text wrapped beside it."""
+    pairs = [(printable(heading), printable(text)) for heading, text in pairs]
+    width = max((len(heading) for heading, _ in pairs if len(heading) <= HEADING_WIDTH), default=0)
+    indent = " " * (width + 2)
+    for heading, text in pairs:
+        if len(heading) > width:
+            show_text(heading)
+            heading = ""
+        first = heading.ljust(len(indent))
+        print(textwrap.fill(text, WIDTH, initial_indent=first, subsequent_indent=indent))
+
+
+def show_table(headings: Sequence[str], rows: Iterable[Sequence[str]], left: Iterable[int]) -> None:
+    """Columns are numbers, set to the right, but for those of `left`, which may wrap."""
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    table, left = Table(box=box.SIMPLE_HEAD, show_edge=False, padding=(0, 1, 0, 0)), set(left)
+    for at, heading in enumerate(headings):
+        is_text = at in left
+        justify: Any = "left" if is_text else "right"
+        table.add_column(heading, justify=justify, no_wrap=not is_text, overflow="fold")
+    for row in rows:
+        table.add_row(*(Text(printable(cell)) for cell in row))
+    console = Console(width=WIDTH)
+    with console.capture() as drawn:
+        console.print(table)
+    print("\n".join(line.rstrip() for line in drawn.get().splitlines()))
+
+
+@contextmanager
+def progress(title: str) -> Iterator[Callable[[str], None]]:
+    """On a terminal, a passing line with the time, the engine's gap and whatever else is said."""
+    if not sys.stderr.isatty():
+        yield lambda text: None
+        return
+    from rich.console import Console
+    from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
+
+    from svmqp.engine import watching
+
+    text = TextColumn("{task.description}  {task.fields[gap]}", markup=False)
+    columns = (SpinnerColumn(), TimeElapsedColumn(), text)
+    console = Console(stderr=True)
+    with Progress(*columns, console=console, transient=True, redirect_stdout=False) as line:
+        task = line.add_task(title, gap="")
+        with watching(lambda gap: line.update(task, gap=f"gap {gap:.1e}")):
+            yield lambda text: line.update(task, description=printable(text), gap="")
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, Mapping):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None
+    return value if value is None or isinstance(value, int | str) else str(value)
