@@ -1,5 +1,6 @@
 """A solved problem over its one or two features, alone or beside others."""
 
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -59,6 +60,8 @@ def side_by_side(
     feature_names: Sequence[str] | None = None,
     target_name: str | None = None,
     rings: bool = True,
+    centre: Any = None,
+    scale: Any = None,
 ) -> list[Axes]:
     """A `boundary` for each solution, over the same ranges and with one legend.
 
@@ -70,7 +73,7 @@ def side_by_side(
     pairs = style.named(solutions, Solved, SOLVED)
     if len(pairs) > MOST_PANELS:
         raise TooLargeError(f"{len(pairs)} panels are more than {MOST_PANELS}. Draw some of them.")
-    scenes = [scene_of(solution) for _, solution in pairs]
+    scenes = [scene_of(solution, centre, scale) for _, solution in pairs]
     if len({scene.X.shape[1] for scene in scenes}) > 1:
         raise InputError("The solutions differ in their number of features. Draw them apart.")
     names = [_axis_names(scene, feature_names, target_name) for scene in scenes]
@@ -82,7 +85,7 @@ def side_by_side(
     for panel, scene, (title, solution), pair in zip(panels, scenes, pairs, names, strict=True):
         entries = _merged(entries, _draw(panel, scene, limits, rings))
         style.label(panel, *pair, _title(solution) if title is None else title)
-        if ax is None and len(limits) == 2 and panels.index(panel) % PANELS_ACROSS:
+        if ax is None and len(limits) == 2 and panels.index(panel) % _shape(len(panels))[1]:
             panel.set_ylabel("")
             panel.tick_params(labelleft=False)
     style.add_legend(panels[0].figure if ax is None else panels[-1], entries)
@@ -101,9 +104,14 @@ def _merged(entries: style.Entries, more: style.Entries) -> style.Entries:
     return [(once[key], key[0]) for key in sorted(once, key=lambda key: key[1] == "None")]
 
 
+def _shape(count: int) -> tuple[int, int]:
+    down = math.ceil(count / PANELS_ACROSS)
+    return down, math.ceil(count / down)
+
+
 def _panels(given: Iterable[Axes] | None, count: int) -> list[Axes]:
     if given is None:
-        down, across = 1 + (count - 1) // PANELS_ACROSS, min(count, PANELS_ACROSS)
+        down, across = _shape(count)
         figure = style.new_figure(max(3.0 * across, 8.0), 2.9 * down + 0.4)
         return [figure.add_subplot(down, across, at + 1) for at in range(count)]
     panels = [style.axes(panel) for panel in np.ravel(np.array(given, dtype=object))]

@@ -19,6 +19,8 @@ INK, FAINT = "#222222", "#999999"
 #: Text with these properties is read neither as mathtext nor as TeX.
 VERBATIM: dict[str, Any] = {"parse_math": False, "usetex": False}
 LONGEST_NAME = 48
+#: Marks a figure that was made here, and so may be resized.
+OWN_FIGURE = "svmqp"
 
 #: A legend's lines. Two classes may print alike, so this is not a dict.
 Entries = list[tuple[Artist, str]]
@@ -71,7 +73,9 @@ def new_figure(width: float, height: float) -> Figure:
     # Only here is pyplot needed, so a caller who brings an Axes never starts a backend.
     from matplotlib import pyplot
 
-    return pyplot.figure(figsize=(width, height), layout="constrained")
+    figure = pyplot.figure(figsize=(width, height), layout="constrained")
+    figure.set_gid(OWN_FIGURE)
+    return figure
 
 
 def axes(ax: Axes | None) -> Axes:
@@ -102,3 +106,7 @@ def add_legend(owner: Axes | Figure | SubFigure, entries: Entries) -> None:
     legend = owner.legend(handles, blanks, frameon=False, fontsize="small", **place)
     for text, (_, name) in zip(legend.get_texts(), entries, strict=True):
         text.set(text=shown(name), **VERBATIM)
+    if isinstance(figure := owner.figure, Figure) and figure.get_gid() == OWN_FIGURE:
+        # Long names widen the figure, where they would squeeze the picture or be cut off.
+        inches = legend.get_window_extent().width / figure.dpi
+        figure.set_figwidth(max(figure.get_figwidth(), inches + (0.3 if owner is figure else 5.0)))

@@ -158,6 +158,8 @@ def test_standardised_data_is_drawn_in_its_own_units():
     ax = plot.boundary(solve(BAND), centre=[100, 5], scale=[10, 2])
     assert_allclose(vertices(ax, "boundary")[:, 0], 120)
     assert_allclose(spots(ax, "free"), [[110, 5], [130, 5]])
+    (panel,) = plot.side_by_side([solve(BAND)], centre=[100, 5], scale=[10, 2])
+    assert_allclose(vertices(panel, "boundary")[:, 0], 120)
 
 
 @pytest.mark.filterwarnings("error")
@@ -270,3 +272,14 @@ def test_the_title_gives_the_main_settings_and_any_that_were_changed():
     assert plot.boundary(many).get_title() == "SoftMargin, ovo\nC=10, RBF(γ=0.5, σ=1)"
     two = solve(SoftMargin(X, y, loss=Pinball(0.25)))
     assert plot.boundary(two).get_title() == "SoftMargin\nC=1, loss=Pinball(tau=0.25)"
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_wide_legend_widens_only_a_figure_that_was_made_for_it():
+    solution = solve(BAND.replace(y=["M" * 60, "W" * 60] * 2))
+    ax, (panel,) = plot.boundary(solution), plot.side_by_side([solution])
+    for figure, key in (ax.figure, ax.get_legend()), (panel.figure, panel.figure.legends[0]):
+        figure.canvas.draw()
+        assert 0 <= key.get_window_extent().x0 < key.get_window_extent().x1 <= figure.bbox.x1
+    assert ax.bbox.width > 3 * ax.figure.dpi
+    assert plot.boundary(solution, Figure((4, 3)).add_subplot()).figure.get_figwidth() == 4
