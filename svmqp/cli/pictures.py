@@ -5,7 +5,7 @@ from typing import Any
 
 from svmqp.cli.outputs import check_output
 from svmqp.errors import InputError
-from svmqp.model.archive import _replacing
+from svmqp.model.archive import replacing
 
 FORMATS = (".png", ".svg", ".pdf")
 DOTS_PER_INCH = 150
@@ -27,7 +27,7 @@ def save(ax: Any, path: str) -> None:
     from matplotlib import pyplot
 
     try:
-        with _replacing(path) as file:
+        with replacing(path) as file:
             ax.figure.savefig(file, format=PurePath(path).suffix[1:].lower(), dpi=DOTS_PER_INCH)
     finally:
         pyplot.close(ax.figure)

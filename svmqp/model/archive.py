@@ -35,7 +35,7 @@ class NewerFormatError(InputError):
 
 def write_archive(path: FilePath, model: Mapping[str, Any], arrays: Arrays) -> None:
     document = json.dumps({"svmqp_format": FORMAT, "model": model}, indent=1, allow_nan=False)
-    with _replacing(path) as file, ZipFile(file, "w") as archive:
+    with replacing(path) as file, ZipFile(file, "w") as archive:
         # A bare ZipInfo has a fixed date, so the same model always gives the same bytes.
         archive.writestr(ZipInfo(DOCUMENT), document)
         for name, array in arrays.items():
@@ -77,7 +77,7 @@ def _read_array(archive: ZipFile, name: str) -> NDArray[Any]:
 
 
 @contextmanager
-def _replacing(path: FilePath) -> Iterator[BinaryIO]:
+def replacing(path: FilePath) -> Iterator[BinaryIO]:
     """A new file that takes the place of `path` once it is whole, and otherwise vanishes."""
     if os.path.exists(path) and not os.path.isfile(path):
         raise InputError(f"{os.fspath(path)} is a folder or a device. Give the name of a file.")

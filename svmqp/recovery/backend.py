@@ -13,7 +13,7 @@ from svmqp.engine import Clock, minimize
 from svmqp.errors import InputError
 from svmqp.qp import Candidate
 from svmqp.recovery.exact import as_solution, exact_solution
-from svmqp.recovery.inexact import conjugate_solution, custom_solution, sparsified
+from svmqp.recovery.inexact import conjugate_solution, custom_solution, sparsified, with_support
 from svmqp.solution import Solution
 from svmqp.svms import HardMargin, SoftMargin, plain
 
@@ -52,6 +52,8 @@ def recovered(problem: SVMProblem, polish: bool, tol: float, clock: Clock) -> So
         own = exact_solution(svm, candidate, tol, clock, solver=own.solver, form=own.form)
     elif not formulation.is_custom:
         own = sparsified(own)
+    elif formulation.form == "primal" and formulation.is_intact:
+        own = with_support(own)
     return replace(own, raw=raw, seconds=seconds + clock.elapsed - started)
 
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from svmqp.arrays import Mask
 from svmqp.builders.formulation import Formulation, Outcome
 from svmqp.certificate import DEFAULT_TOL, Certificate, Scores, score
 from svmqp.certificate.conjugates import LOOSE_TOL, conjugate_certify, correlations, nearest_qp
@@ -14,7 +15,7 @@ from svmqp.certificate.scores import score_rows
 from svmqp.losses import Logistic
 from svmqp.qp import Candidate
 from svmqp.solution import Solution
-from svmqp.svms import Noun, SoftMargin, plain
+from svmqp.svms import Classifier, HardMargin, Noun, SoftMargin, plain
 
 
 def loosened(tol: float) -> float:
@@ -44,14 +45,34 @@ def sparsified(solution: Solution) -> Solution:
     is_idle = np.abs(solution.w) < solution.objective * (1 - correlations(qp, given.beta))
     trials = [replace(given, w=np.where(is_idle, 0.0, solution.w))]
     if not isinstance(svm.loss, Logistic):
-        clearance = svm.signs * solution.scores - 1
-        is_clear = (qp.side != 0) & (solution.alpha < solution.alpha.max() * clearance)
+        is_clear = (qp.side != 0) & _is_clear(solution)
         trials.insert(0, replace(trials[0], beta=np.where(is_clear, 0.0, given.beta)))
     for trial in trials:
         sparse = conjugate_solution(svm, trial, solution.certificate.tol, solution.solver)
         if sparse.certificate.optimal:
             return sparse
     return solution
+
+
+def with_support(solution: Solution) -> Solution:
+    """An extended primal's solution, with α exactly zero on the rows that clear their margin.
+
+    The model is read from w, so it does not change.
+    """
+    svm = plain(solution.svm)
+    if not isinstance(svm, HardMargin | SoftMargin) or svm.qp is None or not svm.qp.side.any():
+        return solution
+    is_noise = np.abs(solution.alpha) <= solution.certificate.tol**0.5 * solution.alpha.max()
+    alpha = np.where(_is_clear(solution) & is_noise, 0.0, solution.alpha)
+    return replace(solution, answer=replace(solution.answer, alpha=alpha))
+
+
+def _is_clear(solution: Solution) -> Mask:
+    """The rows whose α, as a share of the largest, is less than their distance past the margin."""
+    svm = plain(solution.svm)
+    assert isinstance(svm, Classifier)
+    clear: Mask = solution.alpha < solution.alpha.max() * (svm.signs * solution.scores - 1)
+    return clear
 
 
 def custom_solution(

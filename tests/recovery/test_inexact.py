@@ -133,3 +133,10 @@ def test_residuals_reject_a_change_to_any_part_of_the_answer():
         {"violation": 1e-3},
     ):
         assert not residual_certificate(replace(answer, **changes), LOOSE_TOL, ()).optimal
+
+
+def test_an_idle_extension_has_the_plain_support(overlapping):
+    svm = svmqp.SoftMargin(*overlapping())
+    idle = svmqp.solve(svmqp.Variant(svm, lambda p: p.extend(constraints=[p.w[0] >= 0])))
+    assert idle.support.tolist() == svmqp.solve(svm).support.tolist()
+    assert len(idle.raw.support) == 60
