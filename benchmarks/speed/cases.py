@@ -1,0 +1,76 @@
+"""The terms in which a benchmark is stated: a machine, those who fit it, and on what."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from benchmarks.speed.data import Data, Source
+from svmqp import svms
+from svmqp.multiclass import Problem, describe
+from svmqp.verification.trained import libsvm_kernel
+
+#: The team whose times are compared with each other team's fastest.
+OURS = "svmqp"
+#: What is timed. It returns its answer, which is judged afterwards.
+Job = Callable[[], Any]
+
+_NOUNS = {
+    "SVC": svms.SoftMargin,
+    "NuSVC": svms.NuMargin,
+    "SVR": svms.Regression,
+    "NuSVR": svms.NuRegression,
+    "OneClassSVM": svms.OneClass,
+}
+
+
+class Machine:
+    """An SVM, as an estimator's name and parameters. With no `kernel`, it is RBF."""
+
+    def __init__(self, estimator: str = "SVC", **params: Any) -> None:
+        self.estimator, self.params = estimator, params
+
+    def __str__(self) -> str:
+        settings = (
+            f"{name}={value:g}" if isinstance(value, float) else f"{name}={value}"
+            for name, value in self.params.items()
+        )
+        return f"{self.estimator}({', '.join(settings)})"
+
+    def noun(self, data: Data) -> Any:
+        settings, kind = dict(self.params), _NOUNS[self.estimator]
+        kernel = settings.pop("kernel", "rbf")
+        shape = settings.pop("degree", 3), settings.pop("gamma", 1.0), settings.pop("coef0", 0.0)
+        settings["kernel"] = libsvm_kernel(kernel, *shape) if isinstance(kernel, str) else kernel
+        if kind is svms.OneClass:
+            return svms.OneClass(data.X, **settings)
+        problem: Problem = describe(kind, data.X, data.y, **settings)
+        return problem
+
+
+@dataclass(frozen=True)
+class Contender:
+    """One way to do a case's work. Those that share a name are configurations of one peer."""
+
+    name: str
+    team: str
+    #: Does whatever is not timed, and returns the rest.
+    prepare: Callable[[Machine, Data], Job]
+    configuration: str = ""
+    #: False where only the first layout is worth a try.
+    minds_layout: bool = True
+
+
+@dataclass(frozen=True)
+class Case:
+    source: Source
+    machine: Machine
+    #: The first peer of each team sets the cap on the others, so the likely fastest goes first.
+    contenders: tuple[Contender, ...]
+    note: str = ""
+    #: Run once, in a new interpreter, and count the whole process's memory.
+    alone: bool = False
+    warm_up: bool = True
+
+    @property
+    def name(self) -> str:
+        return "; ".join(filter(None, [str(self.source), str(self.machine), self.note]))

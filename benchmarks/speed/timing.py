@@ -1,0 +1,94 @@
+"""One case's contenders, in turns. The first round finds those that are worth timing again."""
+
+import math
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager
+from functools import partial
+from pathlib import Path
+
+from benchmarks.speed.cases import OURS, Case, Contender
+from benchmarks.speed.data import Data, MissingFileError, Synthetic
+from benchmarks.speed.process import ContenderError, Process
+from benchmarks.speed.results import Entry, Result
+
+PEER_CAP, OUR_CAP = 15.0, 120.0
+# A peer is stopped at this many times its team's fastest so far, but never within SHORTEST_CAP.
+FAR_SLOWER, SHORTEST_CAP = 2.0, 0.3
+# A peer is timed again if it came within this factor of its team's fastest.
+CLOSE = 1.5
+# One run that is longer than this stands alone. svmqp's first may have included compiling.
+PEER_SLOW, OUR_SLOW = 2.0, 10.0
+
+
+def measure(case: Case, folder: Path, repeats: int, most_rows: int | None = None) -> Result:
+    try:
+        starters = _starters(case, folder, most_rows)
+    except MissingFileError as error:
+        return Result(case.name, skipped=str(error))
+    result, running = Result(case.name), []
+    with ExitStack() as stack:
+        for contender, layout, load in starters:
+            configuration = ", ".join(filter(None, [layout, contender.configuration]))
+            entry = Entry(contender.name, contender.team, configuration)
+            cap = first_cap(entry.team, result)
+            process = stack.enter_context(closing(Process(case, contender, load)))
+            with _recording(entry, process, cap):
+                process.prepare()
+                seconds, entry.peak_bytes = process.run(cap)
+                entry.times.append(seconds)
+                entry.gap, entry.rows, entry.support = process.judge()
+            result.entries.append(entry)
+            running.append((entry, process))
+
+        finalists = [pair for pair in running if is_finalist(pair[0], result)]
+        for _ in range(0 if case.alone else repeats - 1):
+            for entry, process in finalists:
+                if entry.finished and entry.cap is None:
+                    with _recording(entry, process, OUR_CAP):
+                        entry.times.append(process.run(OUR_CAP)[0])
+    return result
+
+
+def first_cap(team: str, so_far: Result) -> float:
+    if team == OURS:
+        return OUR_CAP
+    fastest = so_far.fastest(team)
+    best = fastest.seconds if fastest else math.inf
+    return min(PEER_CAP, max(SHORTEST_CAP, FAR_SLOWER * best))
+
+
+def is_finalist(entry: Entry, first_round: Result) -> bool:
+    """Whether it is its peer's best configuration, may be its team's fastest, and is not slow."""
+    fastest = first_round.fastest(entry.team)
+    assert fastest is not None
+    if entry.team == OURS:
+        return entry is fastest and entry.seconds <= OUR_SLOW
+    best = min(other.seconds for other in first_round.entries if other.name == entry.name)
+    return entry.finished and entry.seconds <= min(best, CLOSE * fastest.seconds, PEER_SLOW)
+
+
+def _starters(
+    case: Case, folder: Path, most_rows: int | None
+) -> list[tuple[Contender, str, Callable[[], Data]]]:
+    """Each contender on each layout, with the function by which its process gets the rows."""
+    if isinstance(case.source, Synthetic):  # Sending them would add a copy to the peak memory.
+        load = partial(case.source.load, folder, most_rows)
+        return [(contender, "dense", load) for contender in case.contenders]
+    data = case.source.load(folder, most_rows)
+    return [
+        (contender, layout, partial(data.stored, layout))
+        for contender in case.contenders
+        for layout in data.layouts[: None if contender.minds_layout and not case.alone else 1]
+    ]
+
+
+@contextmanager
+def _recording(entry: Entry, process: Process, cap: float) -> Iterator[None]:
+    try:
+        yield
+    except TimeoutError:
+        entry.cap = cap
+        process.close()
+    except ContenderError as error:
+        entry.error = str(error)
+        process.close()
