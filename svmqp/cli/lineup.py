@@ -115,6 +115,7 @@ def _with_test(
     if file.y is None or training.y is None:
         raise InputError("--test needs labelled rows, and an SVM that was trained on labels.")
     X, y = file.X, file.y
+    kept = np.isin(y, training.y) if is_filtered else slice(None)
     if X.ndim == 2:
         X = scaled_with_extras(X, training.X.shape[1], training.scaling)
     if X.shape[1:] != training.X.shape[1:]:
@@ -123,7 +124,6 @@ def _with_test(
         # The test file must not move γ.
         vars(wider)["scale_gamma"] = training.scale_gamma
         training = wider
-    kept = np.isin(y, training.y) if is_filtered else slice(None)
     return training, (X[kept], y[kept])
 
 

@@ -10,8 +10,9 @@ Values = list[str] | None
 
 
 def option(names: str, metavar: str | None, text: str, panel: str | None = None) -> Any:
+    """`metavar` is None for a flag, beside which Typer would otherwise print its type."""
     return typer.Option(
-        *names.split(), metavar=metavar, help=text, rich_help_panel=panel, show_default=False
+        *names.split(), metavar=metavar or " ", help=text, rich_help_panel=panel, show_default=False
     )
 
 

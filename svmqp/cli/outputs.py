@@ -16,7 +16,7 @@ def check_output(path: str | None, *inputs: str | None) -> None:
         raise InputError(f"The output {path!r} is not the name of a file. Give one.")
     if any(_is_same_file(path, source) for source in inputs if source is not None):
         raise InputError(
-            f"The output {path!r} is also another file of this run, and would be lost. Give another name."
+            f"The output {path!r} would overwrite a file of this run. Give another name."
         )
     try:
         with suppress(FileNotFoundError):

@@ -80,7 +80,7 @@ def arguments_of(settings: Settings, training: Training) -> dict[str, Any]:
         settings, "C", "nu", "epsilon", "penalty", "intercept_scaling", "multi_class"
     )
     if "convention" in settings:
-        value = settings.get("lam", settings.get("C", svms.SoftMargin.C))
+        value: Any = settings.get("lam", settings.get("C", svms.SoftMargin.C))
         arguments["C"] = CONVENTIONS[settings["convention"]](value)
     if "loss" in settings:
         arguments["loss"] = loss_of(settings)

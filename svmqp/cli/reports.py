@@ -47,7 +47,8 @@ def fit_record(result: Fit, training: Training) -> dict[str, Any]:
 def fit_summary(result: Fit, training: Training, output: str | None) -> list[tuple[str, str]]:
     record = fit_record(result, training)
     status = "optimal" if result.status == "optimal" else f"NOT CERTIFIED ({result.status})"
-    features = "" if record["n_features"] is None else f", {record['n_features']:,} features"
+    width = record["n_features"]
+    features = "" if width is None else f", {width:,} feature{'s' * (width > 1)}"
     scaled = ", standardised" * record["standardized"]
     lines = [
         ("data", f"{record['n_samples']:,} rows{features}{scaled}"),

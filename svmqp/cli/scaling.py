@@ -37,7 +37,7 @@ def standardising(X: Points, weights: Vector, *, may_centre: bool = True) -> Sca
     X, shares = X[weights > 0], weights[weights > 0] / weights.sum()
     low, high = _extremes(X)
     # In units of each feature's size, so that no square overflows or underflows.
-    size = np.where(low == high, 1.0, np.maximum(-low, high))
+    size = np.where((low == 0) & (high == 0), 1.0, np.maximum(-low, high))
     X = Scaling(scale=size)(X)
     mean = shares @ X
     if sparse.issparse(X):
@@ -48,7 +48,7 @@ def standardising(X: Points, weights: Vector, *, may_centre: bool = True) -> Sca
         variance = squares + np.where(is_full, 0.0, np.maximum(1 - stored, 0.0)) * mean**2
         may_centre &= X.shape[1] <= NARROW or X.nnz >= FILLED * X.shape[0] * X.shape[1]
     else:
-        variance = shares @ (X - np.where(low == high, low, mean)) ** 2
+        variance = shares @ (X - mean) ** 2
     centre = np.where(low == high, low, mean * size)
     scale = np.where(low == high, 1.0, np.sqrt(variance) * size)
     return Scaling(centre if may_centre else None, scale)

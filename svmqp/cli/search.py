@@ -14,6 +14,7 @@ from svmqp.cli.settings import (
     solve_keywords,
 )
 from svmqp.cli.wording import for_the_command_line
+from svmqp.conventions import Convention
 from svmqp.errors import InputError
 from svmqp.multiclass import data_of
 from svmqp.tuning import tune
@@ -84,22 +85,22 @@ def record(result: Tuning, scoring: str | None) -> dict[str, Any]:
 
 def show(result: Tuning, summary: dict[str, Any], output: str | None) -> None:
     best = result.best_row
-    headings = ["", "kernel and settings", "C", "training", "validation", "±", "gap"]
+    has_kernels = len(_distinct(cell.kernel for cell in result.rows)) > 1 or not best.params
+    headings = ["", "setting", "λ" if hasattr(best.C, "lam") else "C"]
     rows = [
-        ["*" if cell is best else "", _setting(cell), _number(cell.C), *_measures(cell)]
+        ["*" * (cell is best), _setting(cell, has_kernels), _cost(cell, result), *_measures(cell)]
         for cell in result.rows
     ]
-    shown = [at for at in range(len(headings)) if headings[at] != "C" or best.C is not None]
-    terminal.show_table(
-        [headings[at] for at in shown], ([r[at] for at in shown] for r in rows), [1]
-    )
+    if best.C is None:
+        headings[2] = ""
+    terminal.show_table([*headings, "training", "validation", "±", "gap"], rows, left=[1])
     print()
     cost = "" if best.C is None else f", C={_number(best.C)}"
     score = "{scoring} {0:.4f} over {folds} folds".format(best.validation_score, **summary)
     errors = _distinct(cell.error for cell in result.rows if cell.error)
     terminal.show_pairs(
         [
-            ("best", f"{_setting(best)}{cost}"),
+            ("best", f"{_setting(best, True)}{cost}"),
             ("score", score),
             *(("failed", for_the_command_line(error.partition(": ")[2])) for error in errors),
             *([("saved", output)] if output is not None else []),
@@ -142,9 +143,16 @@ def _parts(item: Any) -> Any:
     return getattr(inner, "__dict__", None)
 
 
-def _setting(cell: Cell) -> str:
-    params = (f"{name}={_number(value)}" for name, value in cell.params.items())
-    return ", ".join([repr(cell.kernel), *params])
+def _setting(cell: Cell, with_kernel: bool) -> str:
+    params = [f"{name}={_number(value)}" for name, value in cell.params.items()]
+    return ", ".join([repr(cell.kernel)] * with_kernel + params)
+
+
+def _cost(cell: Cell, result: Tuning) -> str:
+    """C, or a convention's own number; with several conventions, each is named."""
+    if isinstance(cell.C, Convention) and len({type(other.C) for other in result.rows}) == 1:
+        return _number(*vars(cell.C).values())
+    return "" if cell.C is None else _number(cell.C)
 
 
 def _number(value: Any) -> str:

@@ -106,7 +106,7 @@ def one_setting(options: SvmOptions) -> Settings:
 
 def title(settings: Settings, lists: Mapping[str, list[Any]]) -> str:
     """The SVM's name, with those of its settings that tell it from the others."""
-    parts = [_TITLES.get(settings["svm"], settings["svm"])]
+    parts = [_TITLES.get(settings["svm"]) or settings["svm"]]
     for name in (n for n in settings if n != "svm" and len(lists.get(n, [])) > 1):
         value = settings[name]
         shown = value if isinstance(value, str) else f"{value:.12g}"

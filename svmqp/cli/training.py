@@ -136,7 +136,7 @@ def _narrowed(file: Dataset, choices: list[str]) -> Dataset:
         if not 0 <= place < width or places.count(place) > 1:
             known = f", or one of {listed(names)}" if names else ""
             raise InputError(
-                f"--columns has {choice!r}. Give each feature once: a number from 1 to {width}{known}."
+                f"--columns has {choice!r}. Give each once: a number from 1 to {width}{known}."
             )
     kept = [names[place] if names else f"feature {place + 1}" for place in places]
     return replace(file, X=file.X[:, places], layout={**file.layout, "feature_names": kept})

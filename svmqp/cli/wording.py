@@ -42,7 +42,8 @@ _PHRASES = {
     r"^cv(?= must| cannot)": "--folds",
     r"^lam(?= must)": "--lambda",
     r"^k(?= must)": "--kmer",
-    r"^(nu|epsilon|gamma|sigma|degree|coef0|delta|tau|tol|form|scoring|precision|show)(?= must)": r"--\1",
+    r"^(nu|epsilon|gamma|sigma|degree|coef0|delta|tau)(?= must)": r"--\1",
+    r"^(tol|form|scoring|precision|seed|show)(?= must)": r"--\1",
 }
 # File names, columns and labels come in quotes, and are left as they are.
 _QUOTED = re.compile(r"((?<!\w)'[^']*'(?!\w))")

@@ -1,0 +1,103 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import sparse
+from sklearn.datasets import dump_svmlight_file
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVC
+
+import svmqp
+from svmqp.cli.scaling import standardising
+
+
+def scores(run, line):
+    return np.array(run(f"predict {line} --scores --json").json["scores"])
+
+
+def test_labels_come_as_they_were_spelt(run, rows):
+    run("fit line.txt -C 10 -o model")
+    assert run("predict model line.txt") == (0, "-1\n-1\n+1\n+1\n", "accuracy 1.0000 (4 of 4)\n")
+    Path("codes.csv").write_text("x,label\n0,01\n1,01\n3,2.0\n5,2.0\n")
+    Path("new.csv").write_text("x\n9\n-9\n")
+    run("fit codes.csv -o model")
+    assert run("predict model new.csv") == (0, "2.0\n01\n", "")
+
+
+def test_labels_cannot_drive_the_terminal(run):
+    red, bold = '"\x1b[31mtwo\nlines"', "[bold]x"
+    Path("odd.csv").write_text(f"x,label\n0,{red}\n1,{red}\n3,{bold}\n5,{bold}\n")
+    fitted = run("fit odd.csv --encoding utf-8 -o model")
+    predicted = run("predict model odd.csv --encoding utf-8")
+    assert "\x1b" not in fitted.out + fitted.err
+    assert predicted.out.splitlines() == [r"\x1b[31mtwo\nlines"] * 2 + [bold] * 2
+
+
+def test_scaling_is_saved_and_columns_are_matched_by_name(run, rows, table):
+    X, y = rows[0] * [1, 1000], rows[1]["two"]
+    table("train.csv", X, y)
+    Path("new.csv").write_text("B,truth,a\n900,yes,1.5\n1900,no,0.2\n")
+    run("fit train.csv --standardize --gamma 0.5 -o model")
+    peer = make_pipeline(StandardScaler(), SVC(gamma=0.5, tol=1e-9)).fit(X, y)
+    expected = peer.decision_function([[1.5, 900], [0.2, 1900]])
+    assert scores(run, "model new.csv") == pytest.approx(expected, abs=1e-4)
+    assert run("predict model new.csv --label truth --json").json["accuracy"] == 1
+    assert run("predict model new.csv --label absent").status == 2
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        "",
+        "--gamma 1",
+        "--gamma 1 --standardize",
+        "--gamma 1 --map landmarks",
+        "--gamma 1 --map clipped",
+    ],
+)
+def test_features_past_the_training_width_count(run, rows, options):
+    X, y = rows[0], rows[1]["two"] == "yes"
+    wider = np.c_[X, np.zeros(36), X[:, 0] - 1]
+    dump_svmlight_file(X, y, "train", zero_based=False)
+    dump_svmlight_file(wider, y, "test", zero_based=False)
+    run(f"fit train {options} -o narrow")
+    run(f"fit train {options} --features 4 -o wide")
+    found = scores(run, "narrow test")
+    assert found == pytest.approx(scores(run, "wide test"), abs=1e-6)
+    if options == "--gamma 1":
+        peer = SVC(gamma=1, tol=1e-9).fit(np.c_[X, np.zeros((36, 2))], y)
+        assert found == pytest.approx(peer.decision_function(wider), abs=1e-4)
+        (row,) = run("compare train --test test --gamma 1 --svm soft --solver auto --json").json
+        assert row["score"] == pytest.approx(peer.score(wider, y))
+
+
+def test_wide_sparse_rows_stay_sparse(run):
+    X = sparse.random_array((40, 5000), density=0.01, format="csr", rng=0)
+    dump_svmlight_file(X, np.arange(40) % 2, "train", zero_based=False)
+    assert "not centred" in run("fit train --standardize --kernel rbf -o model").err
+    model = svmqp.load("model")
+    assert model.centre is None
+    assert sparse.issparse(model.anchors)
+    assert run("predict model train").out.split() == ["0", "1"] * 20
+
+
+def test_a_model_saved_from_python(run, rows):
+    X, y = rows
+    solution = svmqp.solve(svmqp.SoftMargin(X, y["two"]))
+    solution.save("model")
+    assert run("predict model two.csv --label label").out.split() == solution.predict(X).tolist()
+
+
+@given(st.integers(0, 2**32 - 1), st.booleans(), st.sampled_from([1.0, 1e200, 1e-200]))
+def test_standardising_agrees_with_scikit_learn(seed, is_sparse, unit):
+    random = np.random.default_rng(seed)
+    X = np.c_[random.integers(-2, 3, (9, 3)), np.full(9, 0.1), np.zeros(9)]
+    weights = np.r_[1, random.integers(0, 3, 8)].astype(float)
+    X = np.c_[X, 1e3 + np.arange(9)]
+    expected = StandardScaler().fit_transform(np.repeat(X, weights.astype(int), axis=0))
+    X = sparse.csr_array(X * unit) if is_sparse else X * unit
+    found = np.repeat(standardising(X, weights)(X), weights.astype(int), axis=0)
+    assert found == pytest.approx(expected, abs=1e-9)
