@@ -31,7 +31,6 @@ def predict(
       svmqp predict model.svmqp test.libsvm.gz --scores
     """
     from svmqp.cli import saved, terminal, widening
-    from svmqp.inputs import printable
     from svmqp.model import load
 
     model = load(model_path)
@@ -46,7 +45,7 @@ def predict(
         terminal.show_json({"predictions": predicted, **extra, **measures})
     else:
         spelt = model.metadata.get("spellings", {})
-        lines = [printable(spelt.get(item, item)) for item in predicted.tolist()]
+        lines = [terminal.as_spelt(spelt.get(item, item)) for item in predicted.tolist()]
         if values is not None:
             rows = zip(lines, values.reshape(len(lines), -1).tolist(), strict=True)
             lines = ["\t".join([line, *map(repr, row)]) for line, row in rows]

@@ -126,6 +126,8 @@ def _widths(settings: dict[str, Any], rows: training.Training) -> list[dict[str,
 def _splitter(folds: int, seed: int | None, task: str) -> Any:
     if seed is None:
         return folds
+    if not 0 <= seed < 2**32:
+        raise InputError(f"--shuffle takes a seed from 0 to 2³² − 1, not {seed}.")
     from sklearn.model_selection import KFold, StratifiedKFold
 
     kind = KFold if task == "regression" else StratifiedKFold

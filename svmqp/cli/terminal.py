@@ -15,10 +15,20 @@ from svmqp.inputs import printable
 WIDTH = 80
 # A longer heading, such as one with two class names, gets a line of its own.
 HEADING_WIDTH = 22
+# Not printable to Python, but part of ordinary words: wide and unbreakable spaces, and joiners.
+_SPACING = "\xa0\u2009\u202f\u3000\u200c\u200d"
 
 
 def tell(kind: str, message: str) -> None:
     print(f"{kind}: {printable(message)}", file=sys.stderr)
+
+
+def as_spelt(label: object) -> str:
+    """A label on one line, with only what a terminal could act on escaped."""
+    text = str(label)
+    if text.isprintable():
+        return text
+    return "".join(letter if letter in _SPACING else printable(letter) for letter in text)
 
 
 def show_json(value: Any) -> None:

@@ -35,7 +35,7 @@ _PHRASES = {
     r"\btest's X\b": "the file of --test",
     r"\bsample_weight\b": "--weights",
     r"\bn_jobs\b": "--jobs",
-    r", or None(?=, not)": "",
+    r"-1 for every core, or None": "or -1 for every core",
     r"\bEach of forms\b": "--form",
     r"\b(time|class|intercept)_(limit|weight|scaling)\b": r"--\1-\2",
     r"^C(?= must)": "-C",

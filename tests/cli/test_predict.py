@@ -28,8 +28,8 @@ def test_labels_come_as_they_were_spelt(run, rows):
 
 
 def test_labels_cannot_drive_the_terminal(run):
-    red, bold = '"\x1b[31mtwo\nlines"', "[bold]x"
-    Path("odd.csv").write_text(f"x,label\n0,{red}\n1,{red}\n3,{bold}\n5,{bold}\n")
+    red, bold = '"\x1b[31mtwo\nlines"', "[bold]a\xa0b\u200cc"
+    Path("odd.csv").write_text(f"x,label\n0,{red}\n1,{red}\n3,{bold}\n5,{bold}\n", "utf-8")
     fitted = run("fit odd.csv --encoding utf-8 -o model")
     predicted = run("predict model odd.csv --encoding utf-8")
     assert "\x1b" not in fitted.out + fitted.err

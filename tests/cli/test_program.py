@@ -49,6 +49,7 @@ DOCS = Path(__file__).parents[2] / "docs"
         ("compare line.txt --svm soft,regression", "one kind"),
         ("tune line.txt --svm soft,nu", "takes one"),
         ("tune line.txt --folds 1", "--folds"),
+        ("tune line.txt --shuffle -1", "--shuffle"),
         ("verify line.txt", "exactly one"),
         ("verify line.txt --model m --kernel rbf", "--kernel does not apply"),
         ("verify --suite s --seed 0", "--seed does not apply"),
