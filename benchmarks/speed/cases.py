@@ -6,7 +6,7 @@ from typing import Any
 
 from benchmarks.speed.data import Data, Source
 from svmqp import svms
-from svmqp.multiclass import Problem, describe
+from svmqp.multiclass import describe
 from svmqp.verification.trained import libsvm_kernel
 
 #: The team whose times are compared with each other team's fastest.
@@ -14,7 +14,7 @@ OURS = "svmqp"
 #: What is timed. It returns its answer, which is judged afterwards.
 Job = Callable[[], Any]
 
-_NOUNS = {
+_NOUNS: dict[str, type[svms.SVM]] = {
     "SVC": svms.SoftMargin,
     "NuSVC": svms.NuMargin,
     "SVR": svms.Regression,
@@ -41,10 +41,7 @@ class Machine:
         kernel = settings.pop("kernel", "rbf")
         shape = settings.pop("degree", 3), settings.pop("gamma", 1.0), settings.pop("coef0", 0.0)
         settings["kernel"] = libsvm_kernel(kernel, *shape) if isinstance(kernel, str) else kernel
-        if kind is svms.OneClass:
-            return svms.OneClass(data.X, **settings)
-        problem: Problem = describe(kind, data.X, data.y, **settings)
-        return problem
+        return describe(kind, data.X, data.y, **settings)
 
 
 @dataclass(frozen=True)
@@ -69,6 +66,7 @@ class Case:
     note: str = ""
     #: Run once, in a new interpreter, and count the whole process's memory.
     alone: bool = False
+    #: False for a command, whose work and memory are a child process's.
     warm_up: bool = True
 
     @property

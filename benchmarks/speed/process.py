@@ -102,7 +102,7 @@ class _Runner:
                 self.contender.prepare(machine, few)()
         self.job: Job = self.contender.prepare(machine, self.data)
         self.rest()
-        self.baseline = 0 if self.case.alone else _memory("VmRSS")
+        self.baseline = 0 if self.case.alone and self.case.warm_up else _memory("VmRSS")
 
     def run(self) -> tuple[float, float]:
         times: list[float] = []
@@ -156,7 +156,7 @@ def _serve(
     os.environ["PYTHONWARNINGS"] = "ignore"
     os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
     runner = _Runner(case, contender, load)
-    with suppress(EOFError):
+    with suppress(EOFError, ConnectionError):  # The parent has gone.
         while request := pipe.recv():
             try:
                 pipe.send(getattr(runner, request)())

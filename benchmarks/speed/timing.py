@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 
@@ -36,7 +36,9 @@ def measure(case: Case, folder: Path, repeats: int, most_rows: int | None = None
                 process.prepare()
                 seconds, entry.peak_bytes = process.run(cap)
                 entry.times.append(seconds)
-                entry.gap, entry.rows, entry.support = process.judge()
+                # A peer whose answer cannot be read keeps its time. svmqp needs its gap.
+                with suppress(*(() if entry.team == OURS else (ContenderError,))):
+                    entry.gap, entry.rows, entry.support = process.judge()
             result.entries.append(entry)
             running.append((entry, process))
 
