@@ -1,6 +1,7 @@
 """Users' arrays and numbers, checked and copied into the few forms that the rest relies on."""
 
 import math
+from collections.abc import Sequence
 from numbers import Real
 from typing import Any, TypeVar
 from weakref import WeakValueDictionary
@@ -16,6 +17,8 @@ LARGEST_VALUE = 1e100
 # The compiled loops index the stored values with 32 bits, and w is a dense vector.
 MOST_VALUES = 2**32 - 1
 MOST_FEATURES = 10**8
+# A kernel matrix that is made whole takes 16 GB at this size.
+MOST_KERNEL_VALUES = 2 * 10**9
 
 Array = TypeVar("Array")
 
@@ -47,6 +50,7 @@ def as_matrix(X: Any, name: str = "X", dtype: type = np.float64) -> Points:
         matrix = _numbers(X, name, dtype)
         matrix = matrix.reshape(-1, 1).copy() if matrix.ndim == 1 else matrix
         _check_shape(matrix.shape, matrix.size, name)
+        matrix += 0.0  # −0 becomes 0, so that equal rows have equal bits.
         values = matrix.ravel()
     if (position := _first_unusable(values)) is not None:
         if sparse.issparse(matrix):
@@ -56,6 +60,25 @@ def as_matrix(X: Any, name: str = "X", dtype: type = np.float64) -> Points:
             row, column = divmod(position, matrix.shape[1])
         raise _unusable(name, values[position], f"row {row}, column {column}")
     return freeze(matrix)
+
+
+def column_names(X: Any) -> tuple[str, ...] | None:
+    """A DataFrame's column names, if they are distinct strings."""
+    names = tuple(getattr(X, "columns", ()))
+    usable = all(isinstance(name, str) for name in names) and 0 < len(names) == len(set(names))
+    return names if usable else None
+
+
+def in_order(X: Any, columns: Sequence[str] | None) -> Any:
+    """A DataFrame with its columns in the training data's order; anything else as it is."""
+    if not columns or (given := column_names(X)) is None or given == tuple(columns):
+        return X
+    if missing := [name for name in columns if name not in given]:
+        raise InputError(
+            f"X has no column {missing[0]!r}, which the model was trained on. Add or rename it, "
+            "or pass X.to_numpy() to match the columns by position."
+        )
+    return X[list(columns)]
 
 
 def as_objects(X: Any, name: str = "X") -> Points:
@@ -132,6 +155,14 @@ def as_count(value: Any, name: str) -> int:
 def check_choice(value: Any, name: str, choices: tuple[str, ...]) -> None:
     if not isinstance(value, str) or value not in choices:
         raise InputError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}.")
+
+
+def check_matrix_size(rows: int, columns: int) -> None:
+    if rows * columns > MOST_KERNEL_VALUES:
+        raise TooLargeError(
+            f"A {rows:,} × {columns:,} kernel matrix has more than {MOST_KERNEL_VALUES:,} values. "
+            "Give solve the points and the kernel itself, as the engine forms no such matrix."
+        )
 
 
 def printable(text: object) -> str:

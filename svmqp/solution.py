@@ -50,6 +50,10 @@ class Solution:
             if array is not None:
                 array.setflags(write=False)
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update(state)
+        self.__post_init__()
+
     @property
     def w(self) -> Vector:
         if self.answer.w is None:
@@ -111,6 +115,7 @@ class Solution:
             offsets=np.array([self.b]),
             n_features=svm.X.shape[1] if svm.X.ndim == 2 else None,
             classes=svm.classes if isinstance(svm, Classifier) else None,
+            metadata={"columns": svm.columns} if svm.columns else {},
             dead_zone=self.score_error if svm.task == "novelty" else 0.0,
         )
 

@@ -3,6 +3,7 @@
 Whatever needs CVXPY is imported where it is used, so that the engine's route never loads it.
 """
 
+import math
 import warnings
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
@@ -50,7 +51,8 @@ def solve(
 
     `tol` is the relative gap that counts as optimal; with no dual QP, the default stands for 1e-6.
     `start`, for the engine, is a `Solution` on the same rows, or an α. After `time_limit` seconds
-    the best answer so far is certified, but ECOS and PIQP cannot be interrupted.
+    the best answer so far is certified, but a backend cannot be interrupted while it factors
+    a matrix, nor ECOS and PIQP at all.
     """
     solution = solve_quietly(
         svm,
@@ -78,7 +80,8 @@ def solve_quietly(
 ) -> Solution:
     """`solve` without its warning, for a worker whose caller will use `warn_if_short`."""
     tol = as_number(tol, "tol", above=0)
-    clock = Clock(None if time_limit is None else as_number(time_limit, "time_limit", least=0))
+    is_unlimited = time_limit is None or time_limit == math.inf
+    clock = Clock(math.inf if is_unlimited else as_number(time_limit, "time_limit", least=0))
     base, solver = plain(svm), _chosen_solver(svm, solver, form)
     if solver != ENGINE:
         if start is not None:

@@ -9,6 +9,7 @@ from svmqp.builders.duals import dual
 from svmqp.builders.primals import primal
 from svmqp.builders.problem import SVMProblem
 from svmqp.errors import InputError
+from svmqp.kernels import Kernel
 from svmqp.svms import SVM, HardMargin, SoftMargin
 
 
@@ -27,12 +28,13 @@ def soft_margin_primal(X: Any, y: Any, C: Any = 1.0, **settings: Any) -> SVMProb
     return primal(SoftMargin(X, y, C, **settings))
 
 
-def kernel_dual(X: Any, y: Any, C: Any = 1.0, **settings: Any) -> SVMProblem:
+def kernel_dual(X: Any, y: Any, C: Any = 1.0, kernel: Kernel | None = None, **settings: Any) -> SVMProblem:
     """max Σα − ½ ΣΣ αᵢyᵢ k(xᵢ, xⱼ) yⱼαⱼ subject to Σαy = 0 and 0 ≤ α ≤ C.
 
-    `C` is as in `soft_margin_primal`, or `math.inf` for the hard margin. The settings, such as
-    `kernel`, are `SoftMargin`'s.
+    `C` is as in `soft_margin_primal`, or `math.inf` for the hard margin. The kernel is linear
+    by default, and the settings are `SoftMargin`'s.
     """
+    settings |= {} if kernel is None else {"kernel": kernel}
     if isinstance(C, cp.Expression):
         return dual(SoftMargin(X, y, **settings), C=C)
     is_hard = isinstance(C, float) and math.inf == C

@@ -84,13 +84,12 @@ def assess(qp: DualQP, candidate: Candidate, tol: float, scores: Scores) -> Asse
         objective, violation = primal.value, 0.0
     dual, stationarity, vanishes = _dual(qp, scores, norm, beta, residuals)
 
-    upper, lower = primal.value + primal.allowance, dual.value - dual.allowance
+    # With w = 0 the primal is known to its last digits, so its being zero means something.
+    is_zero = vanishes and all(abs(bound.value) <= bound.allowance for bound in (primal, dual))
+    bent = 0.0 if is_zero else _indefiniteness(qp, beta, residuals, norm)
+    upper, lower = primal.value + primal.allowance + bent, dual.value - dual.allowance - bent
     if qp.fixes_sums:  # The sums themselves were rounded, and μ is their price.
         lower -= ASSEMBLY * abs(_offset_cost(qp, candidate.offsets))
-    # With w = 0 the primal is known to its last digits, so its being zero means something.
-    is_zero = (
-        vanishes and abs(primal.value) <= primal.allowance and abs(lower) <= 2 * dual.allowance
-    )
     given, magnitudes = candidate.beta, np.abs(candidate.beta)
     outside = np.maximum(qp.lower - given, given - qp.upper).max()
     missed = np.abs(leftovers(qp, given)).max() if qp.fixes_sums else 0.0
@@ -211,6 +210,22 @@ def _dual(
     return _Bound(linear - (square + curved) / 2, allowance), stationarity, vanishes
 
 
+def _indefiniteness(qp: DualQP, beta: Vector, residuals: Vector, norm: float) -> float:
+    """How far the bounds could be out because a given K is PSD only up to its rounding.
+
+    K + diag(δ) is PSD, so moving variable v by d gains at most ½δᵥd² beyond its pull. That matters
+    only near the margin, unless the answer itself shows that the negative curvature is in use.
+    """
+    _, relative, absolute = qp.convexity()
+    if not (relative or absolute):
+        return 0.0
+    lifts = np.maximum(relative * qp.gram.lengths[qp.rows] ** 2 + absolute - qp.ridge, 0.0)
+    reach = np.minimum(np.maximum(qp.upper - beta, beta - qp.lower), np.abs(beta).max())
+    gains = np.maximum(lifts * reach / 2 - np.abs(residuals - qp.ridge * beta), 0.0) * reach
+    is_coarse = qp.gram.rounding > EPSILON
+    return float(gains.sum()) + max(-norm, is_coarse * float(lifts @ beta**2) / 2)
+
+
 def _takers(qp: DualQP, beta: Vector, residuals: Vector, excess: Vector) -> Indices:
     """For each group, the variable with room that can give up the excess most cheaply."""
     amounts = excess[qp.group]
@@ -225,6 +240,6 @@ def _takers(qp: DualQP, beta: Vector, residuals: Vector, excess: Vector) -> Indi
 
 def _assumptions(qp: DualQP) -> tuple[str, ...]:
     if qp.gram.kernel.is_formula:
-        return (qp.convexity(),)
+        return (qp.convexity().decision,)
     given = "kernel values" if qp.gram.features is None else "features"
-    return qp.convexity(), f"the {given} are taken as evaluated in floating point"
+    return qp.convexity().decision, f"the {given} are taken as evaluated in floating point"

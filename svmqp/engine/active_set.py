@@ -56,6 +56,8 @@ def settle(state: Iterate, effort: Effort, lean: Vector | float, clock: Clock) -
             return
         if outcome.ray is not None:
             refuse_if_witness(state, variables, outcome.ray, proven=effort >= Effort.DECIMAL)
+            if effort < Effort.DECIMAL and _reexamined(state, variables[outcome.ray != 0], clock):
+                return
         is_last = is_enough or outcome.ray is not None
         _take(state, variables, outcome, effort, update_pulls=not is_last)
         if is_last:
@@ -68,6 +70,26 @@ def settle(state: Iterate, effort: Effort, lean: Vector | float, clock: Clock) -
         inside = max(eagerness[variables].max(), 0.0)
         if eagerness.max() <= 2 * inside + noise.max() or idle_rounds == 2:
             return
+
+
+def _reexamined(state: Iterate, variables: Indices, clock: Clock) -> bool:
+    """Solve for a seeming ray's variables alone, from β = 0 and in Decimal, if they are few enough.
+
+    Either that finds a true ray, or it finds the thin margin that float64 took for one.
+    """
+    unaffordable = len(variables) > MOST_FREE_IN_DECIMAL or state.decimal_work <= 0
+    if unaffordable or not state.may_be_unbounded:
+        return False
+    state.restart()
+    variables = np.union1d(variables, np.flatnonzero(state.free))
+    zeros = np.zeros(len(variables))
+    outcome = solve_block_in_decimal(
+        state, variables, state.pull[variables], zeros, zeros[None], clock
+    )
+    if outcome.ray is not None:
+        refuse_if_witness(state, variables, outcome.ray, proven=True)
+    _take(state, variables, outcome, Effort.DECIMAL, update_pulls=True)
+    return True
 
 
 def _working_set(state: Iterate, free: Indices, lean: Vector | float) -> tuple[Indices, bool]:
@@ -115,10 +137,11 @@ def _take(
         state.refresh(state.every.variables, precise=False)
 
 
-def snap_to_bounds(state: Iterate, variables: Indices, share: float = 1.0) -> None:
+def snap_to_bounds(state: Iterate, variables: Indices, share: float = 1.0) -> bool:
     """Put on their bounds the variables that rounding alone keeps off them, nearest first.
 
-    Together they move no more than `share` of the rounding in Σβ, nor of that in w.
+    Together they move no more than `share` of the rounding in Σβ, nor of that in w. Returns
+    whether any did.
     """
     qp, beta = state.qp, state.beta[variables]
     lower, upper = qp.lower[variables], qp.upper[variables]
@@ -126,7 +149,7 @@ def snap_to_bounds(state: Iterate, variables: Indices, share: float = 1.0) -> No
     distance, allowed = np.abs(beta - nearest), share * _rounding_of_sum(state.beta)
     close = np.flatnonzero((distance > 0) & (distance <= allowed))
     if not len(close):
-        return
+        return False
     close = close[(distance <= 1e-3 * (upper - lower))[close] & (qp.ridge[variables[close]] == 0)]
     moment = distance[close] * state.lengths[variables[close]]
     allowed_moment = share * _rounding_of_sum(state.beta * state.lengths) or 1.0
@@ -134,6 +157,7 @@ def snap_to_bounds(state: Iterate, variables: Indices, share: float = 1.0) -> No
     order = np.argsort(prices)
     close = close[order[np.cumsum(prices[order]) <= 1]]
     state.beta[variables[close]] = nearest[close]
+    return bool(len(close))
 
 
 def _rounding_of_sum(terms: Vector) -> float:

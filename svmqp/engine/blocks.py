@@ -130,8 +130,8 @@ def _run(block: Block, state: Iterate, rounding: Any, clock: Clock) -> Vector | 
     while outcome in (pivoting.FULL, pivoting.PAUSED) and pivots_left > 0 and not clock.expired:
         if outcome == pivoting.FULL:
             basis, size = _first_basis(block, len(state.offsets))
-        work = count * (size + 16) * (100 if in_decimal else 1)
-        pivots = int(min(max(WORK_BETWEEN_PAUSES / work, 16), 2 * count + 16))
+        work = count * (size + 16) * (500 if in_decimal else 1)
+        pivots = int(min(max(WORK_BETWEEN_PAUSES / work, 12), 2 * count + 16))
         outcome, size = pivot(block, basis, size, rounding, ray_slack, pivots)
         pivots_left -= pivots
         if in_decimal:

@@ -36,8 +36,8 @@ def rough_dtype(state: Iterate) -> Any:
     return np.float32 if usable else np.float64
 
 
-def decompose(state: Iterate, dtype: Any, clock: Clock) -> None:
-    """Get near the optimum, or as far as SMO is efficient."""
+def decompose(state: Iterate, dtype: Any, clock: Clock) -> bool:
+    """Get near the optimum, or as far as SMO is efficient. Returns whether the former."""
     active, kept = Active(state, state.every.variables), np.empty(0, np.intp)
     dropped: list[tuple[Indices, Vector]] = []
     crawls, tolerance, first = 0, 0.0, 0.0
@@ -75,6 +75,7 @@ def decompose(state: Iterate, dtype: Any, clock: Clock) -> None:
         kept = places[-min(WORKING_SET, len(places)) // 2 :]
     active.publish()
     _catch_up(state, dropped, dtype)
+    return not worst > tolerance
 
 
 def _tolerance(state: Iterate, first_violation: float, dtype: Any) -> float:

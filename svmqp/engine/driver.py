@@ -31,6 +31,8 @@ from svmqp.qp import Candidate, DualQP
 FEW_FEATURES = 1000
 # A lean costs its own size in the gap, so one past this share of the targets cannot help.
 LARGEST_LEAN = 1e-7
+# A row that lies on the margin with α = 0 can be left this many roundings off it.
+DEGENERATE = 100.0
 # With more free variables than this, conjugate gradients are tried before a dense factor.
 MANY_FREE = 2500
 MANY_FREE_IN_FEATURES = 500
@@ -58,6 +60,9 @@ def minimize(qp: DualQP, start: Candidate | None, tol: float, clock: Clock) -> A
             refuse_if_conflicting(qp)
         state = Iterate(qp)
         _first_answer(state, start, clock)
+        if snap_to_bounds(state, state.every.variables, DEGENERATE):
+            # Those that do belong inside their box come back.
+            settle(state, Effort.PLAIN, 0.0, clock)
         best = latest = _judge(state, Effort.PLAIN, 0.0, tol, clock)
         for effort, grains in ATTEMPTS:
             if effort >= Effort.DECIMAL and not _wants_decimal(state, best):
@@ -79,23 +84,24 @@ def minimize(qp: DualQP, start: Candidate | None, tol: float, clock: Clock) -> A
 
 def _first_answer(state: Iterate, start: Candidate | None, clock: Clock) -> None:
     """On most problems this is also the last."""
-    if state.qp.size <= ONE_BLOCK and state.features is None:
+    features, size = state.features, state.qp.size
+    if features is None and size <= ONE_BLOCK:
         begin(state, start, np.float64)
-    elif state.features is None or state.features.width > min(FEW_FEATURES, state.qp.size):
-        dtype = rough_dtype(state)
-        begin(state, start, dtype)
-        decompose(state, dtype, clock)
-        free = np.count_nonzero(state.free)
-        is_many = free > (MANY_FREE if state.features is None else MANY_FREE_IN_FEATURES)
-        if is_many and descend(state, 150 if free <= MOST_FREE else 3000, dtype, clock):
-            return
-    else:
+    elif features is not None and features.width <= min(FEW_FEATURES, size):
         begin(state, start, np.float64)
-        if augment(state, clock) or not state.whole.is_hard:
+        if augment(state, clock) or not state.may_be_unbounded or clock.expired:
             snap_to_bounds(state, state.every.variables)
             return
-        # The dual may be unbounded, and its ray is found soonest from the origin.
-        state.restart()
+        state.restart()  # A ray is found soonest from the origin.
+    else:
+        dtype = rough_dtype(state)
+        begin(state, start, dtype)
+        if not decompose(state, dtype, clock) and state.may_be_unbounded and not clock.expired:
+            state.restart()
+        free = np.count_nonzero(state.free)
+        is_many = free > (MANY_FREE if features is None else MANY_FREE_IN_FEATURES)
+        if is_many and descend(state, 150 if free <= MOST_FREE else 3000, dtype, clock):
+            return
     settle(state, Effort.PLAIN, 0.0, clock)
 
 

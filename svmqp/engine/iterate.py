@@ -17,8 +17,9 @@ from svmqp.numerics.lanes import aligned
 from svmqp.numerics.rows import dense, spread_sample
 from svmqp.qp import Candidate, DualQP, Merge, feasible
 
-# Decimal multiply-adds that one solve may spend: about ten seconds' worth.
-DECIMAL_WORK = 5e7
+# Decimal multiply-adds that one solve may spend: a few seconds' worth. A hard margin gets more,
+# as only Decimal can prove that a kernel formula allows none.
+DECIMAL_WORK, DECIMAL_WORK_FOR_RAYS = 8e6, 4e7
 
 
 class Watch:
@@ -53,7 +54,8 @@ class Iterate:
         self.features = qp.gram.feature_tiles
         self.lengths = self._without_slack(qp.gram.lengths[qp.rows])
         self.every = self.watch(np.arange(qp.size))
-        self.decimal_work = DECIMAL_WORK
+        self.may_be_unbounded = whole.is_hard and not whole.gram.kernel.separates
+        self.decimal_work = DECIMAL_WORK_FOR_RAYS if self.may_be_unbounded else DECIMAL_WORK
         self.restart()
 
     def restart(self) -> None:
@@ -92,6 +94,8 @@ class Iterate:
         return float(self.beta @ (self.qp.target + self.pull) - self.offsets @ self.qp.sums) / 2
 
     def estimate_gap(self) -> float:
+        if not self.beta.any():
+            return 1.0
         qp, free = self.qp, self.free
         pull = self.pull.copy()
         for group in qp.members:

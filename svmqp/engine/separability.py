@@ -39,7 +39,7 @@ def refuse_if_witness(state: Iterate, variables: Indices, direction: Vector, pro
     ray[variables] = np.where(direction * qp.side[variables] > 0, direction, 0.0)
     support = np.flatnonzero(ray)
     rows, balanced = qp.rows[support], state.whole.intercept_scaling > 0
-    if gram.kernel.separates or not (_is_two_sided(ray) if balanced else ray.any()):
+    if not state.may_be_unbounded or not (_is_two_sided(ray) if balanced else ray.any()):
         return
     coefs = _normalised(ray[support], balanced)
     if gram.features is not None:

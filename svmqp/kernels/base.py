@@ -10,7 +10,7 @@ import numpy as np
 
 from svmqp.arrays import Indices, Matrix, Points
 from svmqp.errors import InputError
-from svmqp.inputs import as_matrix, as_number
+from svmqp.inputs import as_matrix, as_number, check_matrix_size, column_names
 from svmqp.kernels.combined import ProductTiles, SumTiles
 from svmqp.kernels.tiles import Tiles
 from svmqp.numerics.doubled import add, multiply_blocks
@@ -32,6 +32,7 @@ class Kernel(ABC):
         B = A if B is None else self.points(B, "B")
         if A.shape[1:] != B.shape[1:]:
             raise InputError(f"A has shape {A.shape} and B {B.shape}: their features must match.")
+        check_matrix_size(A.shape[0], B.shape[0])
         kernel = self.fitted(B)
         return np.array(kernel.block(A, kernel.anchors(B, np.arange(B.shape[0]))))
 
@@ -70,6 +71,11 @@ class Kernel(ABC):
     def points(self, X: Any, name: str = "X") -> Points:
         """The user's X, checked, as this kernel reads it."""
         return as_matrix(X, name)
+
+    def column_names(self, X: Any, known: tuple[str, ...] | None) -> tuple[str, ...] | None:
+        """The names of X's features: its own, or those `known` for the data that it came from."""
+        fits = known is not None and getattr(X, "shape", ())[1:] == (len(known),)
+        return None if self.is_pairwise else column_names(X) or (known if fits else None)
 
     def fitted(self, X: Points, rows: Indices | None = None) -> Self:
         """This kernel with whatever it learns from X[rows] fixed. Fitting twice changes nothing."""

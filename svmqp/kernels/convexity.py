@@ -1,13 +1,15 @@
 """Mercer's condition: whether a Gram matrix is positive semidefinite, up to its own rounding."""
 
+import math
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import eigh, lapack
 
-from svmqp.arrays import Indices, Matrix, Vector
+from svmqp.arrays import EPSILON, Indices, Matrix, Vector
 from svmqp.errors import InputError, NotConvexError
-from svmqp.kernels.tiles import Tiles
+from svmqp.kernels.tiles import StoredTiles, Tiles, tiles_of
 
 # Up to this size, factoring the whole matrix costs about as much as solving the SVM.
 MOST_FACTORED_ROWS = 1500
@@ -15,7 +17,10 @@ MOST_FACTORED_ROWS = 1500
 SAMPLED_ROWS = 600
 LANCZOS_STEPS = 8
 # Entries that are each this many roundings off move an eigenvalue by at most as many of ‖K‖_F.
-ENTRY_ROUNDINGS = 32
+# Rounding to float32 happens once; a float64 matrix carries the arithmetic that made it.
+ENTRY_ROUNDINGS = {"float64": 32, "float32": 2}
+# Two rows that break the condition by this share of their own size are past any rounding.
+PLAIN_FAILURE = 1e-5
 
 
 @dataclass(frozen=True)
@@ -30,69 +35,116 @@ class MercerReport:
         return self.holds
 
 
+class Convexity(NamedTuple):
+    """How PSD was decided. It is K + diag(relative × Kᵢᵢ + absolute) that is known to be PSD."""
+
+    decision: str = "PSD by construction"
+    relative: float = 0.0
+    absolute: float = 0.0
+
+
 def spectrum_report(K: Matrix, rounding: float) -> MercerReport:
-    _check_symmetry(K, np.arange(len(K)), rounding)
+    allowance = _allowance(K, rounding)
+    _check_symmetry(K, K.T, np.arange(len(K)), np.arange(len(K)), allowance)
     values, vectors = eigh(K, subset_by_index=(0, 0), check_finite=False)
-    holds = bool(values[0] >= -_allowance(K, rounding))
+    holds = bool(values[0] >= -allowance)
     return MercerReport(holds, float(values[0]), None if holds else vectors[:, 0])
 
 
-def decide_convexity(tiles: Tiles, rows: Indices, rounding: float, zero_sum: bool) -> str:
+def decide_convexity(tiles: Tiles, rows: Indices, rounding: float, zero_sum: bool) -> Convexity:
     """How K[rows, rows] was found to be PSD, or `NotConvexError`.
 
     Where Σβ is fixed at zero, only the directions that keep it so need to curve upwards.
     """
-    precision = "float32" if rounding > 1e-10 else "float64"
     sample = rows
     if len(rows) > MOST_FACTORED_ROWS:
         sample = np.sort(np.random.default_rng(0).choice(rows, SAMPLED_ROWS, replace=False))
-    K = tiles.block(sample, sample)
-    _check_symmetry(K, sample, rounding)
-    allowance, where = _allowance(K, rounding), ""
-    if not _has_factor(K, allowance):
-        if zero_sum:
-            K = K - K.mean(axis=0) - K.mean(axis=1)[:, None] + K.mean()
-            where = " on Σβ = 0"
-        if (smallest := eigh(K, eigvals_only=True, subset_by_index=(0, 0))[0]) < -allowance:
-            raise not_convex(smallest, bound=sample is not rows)
+    K, growth = tiles.block(sample, sample), len(rows) / len(sample)
+    allowance, is_stored = _allowance(K, rounding), isinstance(tiles, StoredTiles)
+    _check_symmetry(K, K.T, sample, sample, allowance)
+    relative, absolute, where = _relative_lift(K, rounding), 0.0, ""
+    if relative is None:
+        relative, absolute = 0.0, _shortfall(K, zero_sum)
+        if absolute > allowance:
+            raise not_convex(-absolute, sample is not rows, float(np.linalg.norm(K)))
+        where = " on Σβ = 0" if zero_sum and not _has_factor(K, allowance) else ""
+    if sample is not rows or absolute:
+        _check_pairs(tiles, rows if is_stored else sample, allowance, zero_sum)
+
+    decision = f"PSD to {_precision(rounding)} rounding{where}"
     if sample is rows:
-        return f"PSD to {precision} rounding{where}, by factoring the whole matrix"
-    smallest = _smallest_ritz_value(tiles, rows, zero_sum)
-    if smallest < -allowance * len(rows) / len(sample):
-        raise not_convex(smallest, bound=True)
-    return (
-        f"PSD to {precision} rounding{where} on {len(sample)} sampled rows and along "
-        f"{LANCZOS_STEPS} Lanczos directions; assumed for the rest of the matrix"
-    )
+        return Convexity(f"{decision}, by factoring the whole matrix", relative, absolute)
+    decision += f" on {len(sample)} sampled rows"
+    if is_stored:  # Computing the values again for each product would cost more than the solve.
+        if (smallest := _smallest_ritz_value(tiles, rows, zero_sum)) < -allowance * growth:
+            raise not_convex(smallest, True)
+        decision += f", every pair of rows and {LANCZOS_STEPS} Lanczos directions"
+    decision += "; assumed for the rest of the matrix"
+    return Convexity(decision, relative * growth, absolute * growth)
 
 
-def not_convex(eigenvalue: float, bound: bool) -> NotConvexError:
+def not_convex(eigenvalue: float, bound: bool, norm: float = 0.0) -> NotConvexError:
+    hint = " So small a value suggests that K was rounded: give all its digits, or as float32."
     return NotConvexError(
         f"The kernel matrix has an eigenvalue of {eigenvalue:.6g}{' or less' if bound else ''}, so "
         "Mercer's condition fails and the problem is not convex. Use Clipped(kernel), which drops "
         "the negative part of the spectrum, or another kernel."
+        + (hint if -eigenvalue < 1e-6 * norm else "")
     )
 
 
+def _precision(rounding: float) -> str:
+    return "float32" if rounding > EPSILON else "float64"
+
+
 def _allowance(K: Matrix, rounding: float) -> float:
-    # Rounding to float32 happens once; a float64 matrix carries the arithmetic that made it.
-    roundings = 2 if rounding > 1e-10 else ENTRY_ROUNDINGS
-    return roundings * rounding * float(np.linalg.norm(K))
+    return ENTRY_ROUNDINGS[_precision(rounding)] * rounding * float(np.linalg.norm(K))
 
 
-def _has_factor(K: Matrix, allowance: float) -> bool:
+def _relative_lift(K: Matrix, rounding: float) -> float | None:
+    """About the least share of its diagonal that K needs added to be PSD, if rounding explains it."""
+    for lift in (0.0, rounding * math.sqrt(len(K)), rounding * len(K)):
+        if _has_factor(K, lift * K.diagonal() + (K.diagonal() == 0) * 1e-300):
+            return lift
+    return None
+
+
+def _shortfall(K: Matrix, zero_sum: bool) -> float:
+    if zero_sum:
+        K = K - K.mean(axis=0) - K.mean(axis=1)[:, None] + K.mean()
+    return max(-float(eigh(K, eigvals_only=True, subset_by_index=(0, 0))[0]), 1e-300)
+
+
+def _has_factor(K: Matrix, lift: Vector | float) -> bool:
     lifted = K.copy()
-    lifted.flat[:: len(K) + 1] += allowance
+    lifted.flat[:: len(K) + 1] += lift
     return bool(lapack.dpotrf(lifted.T, overwrite_a=True, clean=False)[1] == 0)
 
 
-def _check_symmetry(K: Matrix, rows: Indices, rounding: float) -> None:
-    skew = np.abs(K - K.T)
-    if skew.max() > _allowance(K, rounding):
-        i, j = np.unravel_index(skew.argmax(), K.shape)
+def _check_pairs(tiles: Tiles, rows: Indices, allowance: float, zero_sum: bool) -> None:
+    """Symmetry, and that no two rows are a negative distance apart, in one read of the matrix."""
+    parts = [rows[part] for part in tiles_of(len(rows))]
+    diagonals = [tiles.block(part, part).diagonal() for part in parts]
+    for i, (left, own) in enumerate(zip(parts, diagonals, strict=True)):
+        for right, other in zip(parts[i:], diagonals[i:], strict=True):
+            block = tiles.block(left, right)
+            _check_symmetry(block, tiles.block(right, left).T, left, right, allowance)
+            # The Rayleigh quotient at (1, −1)/√2, or at (1, 1)/√2 if that is allowed and lower.
+            quotients = (own[:, None] + other) / 2 - (block if zero_sum else np.abs(block))
+            if (quotients < -PLAIN_FAILURE * np.abs(block)).any():
+                raise not_convex(float(quotients.min()), True)
+
+
+def _check_symmetry(
+    block: Matrix, mirrored: Matrix, rows: Indices, columns: Indices, allowance: float
+) -> None:
+    skew = np.abs(block - mirrored)
+    if skew.max() > allowance:
+        at = np.unravel_index(skew.argmax(), skew.shape)
+        i, j = rows[at[0]], columns[at[1]]
         raise InputError(
-            f"The kernel matrix is not symmetric: K[{rows[i]}, {rows[j]}] is {K[i, j]:.17g} but "
-            f"K[{rows[j]}, {rows[i]}] is {K[j, i]:.17g}. Use (K + K.T) / 2 if that is meant."
+            f"The kernel matrix is not symmetric: K[{i}, {j}] is {block[at]:.17g} but "
+            f"K[{j}, {i}] is {mirrored[at]:.17g}. Use (K + K.T) / 2 if that is meant."
         )
 
 

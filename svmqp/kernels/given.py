@@ -9,7 +9,7 @@ from scipy import sparse
 
 from svmqp.arrays import Matrix, Points
 from svmqp.errors import InputError
-from svmqp.inputs import as_matrix, as_objects
+from svmqp.inputs import as_matrix, as_objects, check_matrix_size
 from svmqp.kernels.base import Kernel
 from svmqp.numerics.rows import dense
 
@@ -23,6 +23,8 @@ class Precomputed(Kernel):
         return True
 
     def points(self, X: Any, name: str = "X") -> Points:
+        if sparse.issparse(X):
+            check_matrix_size(*X.shape)
         # A float32 matrix stays so, as the PSD test must know how it was rounded.
         single = getattr(X, "dtype", None) == np.float32
         return as_matrix(dense(X), name, np.float32 if single else np.float64)

@@ -10,6 +10,7 @@ from svmqp.errors import InputError, TooLargeError
 from svmqp.kernels.base import Kernel, check_kernel
 from svmqp.kernels.convexity import (
     MOST_FACTORED_ROWS,
+    Convexity,
     MercerReport,
     decide_convexity,
     spectrum_report,
@@ -45,7 +46,7 @@ class Gram:
         self.present = np.arange(self.size) if present is None else present
         self.kernel = kernel.fitted(X, present)
         self.features: Points | None = self.kernel.features(X)
-        self._convexity: dict[bool, str] = {}
+        self._convexity: dict[bool, Convexity] = {}
 
     @cached_property
     def tiles(self) -> Tiles:
@@ -82,10 +83,10 @@ class Gram:
             return np.arange(self.size)
         return first_copies(as_rows(self.X))
 
-    def convexity(self, zero_sum: bool) -> str:
+    def convexity(self, zero_sum: bool) -> Convexity:
         """How PSD was decided, or `NotConvexError`. With `zero_sum`, Σβ = 0 may be assumed."""
         if self.kernel.is_psd:
-            return "PSD by construction"
+            return Convexity()
         if zero_sum not in self._convexity:
             decision = decide_convexity(self.tiles, self.present, self.rounding, zero_sum)
             self._convexity[zero_sum] = decision

@@ -92,6 +92,8 @@ class StoredTiles(Tiles):
         self.matrix.setflags(write=False)
 
     def block(self, rows: Indices, columns: Indices) -> Matrix:
+        if len(rows) and len(columns) and _is_run(rows) and _is_run(columns):
+            return self.matrix[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1].copy()
         return self.matrix[np.ix_(rows, columns)]
 
     def diagonal(self) -> Vector:
@@ -107,6 +109,10 @@ class StoredTiles(Tiles):
 
         spread(task, len(rows), 20.0 * len(rows) * len(columns), TILE)
         return values, SUM_ROUNDINGS * EPSILON * sizes
+
+
+def _is_run(indices: Indices) -> bool:
+    return bool((np.diff(indices) == 1).all())
 
 
 @compiled

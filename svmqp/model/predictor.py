@@ -10,6 +10,7 @@ from scipy import sparse
 
 from svmqp.arrays import Labels, Matrix, Points, Vector
 from svmqp.errors import InputError
+from svmqp.inputs import in_order
 from svmqp.kernels.base import Kernel
 from svmqp.kernels.tiles import Tiles
 from svmqp.model.archive import Arrays, FilePath, write_archive
@@ -124,6 +125,7 @@ class Model:
         return identity[first], identity[second]
 
     def _points(self, X: Any) -> Points:
+        X = in_order(X, self.metadata.get("columns"))
         points = self.kernel.points(X)
         if self.n_features is not None and points.shape[1:] != (self.n_features,):
             if np.shape(X) != (self.n_features,):

@@ -46,6 +46,8 @@ class ManyClasses:
     change: Callable[..., Any] | None = None
     params: Mapping[str, Any] = field(default_factory=dict)
     row_data: Mapping[str, Any] = field(default_factory=dict)
+    #: X's column names, as for a noun.
+    columns: tuple[str, ...] | None = None
 
     task = "classification"
 
@@ -56,6 +58,7 @@ class ManyClasses:
             )
         check_choice(self.multi_class, "multi_class", SCHEMES)
         check_kernel(self.kernel)
+        vars(self).update(columns=self.kernel.column_names(self.X, self.columns))
         vars(self).update(X=self.kernel.points(self.X), settings=dict(self.settings))
         vars(self).update(
             y=as_labels(self.y, self.n_samples),

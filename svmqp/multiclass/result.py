@@ -124,6 +124,7 @@ class Fit:
             n_features=problem.X.shape[1] if problem.X.ndim == 2 else None,
             classes=problem.classes,
             scheme=problem.multi_class,
+            metadata={"columns": problem.columns} if problem.columns else {},
         )
 
     def decision_function(self, X: Any) -> Matrix:

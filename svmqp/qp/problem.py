@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from svmqp.arrays import Indices, Mask, Matrix, Vector
+from svmqp.kernels.convexity import Convexity
 from svmqp.kernels.gram import Gram
 from svmqp.numerics.doubled import two_sum
 
@@ -68,7 +69,7 @@ class DualQP:
         side: Vector = np.sign(self.upper) + np.sign(self.lower)
         return side
 
-    def convexity(self) -> str:
+    def convexity(self) -> Convexity:
         """How the QP was found to be convex, or `NotConvexError`."""
         return self.gram.convexity(self.is_balanced)
 

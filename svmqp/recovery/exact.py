@@ -71,7 +71,9 @@ def _geometry(svm: SVM, qp: DualQP, result: Assessment, scale: float) -> dict[st
     ends, noise, norm = [offset, offset], 0.0, math.sqrt(max(result.scores.squared_norm, 0.0))
     if certificate.optimal:
         intervals = offset_intervals(qp, candidate.beta, result.residuals, candidate.offsets)
-        ends = [sum(side) / len(side) for side in zip(*intervals, strict=True)]
+        # With ρ or ε held, the offsets move together, as far as all of them can.
+        lows, highs = (np.array(intervals) - candidate.offsets[:, None]).T.tolist()
+        ends = [offset + max(lows), offset + min(highs)]
     # The rows on the margin show how well f is known there, if α has exact bounds to find them by.
     if certificate.complementarity <= DEFAULT_TOL * np.abs(result.residuals).max(
         initial=abs(offset)
@@ -100,7 +102,7 @@ def _on_the_users_scale(
     if not result.scores.squared_norm:
         raise InputError(
             f"nu = {svm.nu:g} is too small for these classes: they overlap so much that it gives "
-            "w = 0, which classifies nothing. Raise nu, or use SoftMargin."
+            "w = 0, which classifies nothing. Raise nu if it has room, or use a richer kernel."
         )
     rho, lengths = svm.score_scale(found.offsets), qp.gram.lengths
     terms = np.abs(found.beta) @ lengths if found.w is None else np.linalg.norm(found.w)

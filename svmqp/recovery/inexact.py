@@ -86,7 +86,7 @@ def custom_solution(
     else:
         assert svm.qp is not None
         scores = score(svm.qp, candidate)
-    convexity = svm.gram.convexity(svm.qp is None or svm.qp.is_balanced)
+    convexity = svm.gram.convexity(svm.qp is None or svm.qp.is_balanced).decision
     certificate = residual_certificate(outcome.conic, loosened(tol), (convexity,))
     solution = _solution(
         noun,

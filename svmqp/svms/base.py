@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Literal, Self
 import numpy as np
 
 from svmqp.arrays import Indices, Points, Vector
-from svmqp.inputs import as_weights
+from svmqp.inputs import as_weights, freeze
 from svmqp.kernels.base import Kernel, check_kernel
 from svmqp.kernels.gram import Gram
 from svmqp.kernels.standard import Linear
@@ -41,10 +41,14 @@ class SVM(ABC):
     kernel: Kernel = field(default=Linear(), kw_only=True)
     sample_weight: Any = field(default=None, kw_only=True)
 
+    #: X's column names, where it was a DataFrame. New points are then matched by name.
+    columns: tuple[str, ...] | None = field(default=None, kw_only=True)
+
     task: ClassVar[Task]
 
     def __post_init__(self) -> None:
         check_kernel(self.kernel)
+        self._set(columns=self.kernel.column_names(self.X, self.columns))
         self._set(X=self.kernel.points(self.X))
         self._set(sample_weight=as_weights(self.sample_weight, self.n_samples))
 
@@ -52,13 +56,18 @@ class SVM(ABC):
         settings = [
             f"{item.name}={getattr(self, item.name)!r}"
             for item in sorted(dataclasses.fields(self), key=lambda item: bool(item.kw_only))
-            if item.name not in ("X", "y", "sample_weight")
+            if item.name not in ("X", "y", "sample_weight", "columns")
             and (not item.kw_only or getattr(self, item.name) != item.default)
         ]
         return f"{type(self).__name__}({', '.join([f'{self.n_samples} rows', *settings])})"
 
     def __getstate__(self) -> dict[str, Any]:
         return {item.name: getattr(self, item.name) for item in dataclasses.fields(self)}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self._set(**state)
+        for name in state.keys() & {"X", "y", "sample_weight"}:
+            freeze(state[name])
 
     @property
     def n_samples(self) -> int:

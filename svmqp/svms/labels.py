@@ -7,13 +7,13 @@ import numpy as np
 
 from svmqp.arrays import Labels, Vector
 from svmqp.errors import InputError
-from svmqp.inputs import as_number
+from svmqp.inputs import as_number, freeze
 
 
 def classes_of(y: Labels, weights: Vector) -> Labels:
     """The sorted labels that carry weight."""
     try:
-        return np.unique(y[weights > 0])
+        return freeze(np.unique(y[weights > 0]))
     except TypeError:
         raise InputError("y's labels cannot be sorted. Use numbers or strings.") from None
 

@@ -6,7 +6,7 @@ from scipy import sparse
 from scipy.spatial.distance import cdist
 
 import svmqp
-from svmqp.engine import active_set, clock, driver, watching
+from svmqp.engine import active_set, clock, watching
 from svmqp.kernels import RBF, Linear, Polynomial
 
 
@@ -104,25 +104,22 @@ def test_an_optimum_that_float64_cannot_hold_warns_with_true_bounds():
 @pytest.mark.parametrize("mode", ["free", "penalized", "none"])
 @pytest.mark.parametrize(("kernel", "power"), [(Linear(), 1), (Polynomial(2, coef0=1), 2)])
 def test_a_witness_is_a_point_in_both_hulls(kernel, power, mode, overlapping):
-    X, y = overlapping(400, 4)
+    X, y = overlapping(1200, 4)
     with pytest.raises(svmqp.NotSeparableError) as caught:
         svmqp.solve(svmqp.HardMargin(X, y, kernel=kernel, intercept_mode=mode))
     witness = caught.value.witness
     assert witness.min() >= 0
     assert witness.sum() == pytest.approx(1 if mode == "none" else 2)
-    features = X if power == 1 else np.einsum("ij,ik->ijk", *[np.c_[X, np.ones(400)]] * 2)
+    features = X if power == 1 else np.einsum("ij,ik->ijk", *[np.c_[X, np.ones(1200)]] * 2)
     assert np.abs(np.tensordot(witness * y, features, 1)).max() < 1e-13
 
 
 def test_the_same_point_with_both_labels_is_a_witness_under_any_kernel():
     with pytest.raises(svmqp.NotSeparableError) as caught:
-        svmqp.solve(svmqp.HardMargin([0, 1, 2, 1], [0, 0, 1, 1], kernel=RBF(1)))
+        svmqp.solve(svmqp.HardMargin([1, 0.0, 2, -0.0], [0, 0, 1, 1], kernel=RBF(1)))
     assert caught.value.witness.tolist() == [0, 1, 0, 1]
 
 
-def test_a_margin_under_the_kernels_rounding_is_still_found(monkeypatch):
+def test_a_margin_under_the_kernels_rounding_is_still_found():
     svm = svmqp.HardMargin([-1, 0, 2.0**-30, 1], [0, 0, 1, 1], kernel=Polynomial(1, coef0=1))
     assert svmqp.solve(svm).margin == pytest.approx(2.0**-31)
-    monkeypatch.setattr(driver, "ATTEMPTS", driver.ATTEMPTS[:3])
-    with pytest.warns(svmqp.NotOptimalWarning):
-        svmqp.solve(svm)

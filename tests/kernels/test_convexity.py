@@ -1,6 +1,8 @@
 import numpy as np
 import pytest
+from scipy import sparse
 from scipy.spatial.distance import cdist
+from sklearn.datasets import load_breast_cancer
 
 import svmqp
 from svmqp.kernels import RBF, Clipped, Landmarks, Linear, Precomputed, Sigmoid, mercer
@@ -78,3 +80,34 @@ def test_landmark_weights_are_those_of_the_explicit_features(overlapping):
 def test_dense_feature_maps_refuse_huge_inputs_at_once(kernel, overlapping):
     with pytest.raises(svmqp.TooLargeError):
         svmqp.solve(svmqp.SoftMargin(*overlapping(200_000), kernel=kernel))
+
+
+def test_negative_curvature_within_rounding_is_charged_to_the_bounds():
+    X, y = load_breast_cancer(return_X_y=True)
+    with pytest.warns(svmqp.NotOptimalWarning):
+        rounded = solve((X @ X.T).astype(np.float32), y, C=100)
+    optimum = svmqp.solve(svmqp.SoftMargin(X, y, C=100)).objective
+    assert rounded.certificate.dual < optimum < rounded.certificate.primal
+
+
+def test_one_huge_entry_does_not_excuse_the_others():
+    with pytest.raises(svmqp.NotConvexError):
+        solve(np.diag([1e16, -1, -1, -1]), [1, 1, 0, 0])
+
+
+@pytest.mark.parametrize(
+    ("place", "error"), [((1, 1), svmqp.NotConvexError), ((0, 1), svmqp.InputError)]
+)
+def test_every_entry_of_a_large_matrix_is_looked_at(place, error, overlapping):
+    X, y = overlapping(1600)
+    K = np.exp(-cdist(X, X, "sqeuclidean"))
+    K[place] = -1
+    with pytest.raises(error):
+        solve(K, y)
+
+
+def test_a_huge_matrix_is_refused_before_it_is_made():
+    with pytest.raises(svmqp.TooLargeError):
+        solve(sparse.eye_array(200_000), np.arange(200_000) % 2)
+    with pytest.raises(svmqp.TooLargeError):
+        RBF(1)(np.arange(200_000))
