@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from svmqp.arrays import EPSILON
 from svmqp.certificate import DEFAULT_TOL
 from svmqp.engine import Clock
 from svmqp.errors import BackendError, InputError, NotOptimalWarning
@@ -194,6 +195,8 @@ def _shortfall(solution: Solution) -> str:
         )
     elif raw is not None and raw.answer is solution.answer:
         cause = f"These are {raw.solver}'s own numbers. Polish them, or tighten its tolerance."
+    elif plain(solution.svm).gram.rounding > EPSILON:
+        cause = "A float32 Gram matrix is PSD only to its rounding. Compute it in float64."
     else:
         cause = (
             "float64 cannot hold this optimum closely enough, as its terms cancel too much. "

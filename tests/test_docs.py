@@ -1,4 +1,4 @@
-"""Every Python block in the manual runs, a page's blocks in order, and every link leads somewhere."""
+"""The manual's Python blocks run, each page's in order, and its links lead somewhere."""
 
 import re
 from pathlib import Path
@@ -15,7 +15,9 @@ def blocks(page):
     return re.findall(r"^```python\n(.*?)^```", page.read_text("utf-8"), re.DOTALL | re.MULTILINE)
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)], ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if blocks(page)], ids=lambda page: page.name
+)
 def test_snippets_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     namespace = {"__name__": "__manual__"}
@@ -37,4 +39,4 @@ def test_the_readme_lists_every_page():
 
 def test_the_api_page_names_everything_public():
     page = (ROOT / "docs/api.md").read_text("utf-8")
-    assert [name for name in svmqp.__all__ if not re.search(rf"`{name}\b", page)] == []
+    assert [name for name in svmqp.__all__ if not re.search(rf"`(svmqp\.)?{name}\b", page)] == []

@@ -28,7 +28,9 @@ def soft_margin_primal(X: Any, y: Any, C: Any = 1.0, **settings: Any) -> SVMProb
     return primal(SoftMargin(X, y, C, **settings))
 
 
-def kernel_dual(X: Any, y: Any, C: Any = 1.0, kernel: Kernel | None = None, **settings: Any) -> SVMProblem:
+def kernel_dual(
+    X: Any, y: Any, C: Any = 1.0, kernel: Kernel | None = None, **settings: Any
+) -> SVMProblem:
     """max Σα − ½ ΣΣ αᵢyᵢ k(xᵢ, xⱼ) yⱼαⱼ subject to Σαy = 0 and 0 ≤ α ≤ C.
 
     `C` is as in `soft_margin_primal`, or `math.inf` for the hard margin. The kernel is linear

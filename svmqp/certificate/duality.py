@@ -222,7 +222,7 @@ def _indefiniteness(qp: DualQP, beta: Vector, residuals: Vector, norm: float) ->
     lifts = np.maximum(relative * qp.gram.lengths[qp.rows] ** 2 + absolute - qp.ridge, 0.0)
     reach = np.minimum(np.maximum(qp.upper - beta, beta - qp.lower), np.abs(beta).max())
     gains = np.maximum(lifts * reach / 2 - np.abs(residuals - qp.ridge * beta), 0.0) * reach
-    is_coarse = qp.gram.rounding > EPSILON
+    is_coarse = qp.gram.rounding > EPSILON and (absolute > 0 or relative > EPSILON * qp.size)
     return float(gains.sum()) + max(-norm, is_coarse * float(lifts @ beta**2) / 2)
 
 

@@ -11,8 +11,8 @@ from svmqp.certificate import (
     Assessment,
     assess,
     best_offsets,
-    refined,
     kkt_offsets,
+    refined,
     score,
     sharpened,
 )

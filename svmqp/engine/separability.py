@@ -8,6 +8,8 @@ from svmqp.arrays import EPSILON, Indices, Vector
 from svmqp.engine.iterate import Iterate
 from svmqp.errors import NotSeparableError
 from svmqp.kernels.features import FeatureTiles
+from svmqp.kernels.gram import Gram
+from svmqp.kernels.standard import Polynomial
 from svmqp.numerics.rows import dense, take
 from svmqp.qp import DualQP
 
@@ -32,7 +34,8 @@ def refuse_if_witness(state: Iterate, variables: Indices, direction: Vector, pro
     """Raise if Σ directionᵥ φ(xᵥ) is zero. `proven` says that Decimal arithmetic found it flat.
 
     float64 alone can tell for explicit features, one feature at a time. A kernel formula can hide
-    a real margin under the rounding of its values, so only Decimal decides for those.
+    a real margin under the rounding of its values, so there it takes Decimal, or a count of
+    dimensions.
     """
     qp, gram = state.qp, state.qp.gram
     ray = np.zeros(qp.size)
@@ -44,6 +47,8 @@ def refuse_if_witness(state: Iterate, variables: Indices, direction: Vector, pro
     coefs = _normalised(ray[support], balanced)
     if gram.features is not None:
         coefs, holds = _refined(FeatureTiles(take(gram.features, rows)), coefs, balanced)
+    elif (forced := _forced_by_dimension(gram, rows, coefs, balanced)) is not None:
+        coefs, holds = _normalised(forced, balanced), True
     else:
         square = coefs @ gram.precise_scores(rows, rows, coefs)[0]
         size = (np.abs(coefs) @ gram.lengths[rows]) ** 2
@@ -65,6 +70,26 @@ def _normalised(coefs: Vector, balanced: bool) -> Vector:
         return coefs / float(np.abs(coefs).sum())
     totals: Vector = np.where(coefs > 0, coefs[coefs > 0].sum(), -coefs[coefs < 0].sum())
     return coefs / totals
+
+
+def _forced_by_dimension(gram: Gram, rows: Indices, coefs: Vector, balanced: bool) -> Vector | None:
+    """More points than a polynomial kernel has features are dependent, whatever the rounding.
+
+    If that dependence is the only one, and its signs are beyond doubt, it is a witness.
+    """
+    if not isinstance(kernel := gram.kernel, Polynomial) or kernel.coef0 < 0:
+        return None
+    has_constant = kernel.coef0 > 0
+    dimension = math.comb(gram.X.shape[1] + has_constant + kernel.degree - 1, kernel.degree)
+    if len(rows) != dimension + (balanced and not has_constant) + 1:
+        return None
+    K = gram.tiles.block(rows, rows) + balanced * np.median(gram.lengths[rows]) ** 2
+    lengths = np.sqrt(K.diagonal())
+    values, vectors = np.linalg.eigh(K / lengths / lengths[:, None])
+    null = vectors[:, 0] * np.sign(vectors[:, 0] @ coefs)
+    # The Davis-Kahan bound on how far rounding can turn an eigenvector.
+    doubt = 2 * gram.tiles.roundings * EPSILON * values[-1] / max(values[1], 1e-300)
+    return null / lengths if (null * np.sign(coefs)).min() > doubt else None
 
 
 def _refined(points: FeatureTiles, coefs: Vector, balanced: bool) -> tuple[Vector, bool]:

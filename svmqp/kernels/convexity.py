@@ -1,6 +1,5 @@
 """Mercer's condition: whether a Gram matrix is positive semidefinite, up to its own rounding."""
 
-import math
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -102,8 +101,9 @@ def _allowance(K: Matrix, rounding: float) -> float:
 
 
 def _relative_lift(K: Matrix, rounding: float) -> float | None:
-    """About the least share of its diagonal that K needs added to be PSD, if rounding explains it."""
-    for lift in (0.0, rounding * math.sqrt(len(K)), rounding * len(K)):
+    """About the least share of its diagonal that makes K PSD, if rounding explains that much."""
+    lifts = {unit * len(K) ** power for unit in (EPSILON, rounding) for power in (0.5, 1)}
+    for lift in (0.0, *sorted(lifts)):
         if _has_factor(K, lift * K.diagonal() + (K.diagonal() == 0) * 1e-300):
             return lift
     return None

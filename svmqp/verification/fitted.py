@@ -139,11 +139,12 @@ def _support(model: Any, X: Points, weights: Vector, by_onedal: bool, is_pairwis
     if support.max(initial=-1) >= len(counted):
         raise foreign("it has support vectors among the rows with no weight")
     support = counted[support]
-    if (
-        len(support)
-        and not is_pairwise
-        and not _same_points(take(X, support), model.support_vectors_)
-    ):
+    vectors = model.support_vectors_
+    if by_onedal and sparse.issparse(vectors) and vectors.shape[1] < X.shape[1]:
+        # oneDAL leaves out the last columns if no support vector uses them.
+        vectors = sparse.csr_array(vectors, copy=True)
+        vectors.resize(vectors.shape[0], X.shape[1])
+    if len(support) and not is_pairwise and not _same_points(take(X, support), vectors):
         raise foreign("its support vectors are not the rows of X that it says they are")
     return support
 

@@ -114,6 +114,15 @@ def test_a_witness_is_a_point_in_both_hulls(kernel, power, mode, overlapping):
     assert np.abs(np.tensordot(witness * y, features, 1)).max() < 1e-13
 
 
+def test_a_witness_in_hundreds_of_polynomial_features():
+    random = np.random.default_rng(0)
+    X, y = random.normal(size=(1500, 10)), random.choice([-1, 1], 1500)
+    with pytest.raises(svmqp.NotSeparableError) as caught:
+        svmqp.solve(svmqp.HardMargin(X, y, kernel=Polynomial(3, coef0=1)))
+    Z = np.c_[X, np.ones(1500)]
+    assert np.abs(np.einsum("n,ni,nj,nk", caught.value.witness * y, Z, Z, Z)).max() < 1e-10
+
+
 def test_the_same_point_with_both_labels_is_a_witness_under_any_kernel():
     with pytest.raises(svmqp.NotSeparableError) as caught:
         svmqp.solve(svmqp.HardMargin([1, 0.0, 2, -0.0], [0, 0, 1, 1], kernel=RBF(1)))

@@ -3,8 +3,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from sklearn import datasets
-from sklearn import svm as libsvm
+from sklearn import datasets, svm as libsvm
 from sklearn.preprocessing import scale
 
 import svmqp

@@ -127,6 +127,13 @@ def test_intelex(lab, name, settings, classes, weighted):
     assert_read_rightly(verdict, classes * (classes - 1) // 2, tol=1e-6)
 
 
+def test_intelex_with_an_unused_last_column(overlapping):
+    intelex = pytest.importorskip("sklearnex.svm", reason="it has wheels for x86-64 only")
+    X, y = overlapping()
+    X = sparse.csr_matrix(np.c_[X, np.zeros(len(X))])
+    assert verify_model(intelex.SVC(tol=1e-9).fit(X, y), X, y)
+
+
 def test_svc_far_from_the_origin():
     X, y = np.array([[0], [1], [3], [5]]) + 100000.1, [0, 0, 1, 1]
     verdict = verify_model(SVC(kernel="linear", C=10).fit(X, y), X, y)

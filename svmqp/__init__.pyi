@@ -1,0 +1,52 @@
+from . import (
+    conventions as conventions,
+    kernels as kernels,
+    losses as losses,
+    plot as plot,
+    testing as testing,
+)
+from .builders import (
+    SVMProblem as SVMProblem,
+    dual as dual,
+    hard_margin_primal as hard_margin_primal,
+    kernel_dual as kernel_dual,
+    matrices as matrices,
+    primal as primal,
+    soft_margin_primal as soft_margin_primal,
+)
+from .certificate import Certificate as Certificate
+from .comparison import Comparison as Comparison, compare as compare
+from .errors import (
+    BackendError as BackendError,
+    InputError as InputError,
+    NotConvexError as NotConvexError,
+    NotOptimalWarning as NotOptimalWarning,
+    NotSeparableError as NotSeparableError,
+    SvmqpError as SvmqpError,
+    TooLargeError as TooLargeError,
+)
+from .estimators import (
+    SVC as SVC,
+    SVR as SVR,
+    LinearSVC as LinearSVC,
+    NuSVC as NuSVC,
+    NuSVR as NuSVR,
+    OneClassSVM as OneClassSVM,
+)
+from .model import Model as Model, load as load
+from .proof import Proof as Proof, prove as prove
+from .solution import Solution as Solution
+from .solving import recover as recover, solve as solve
+from .svms import (
+    HardMargin as HardMargin,
+    NuMargin as NuMargin,
+    NuRegression as NuRegression,
+    OneClass as OneClass,
+    Regression as Regression,
+    SoftMargin as SoftMargin,
+    Variant as Variant,
+)
+from .tuning import regularization_path as regularization_path, tune as tune
+from .verification import Verdict as Verdict, verify as verify, verify_model as verify_model
+
+__version__: str
