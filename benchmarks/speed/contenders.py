@@ -17,6 +17,7 @@ BACKENDS = [
 
 SOLVE = Contender("solve", OURS, jobs.solve)
 ESTIMATOR = Contender("estimator", OURS, partial(jobs.fit, "svmqp"))
+POOLED_ESTIMATOR = Contender("estimator", OURS, jobs.fit_on_two_processes, "n_jobs=2")
 SVC = Contender("SVC", "SVC", partial(jobs.fit, "sklearn.svm"))
 LINEAR_SVC = Contender(LIBLINEAR, LIBLINEAR, jobs.fit_liblinear)
 TUNING = (

@@ -28,7 +28,8 @@ def rbf(C: float, gamma: float) -> Machine:
 
 def against_scikit_learn(source: Source, machine: Machine, ours: Contender = SOLVE) -> Case:
     note = "" if ours is SOLVE else ours.name
-    return Case(source, machine, (ours, *who.fitters(machine)), note)
+    pooled = (who.POOLED_ESTIMATOR,) if (source, machine) == TASKS[0] else ()
+    return Case(source, machine, (ours, *pooled, *who.fitters(machine)), note)
 
 
 def against_linear_solvers(source: Source) -> Case:
@@ -184,7 +185,7 @@ GROUPS = {
     "tune": Group(
         "10 C × 3 γ × 5 folds, and the refit",
         [Speedup("GridSearchCV", worst=5)],
-        [Case(*case, who.TUNING) for case in (SPLICE, PHONEME_2000)],
+        [Case(*case, who.TUNING) for case in (SPLICE, PHONEME_2000, PHONEME)],
     ),
     "small": Group(
         "200 to 1,000 rows",

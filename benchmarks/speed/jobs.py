@@ -39,6 +39,10 @@ def solve(machine: Machine, data: Data) -> Job:
     return lambda: svmqp.solve(machine.noun(data))
 
 
+def fit_on_two_processes(machine: Machine, data: Data) -> Job:
+    return lambda: _estimator("svmqp", machine).set_params(n_jobs=2).fit(*data)
+
+
 def build_and_recover(form: str, backend: str, machine: Machine, data: Data) -> Job:
     def job() -> Any:
         problem = getattr(svmqp, form)(machine.noun(data))

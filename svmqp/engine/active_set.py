@@ -100,13 +100,13 @@ def _working_set(state: Iterate, free: Indices, lean: Vector | float) -> tuple[I
     within_reach = int(np.count_nonzero(eagerness > -REACH * eagerness.max()))
     if len(free) > MOST_FREE:
         free = np.sort(free[np.argsort(-eagerness[free])[:MOST_FREE]])
-    count = max(NEWCOMERS, min(within_reach - len(free), len(free) // 2))
+    count = max(NEWCOMERS, min(within_reach - len(free), len(free) // 2, state.qp.size - len(free)))
     # The keenest crowd together, so where there are plenty, a scrambled weight spreads the choice.
     keen = np.flatnonzero(eagerness > 0)
     eagerness[keen] *= (keen * GOLDEN_RATIO + eagerness.max()) % 1
     eagerness[free] = -np.inf
     variables = np.concatenate([free, np.argpartition(eagerness, -count)[-count:]])
-    return np.unique(variables), within_reach <= len(variables)
+    return np.sort(variables), within_reach <= len(variables)
 
 
 def _starting_terms(

@@ -8,72 +8,92 @@ import math
 
 import numpy as np
 
-from svmqp.arrays import EPSILON, Vector
+from svmqp.arrays import EPSILON, Indices, Vector
 from svmqp.engine.clock import Clock
 from svmqp.engine.iterate import Iterate
-from svmqp.engine.semismooth import MOST_NEWTON_STEPS, OuterStep, shift_at
-from svmqp.qp import feasible
+from svmqp.engine.semismooth import outer_step, shift_at
+from svmqp.numerics.rows import spread_sample
+from svmqp.qp import feasible, leftovers
 
-GROWTH = 3.0
-MOST_OUTER_STEPS = 50
+MOST_OUTER_STEPS = 60
+# σ grows by this over the number of Newton steps that the last one took, within these limits.
+GROWTH, LEAST_GROWTH, MOST_GROWTH = 22.0, 1.5, 15.0
 # The first σ makes a row about this much stiffer than the regulariser, unless the box is smaller.
-FIRST_STIFFNESS = 60.0
+FIRST_STIFFNESS = 600.0
 # A good start may begin with a σ up to this many times larger.
 HEAD_START = 1e5
+# A row sits a step out if it is further from the margin than this times its last move.
+CAUTION = 0.6
 
 
 def augment(state: Iterate, clock: Clock) -> bool:
     """Improve β and w together, as a rule all the way to rounding. Returns whether so."""
     qp, width = state.qp, len(state.w)
-    assert state.features is not None
     unit = float(np.ptp(qp.target)) / 2 or float(np.ptp(state.pull)) or 1.0
-    point, active = np.concatenate([state.w, state.offsets]), state.every.variables
-    residuals, sigma = _residuals(state, point), _first_sigma(state, unit)
-    converged, previous = False, math.inf
+    point, totals = np.concatenate([state.w, state.offsets]), _totals(state)
+    state.w, state.offsets = point[:width], point[width:]
+    active = state.every.variables
+    _update_pulls(state, active, point)
+    # For each variable, a lower bound on how far its pull is from making it move.
+    clearance = -state.eagerness()
+    sigma, worst, converged = _first_sigma(state, unit, -clearance.min()), math.inf, False
     for _ in range(MOST_OUTER_STEPS):
         if not clock.allows(state.estimate_gap):
             break
-        implied = state.features.combine(qp.rows[: state.real], state.beta[: state.real])
-        steps = OuterStep(state, active, sigma, residuals[active]).solve(point, implied)
-        before, residuals = residuals, _residuals(state, point)
-        state.pull = residuals - qp.ridge * state.beta
-        state.w, state.offsets = point[:width], point[width:]
+        before = point.copy()
+        steps = outer_step(state, active, sigma, state.pull[active], point, totals)
+        before -= point
+        # By Cauchy-Schwarz no pull moved by more than this, so most need not be looked at.
+        reach = state.lengths * math.sqrt(before[:width] @ before[:width])
+        reach += np.abs(before[width:]).max()
+        clearance -= reach
+        clearance[active] = 0.0
+        near = (clearance <= reach).nonzero()[0]
+        moved, eagerness = _update_pulls(state, near, point), state.eagerness(among=near)
+        clearance[near] = -eagerness
 
-        eagerness = state.eagerness()
-        worst = float(eagerness.max())
+        previous, worst = worst, float(eagerness.max())
         noise = 16 * EPSILON * (unit + float(np.abs(state.offsets).max()))
-        converged, previous = worst <= noise or previous / 2 < worst < 1e4 * noise, worst
-        if converged:
+        if converged := worst <= noise or previous / 2 < worst < 1e4 * noise:
+            _last_digits(state, sigma, point)
             break
-        # Rows that are clearly at a bound sit the next step out.
-        moved = np.abs(residuals - before)
-        active = np.flatnonzero(eagerness >= -(2 * moved + max(worst, moved.mean())))
-        sigma *= GROWTH ** (3 if steps <= 2 else 1 if steps < MOST_NEWTON_STEPS / 2 else 0)
-    if converged:
-        _last_digits(state, sigma, point)
+        active = near[eagerness >= -CAUTION * (moved + max(worst, moved.sum() / len(near)))]
+        sigma *= min(max(GROWTH / max(steps, 1), LEAST_GROWTH), MOST_GROWTH)
     state.beta = feasible(qp, state.beta)
     return converged
 
 
-def _last_digits(state: Iterate, sigma: float, point: Vector) -> None:
-    """σ has magnified the residuals' rounding in β. A step on precise ones undoes that."""
-    qp, free = state.qp, np.flatnonzero(state.free)
+def _update_pulls(state: Iterate, variables: Indices, point: Vector) -> Vector:
+    """Returns how far each one moved."""
+    qp = state.qp
+    which = slice(None) if len(variables) == qp.size else variables
+    pull = shift_at(state, variables, qp.rows[which], point) + qp.target[which]
+    pull -= qp.ridge[which] * state.beta[which]
+    moved: Vector = np.abs(pull - state.pull[which])
+    state.pull[which] = pull
+    return moved
+
+
+def _totals(state: Iterate) -> Vector:
     assert state.features is not None
-    implied = state.features.precise_combine(qp.rows[: state.real], state.beta[: state.real])[0]
+    support = np.flatnonzero(state.beta[: state.real])
+    implied = state.features.precise_combine(state.qp.rows[support], state.beta[support])[0]
+    return np.concatenate([-implied, leftovers(state.qp, state.beta)])
+
+
+def _last_digits(state: Iterate, sigma: float, point: Vector) -> None:
+    """σ has magnified the pulls' rounding in β. A step on precise ones undoes that."""
+    free, totals = np.flatnonzero(state.free), _totals(state)
     if len(free):
         state.refresh(free, precise=True)
-        residuals = (state.pull + qp.ridge * state.beta)[free]
-        OuterStep(state, free, sigma, residuals).solve(point, implied)
+        outer_step(state, free, sigma, state.pull[free], point, totals)
     else:
-        state.w = implied
+        state.w = 0.0 - totals[: len(state.w)]
 
 
-def _first_sigma(state: Iterate, unit: float) -> float:
-    sigma = FIRST_STIFFNESS / (float(state.lengths @ state.lengths) / state.qp.size or 1.0)
-    sigma = min(sigma, float(np.median(state.qp.upper - state.qp.lower)) / unit)
-    violation = max(float(state.eagerness().max()), EPSILON * unit)
-    return sigma * min(max(0.01 * unit / violation, 1.0), HEAD_START)
-
-
-def _residuals(state: Iterate, point: Vector) -> Vector:
-    return state.qp.target + shift_at(state, state.every.variables, state.qp.rows, point)
+def _first_sigma(state: Iterate, unit: float, violation: float) -> float:
+    qp = state.qp
+    sigma = FIRST_STIFFNESS / (float(state.lengths @ state.lengths) / qp.size or 1.0)
+    widths = np.sort(spread_sample(qp.upper) - spread_sample(qp.lower))
+    sigma = min(sigma, float(widths[len(widths) // 2]) / unit)
+    return sigma * min(max(0.01 * unit / max(violation, EPSILON * unit), 1.0), HEAD_START)

@@ -5,25 +5,22 @@ from decimal import Decimal
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.linalg import lapack
 
 from svmqp.arrays import EPSILON, Indices, Matrix, Vector
 from svmqp.engine import pivoting
+from svmqp.engine.basis import first_basis
 from svmqp.engine.clock import Clock
 from svmqp.engine.iterate import Iterate
-from svmqp.engine.pivoting import BASIC, OUTSIDE, VACANT, Basis, Block
+from svmqp.engine.pivoting import Block
 from svmqp.engine.smo import smo
 from svmqp.kernels.base import as_decimals
 from svmqp.kernels.convexity import not_convex
 from svmqp.kernels.standard import Polynomial
-from svmqp.numerics.compiling import compiled
 from svmqp.numerics.doubled import DOUBLED_ERROR
 from svmqp.qp import leftovers
 
 # Curvature below this share of the terms that make it up is rounding.
 FLAT = 4 * EPSILON
-# The first factor takes only variables whose curvature is well clear of that.
-FIRST_PIVOT = 1e-12
 # Enough digits for a quartic kernel on data eight digits from the origin, and its square.
 DECIMAL_DIGITS = 160
 # In a block this large, a pivot costs as much as hundreds of SMO steps, so those go first.
@@ -129,7 +126,7 @@ def _run(block: Block, state: Iterate, rounding: Any, clock: Clock) -> Vector | 
     outcome, pivots_left = pivoting.FULL, 30 * count + 200
     while outcome in (pivoting.FULL, pivoting.PAUSED) and pivots_left > 0 and not clock.expired:
         if outcome == pivoting.FULL:
-            basis, size = _first_basis(block, len(state.offsets))
+            basis, size = first_basis(block, len(state.offsets))
         work = count * (size + 16) * (500 if in_decimal else 1)
         pivots = int(min(max(WORK_BETWEEN_PAUSES / work, 12), 2 * count + 16))
         outcome, size = pivot(block, basis, size, rounding, ray_slack, pivots)
@@ -142,53 +139,6 @@ def _run(block: Block, state: Iterate, rounding: Any, clock: Clock) -> Vector | 
         H = block.H[:, :count].astype(np.float64)
         raise not_convex(direction @ H @ direction / (direction @ direction), bound=True)
     return direction if outcome == pivoting.RAY else None
-
-
-def _first_basis(block: Block, groups: int) -> tuple[Basis, int]:
-    """As many free variables as are clearly independent, by a pivoted Cholesky factorisation."""
-    count, dtype = len(block.step), block.H.dtype
-    free = (block.below < block.step) & (block.step < block.above)
-    # A short reference takes the fewest digits from the differences.
-    order = np.lexsort((block.lengths.astype(np.float64), ~free))
-    references = np.array([order[np.argmax(block.group[order] == g)] for g in range(groups)])
-    roles = np.full(count, OUTSIDE)
-    roles[references], free[references] = BASIC, False
-    others, rank = np.flatnonzero(free), 0
-    if not dtype.hasobject and len(others):
-        scales = block.lengths[others] + block.lengths[references[block.group[others]]] + 1e-150
-        paired = np.empty((len(others), len(others)))
-        _pair_hessian(block.H, others, references[block.group[others]], 1 / scales, paired)
-        factor, order, rank, _ = lapack.dpstrf(paired.T, FIRST_PIVOT, lower=1, overwrite_a=1)
-        order = order[:rank] - 1
-        if rank and factor[0, 0] ** 2 <= FIRST_PIVOT:  # LAPACK does not test the first pivot.
-            rank = 0
-
-    places = 3 * count if dtype.hasobject else rank + min(count, 64 + rank // 4) + 8
-    zero = block.noise[0] * 0
-    U = np.full((places, places), zero) if dtype.hasobject else np.zeros((places, places))
-    D, members = np.full(places, zero + 1), np.full(places, VACANT)
-    if rank:
-        members[:rank], roles[others[order]] = others[order], BASIC
-        diagonal = factor.diagonal()[:rank] * scales[order]
-        np.multiply(factor.T[:rank, :rank], scales[order], out=U[:rank, :rank])
-        U[:rank, :rank] /= diagonal[:, None]
-        D[:rank] = diagonal**2
-    return Basis(roles, references, members, U, D, np.full((2, places), zero)), int(rank)
-
-
-@compiled
-def _pair_hessian(
-    H: Matrix, others: Indices, references: Indices, scales: Vector, out: Matrix
-) -> None:
-    """The upper triangle of the Hessian for moves that each raise one and lower its reference."""
-    for i in range(len(others)):
-        row, base = H[others[i]], H[references[i]]
-        for j in range(i):
-            out[i, j] = 0.0
-        for j in range(i, len(others)):
-            v, reference = np.uint64(others[j]), np.uint64(references[j])
-            entry = (row[v] - base[v]) - (row[reference] - base[reference])
-            out[i, j] = entry * scales[i] * scales[j]
 
 
 def _outcome(

@@ -6,19 +6,20 @@ from typing import Any
 import numpy as np
 
 from svmqp.arrays import Indices, Vector
+from svmqp.certificate.offsets import middle
 from svmqp.engine.clock import Clock
 from svmqp.engine.iterate import Iterate
 from svmqp.engine.selection import Active
 from svmqp.engine.smo import smo
 from svmqp.kernels.swept import FLOAT32_RANGE
 
-WORKING_SET = 512
-# Once so few variables are in play, one block of them all is quicker than more rounds.
-WHOLE_BLOCK = 1024
+# A working set is twice as large as the support, within these limits. Once no more than twice that are
+# in play, one block of them all is quicker than more rounds.
+SMALLEST_SET, LARGEST_SET = 256, 512
 # A working set is solved until its violation has fallen to this share of the whole problem's.
 INNER_REDUCTION = 0.1
 # The head start ends with the KKT violation at this share of a typical pull.
-ACCURACY = 1e-3
+ACCURACY = 3e-3
 # Past this many steps for each variable, SMO is crawling and Newton steps will do better.
 CRAWL_STEPS = 25
 # One crawl is put up with for each so many free variables, as they make Newton steps dearer.
@@ -42,7 +43,8 @@ def decompose(state: Iterate, dtype: Any, clock: Clock) -> bool:
     dropped: list[tuple[Indices, Vector]] = []
     crawls, tolerance, first = 0, 0.0, 0.0
     for rounds in range(200 + state.qp.size // 8):
-        places, extremes = active.keenest(kept, WORKING_SET - len(kept))
+        size = min(max(2 * int(np.count_nonzero(state.beta)), SMALLEST_SET), LARGEST_SET)
+        places, extremes = active.keenest(kept, max(size - len(kept), size // 2))
         worst = max(top - bottom for top, bottom in extremes.tolist())
         first, review = first or worst, rounds % REVIEW_ROUNDS == 1
         if review or not rounds or worst <= tolerance:
@@ -54,16 +56,18 @@ def decompose(state: Iterate, dtype: Any, clock: Clock) -> bool:
             _catch_up(state, dropped, dtype)
             active, kept = Active(state, state.every.variables), kept[:0]
             continue
-        if review and (settled := active.settled(extremes)).mean() > WORTH_DROPPING:
+        if review and np.count_nonzero(settled := active.settled(extremes)) > WORTH_DROPPING * len(
+            settled
+        ):
             dropped.append((active.variables[settled], state.beta.copy()))
             active = Active(state, active.variables[~settled])
             places = (np.cumsum(~settled) - 1)[places[~settled[places]]]
 
         goal = max(INNER_REDUCTION * worst, tolerance / 2)
-        if len(active.variables) <= (WHOLE_BLOCK if rounds else WORKING_SET):
+        if len(active.variables) <= (2 * size if rounds else size):
             places, goal = np.arange(len(active.variables)), (tolerance or ACCURACY * worst) / 4
         variables = active.variables[places]
-        centres = np.where(np.isfinite(extremes), extremes, 0.0).mean(axis=1)
+        centres = np.array([middle((bottom, top)) for top, bottom in extremes.tolist()])
         pull = active.pull[places] - centres[state.qp.group[variables]]
         most_steps = CRAWL_STEPS * max(len(variables), 40)
         beta, steps = smo(state, variables, state.hessian(variables, dtype), pull, goal, most_steps)
@@ -72,7 +76,7 @@ def decompose(state: Iterate, dtype: Any, clock: Clock) -> bool:
         crawls += steps == most_steps
         if stuck or (crawls and crawls * FREE_PER_CRAWL > np.count_nonzero(state.free)):
             break
-        kept = places[-min(WORKING_SET, len(places)) // 2 :]
+        kept = places[-min(size, len(places)) // 2 :]
     active.publish()
     _catch_up(state, dropped, dtype)
     return not worst > tolerance
@@ -84,7 +88,7 @@ def _tolerance(state: Iterate, first_violation: float, dtype: Any) -> float:
     scale = abs(state.objective()) / weight if weight else 0.0
     if state.qp.sums.sum():
         scale = min(scale, first_violation)
-    noise = 8 * np.finfo(dtype).eps * math.sqrt(terms @ terms) * state.lengths.mean()
+    noise = 8 * np.finfo(dtype).eps * math.sqrt(terms @ terms) * state.lengths.sum() / len(terms)
     return float(max(ACCURACY * scale, noise))
 
 

@@ -85,14 +85,14 @@ def minimize(qp: DualQP, start: Candidate | None, tol: float, clock: Clock) -> A
 def _first_answer(state: Iterate, start: Candidate | None, clock: Clock) -> None:
     """On most problems this is also the last."""
     features, size = state.features, state.qp.size
-    if features is None and size <= ONE_BLOCK:
-        begin(state, start, np.float64)
-    elif features is not None and features.width <= min(FEW_FEATURES, size):
+    if features is not None and features.width <= min(FEW_FEATURES, size):
         begin(state, start, np.float64)
         if augment(state, clock) or not state.may_be_unbounded or clock.expired:
             snap_to_bounds(state, state.every.variables)
             return
         state.restart()  # A ray is found soonest from the origin.
+    elif size <= ONE_BLOCK:
+        begin(state, start, np.float64)
     else:
         dtype = rough_dtype(state)
         begin(state, start, dtype)

@@ -6,15 +6,15 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
-from svmqp.arrays import EPSILON, Indices, Mask, Matrix, Points, Vector
+from svmqp.arrays import EPSILON, Indices, Mask, Matrix, Vector
 from svmqp.certificate import Scores, relative_gap
 from svmqp.certificate.offsets import middle, offset_interval
 from svmqp.kernels.gram import Gram
 from svmqp.kernels.standard import Linear
+from svmqp.numerics.centring import exactly_centred
+from svmqp.numerics.compiling import compiled
 from svmqp.numerics.lanes import aligned
-from svmqp.numerics.rows import dense, spread_sample
 from svmqp.qp import Candidate, DualQP, Merge, feasible
 
 # Decimal multiply-adds that one solve may spend: a few seconds' worth. A hard margin gets more,
@@ -48,7 +48,7 @@ class Iterate:
         self.real = qp.size
         self.twinned = whole.size > whole.gram.size
         if whole.is_balanced and qp.gram.features is not None:
-            centred = _centred(qp.gram.features)
+            centred = exactly_centred(qp.gram.features)
             qp = qp if centred is qp.gram.features else replace(qp, gram=Gram(Linear(), centred))
         self.qp = qp = qp if qp.fixes_sums else _with_slack(qp)
         self.features = qp.gram.feature_tiles
@@ -83,11 +83,12 @@ class Iterate:
     def free(self) -> Mask:
         return (self.qp.lower < self.beta) & (self.beta < self.qp.upper)
 
-    def eagerness(self, lean: Vector | float = 0.0) -> Vector:
+    def eagerness(self, lean: Vector | float = 0.0, among: Indices | None = None) -> Vector:
         """Each pull, positive where the variable has room to follow it."""
-        pull = self.pull + lean
-        rising = np.where(self.beta < self.qp.upper, pull, -math.inf)
-        return np.where(self.beta > self.qp.lower, np.maximum(rising, -pull), rising)
+        among = self.every.variables if among is None else among
+        out, pull = np.empty(len(among)), self.pull + lean if np.ndim(lean) else self.pull
+        _eagerness(pull, self.beta, self.qp.lower, self.qp.upper, among, out)
+        return out
 
     def objective(self) -> float:
         """The dual, as far as `pull` is up to date."""
@@ -197,6 +198,16 @@ class Iterate:
         return values
 
 
+@compiled
+def _eagerness(
+    pull: Vector, beta: Vector, lower: Vector, upper: Vector, among: Indices, out: Vector
+) -> None:
+    for i in range(len(among)):
+        v = np.uint64(among[i])
+        rising = pull[v] if beta[v] < upper[v] else -np.inf
+        out[i] = max(rising, -pull[v] if beta[v] > lower[v] else -np.inf)
+
+
 def _with_slack(qp: DualQP) -> DualQP:
     return DualQP(
         qp.gram,
@@ -208,24 +219,3 @@ def _with_slack(qp: DualQP) -> DualQP:
         group=np.append(qp.group, 0),
         sums=qp.sums,
     )
-
-
-def _centred(X: Points) -> Points:
-    """X with its far-off columns moved to the origin, exactly.
-
-    By Sterbenz's lemma x − c has no rounding if they are within a factor of two. Any other column
-    is already no further from the origin than it is wide.
-    """
-    if not _is_far(spread_sample(X)).any() or not (far := _is_far(X)).any():
-        return X
-    centre = np.where(far, dense(X[:1])[0], 0.0)
-    if sparse.issparse(X):
-        return sparse.csr_array((X.data - centre[X.indices], X.indices, X.indptr), X.shape)
-    return X - centre
-
-
-def _is_far(X: Points) -> Mask:
-    if sparse.issparse(X) and np.bincount(X.indices, minlength=1).max() < X.shape[0]:
-        return np.zeros(X.shape[1], bool)
-    low, high = (dense(end).ravel() for end in (X.min(axis=0), X.max(axis=0)))
-    return ((low > 0) & (high <= 2 * low)) | ((high < 0) & (low >= 2 * high))

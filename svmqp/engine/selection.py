@@ -6,8 +6,8 @@ from svmqp.arrays import Indices, Mask, Matrix, Vector
 from svmqp.engine.iterate import Iterate
 from svmqp.numerics.compiling import reordered
 
-# The directions of the two rows of gates that each group has.
-RISE, FALL = 1.0, -1.0
+# The direction of each row of gates.
+DIRECTIONS = np.array([1.0, -1.0, 1.0, -1.0])
 
 
 class Active:
@@ -32,7 +32,7 @@ class Active:
         """
         shape = (len(self.gates), max(count // len(self.gates), 1))
         keys, places, held = np.full(shape, -np.inf), np.full(shape, -1), self.gates[:, kept]
-        directions = np.tile([RISE, FALL], len(self.gates) // 2)
+        directions = DIRECTIONS[: len(self.gates)]
         extremes = (held + directions[:, None] * self.pull[kept]).max(axis=1, initial=-np.inf)
         self.gates[:, kept] = -np.inf
         _best_of_each_hand(self.pull, self.gates, directions, keys, places)

@@ -13,23 +13,19 @@ import math
 from typing import Any
 
 import numpy as np
-from scipy.linalg import blas, lapack
 
-from svmqp.arrays import EPSILON, Indices, Matrix, Vector
+from svmqp.arrays import Indices, Vector
+from svmqp.engine.curvature import Curvature
 from svmqp.engine.iterate import Iterate
-from svmqp.numerics.compiling import compiled, reordered
-from svmqp.numerics.rows import Rows, extent
-from svmqp.qp import leftovers
+from svmqp.numerics.compiling import reordered
 
 MOST_NEWTON_STEPS = 50
 # An outer step is solved until the Newton decrement is this share of the step's own size.
 INNER_ACCURACY = 0.02
-# Dense rows go to BLAS in batches of this many values.
-BATCH_VALUES = 1 << 17
 
 
 def shift_at(state: Iterate, variables: Indices, rows: Indices, point: Vector) -> Vector:
-    """μ − w·x"""
+    """μ − w·x, where `point` is (w, μ)."""
     assert state.features is not None
     width = state.features.width
     scores = state.features.times(rows, point[:width])
@@ -40,125 +36,63 @@ def shift_at(state: Iterate, variables: Indices, rows: Indices, point: Vector) -
     return shift
 
 
-class OuterStep:
-    """One outer step, on the variables `active`, with the others held where they are."""
+def outer_step(
+    state: Iterate, active: Indices, sigma: float, pulls: Vector, point: Vector, totals: Vector
+) -> int:
+    """Move `point` to the minimum and set β on `active`. Returns the number of Newton steps.
 
-    def __init__(self, state: Iterate, active: Indices, sigma: float, residuals: Vector) -> None:
-        qp = state.qp
-        assert state.features is not None
-        self.state, self.features, self.active, self.sigma = state, state.features, active, sigma
-        self.rows, self.group = qp.rows[active], qp.group[active]
-        self.lower, self.upper, self.anchor = qp.lower[active], qp.upper[active], state.beta[active]
-        self.gain = 1 / (qp.ridge[active] + 1 / sigma)
-        self.unclipped = self.anchor + (residuals - qp.ridge[active] * self.anchor) * self.gain
-        self.real = len(active) - (active[-1] == state.real)
+    `totals` is (−Σβx, each sum's excess), which is the gradient but for w, and is kept up to date.
+    """
+    qp, features = state.qp, state.features
+    assert features is not None
+    rows, group, width = qp.rows[active], qp.group[active], features.width
+    lower, upper, anchor = qp.lower[active], qp.upper[active], state.beta[active]
+    gain = 1 / (qp.ridge[active] + 1 / sigma)
+    unclipped, beta = anchor + pulls * gain, anchor.copy()
+    # The slack variable, if it is here, is last and has no row.
+    real = len(active) - (active[-1] == state.real)
+    curvature = Curvature(features, rows[:real], group, gain, len(qp.sums))
+    change, inside = np.empty(len(active)), np.empty(len(active), bool)
 
-    def solve(self, point: Vector, implied: Vector) -> int:
-        """Move `point`, which is (w, μ), to the minimum and set β. Returns the Newton steps.
-
-        `implied` is Σβx at the start.
-        """
-        state, width = self.state, self.features.width
-        qp, real = state.qp, self.real
-        excess = leftovers(qp, state.beta)
-        beta, bending = self.anchor, np.zeros(len(self.active))
-        hessian, steps = np.zeros((len(point), len(point))), 0
-        while True:
-            latest = self._clipped()
-            change, beta = latest - beta, latest
-            implied += self.features.combine(self.rows[:real], change[:real])
-            excess += np.bincount(self.group, change, len(excess))
-            if steps == MOST_NEWTON_STEPS:
-                break
-            gradient = np.concatenate([point[:width] - implied, excess])
-            bending = self._bend(hessian, bending, self.gain * (beta == self.unclipped))
-            direction = self._newton_step(hessian, gradient)
-            decrement, travelled = -float(gradient @ direction), beta - self.anchor
-            if steps and decrement <= INNER_ACCURACY * float(travelled @ travelled) / self.sigma:
-                break
-            if not decrement > 0:
-                break
-            shift = shift_at(state, self.active, self.rows, direction)
-            own = float(direction[:width] @ direction[:width])
-            length, exact = _line_search(
-                self.unclipped, shift, self.gain, self.lower, self.upper, own, decrement
-            )
-            point += length * direction
-            steps += 1
-            if exact:
-                beta = self._clipped()
-                break
-        state.beta[self.active] = beta
-        return steps
-
-    def _clipped(self) -> Vector:
-        return np.minimum(np.maximum(self.unclipped, self.lower), self.upper)
-
-    def _bend(self, hessian: Matrix, old: Vector, new: Vector) -> Vector:
-        """Make `hessian` Σ newᵥ aᵥaᵥᵀ with a = (x, −e_group), by its changes if they are few."""
-        changed = np.flatnonzero(old != new)
-        weights = new[changed] - old[changed]
-        if len(changed) > np.count_nonzero(new) / 2:
-            hessian[:] = 0
-            changed = np.flatnonzero(new)
-            weights = new[changed]
-        if len(changed) and changed[-1] == self.real:
-            hessian[-1, -1] += weights[-1]
-            changed, weights = changed[:-1], weights[:-1]
-        rows, columns = self.rows[changed], self.features.width + self.group[changed]
-        if not self.features.rows.full:
-            _add_sparse_outer(self.features.rows, rows, columns, weights, hessian)
-            return new
-        batch = BATCH_VALUES // len(hessian) + 1
-        for sign in (1.0, -1.0):
-            picked = np.flatnonzero(sign * weights > 0)
-            for at in range(0, len(picked), batch):
-                part = picked[at : at + batch]
-                A = np.zeros((len(part), len(hessian)))
-                _gather(self.features.rows, rows[part], columns[part], sign * weights[part], A)
-                blas.dsyrk(sign, A.T, 1.0, hessian.T, lower=1, overwrite_c=1)
-        return new
-
-    def _newton_step(self, hessian: Matrix, gradient: Vector) -> Vector:
-        width, lift = self.features.width, 4 * EPSILON
-        # With no row of a group inside its box, only the line search can size that offset's step.
-        regulariser = np.where(np.arange(len(hessian)) < width, 1.0, 1e-9 * self.gain.max())
-        while lift < 1e3:
-            matrix = hessian.copy()
-            matrix.ravel()[:: len(matrix) + 1] += regulariser + lift * np.abs(hessian.diagonal())
-            _, step, failed = lapack.dposv(matrix.T, -gradient, lower=1, overwrite_a=1)
-            if not failed:
-                return np.asarray(step)
-            lift *= 100
-        return np.zeros(len(gradient))
+    steps, exact = 0, False
+    while True:
+        travelled = _clip(unclipped, lower, upper, anchor, beta, change, inside)
+        totals[:width] -= features.combine(rows[:real], change)
+        totals[width:] += np.bincount(group, change, 2) if len(qp.sums) == 2 else change.sum()
+        if exact or steps == MOST_NEWTON_STEPS:
+            break
+        gradient = totals.copy()
+        gradient[:width] += point[:width]
+        direction = curvature.newton_step(inside, gradient)
+        decrement = -float(gradient @ direction)
+        if not decrement > (INNER_ACCURACY * travelled / sigma if steps else 0.0):
+            break
+        shift, own = shift_at(state, active, rows, direction), direction[:width] @ direction[:width]
+        length, smooth = _line_search(unclipped, shift, gain, lower, upper, own, decrement)
+        point += length * direction
+        steps, exact = steps + 1, smooth and curvature.is_exact
+    state.beta[active] = beta
+    return steps
 
 
-@compiled
-def _gather(
-    rows: Rows, which: Indices, offset_columns: Indices, weights: Vector, A: Matrix
-) -> None:
-    for i in range(len(which)):
-        at, _, count = extent(rows.starts, rows.full, which[i])
-        root = math.sqrt(weights[i])
-        for k in range(count):
-            A[i, k] = root * rows.values[at + k]
-        A[i, offset_columns[i]] = -root
-
-
-@compiled
-def _add_sparse_outer(
-    rows: Rows, which: Indices, offset_columns: Indices, weights: Vector, hessian: Matrix
-) -> None:
-    """The upper triangle, given that each row's columns are in order."""
-    for i in range(len(which)):
-        at, _, count = extent(rows.starts, rows.full, which[i])
-        offset = offset_columns[i]
-        hessian[offset, offset] += weights[i]
-        for k in range(count):
-            column, value = rows.columns[at + k], weights[i] * rows.values[at + k]
-            hessian[column, offset] -= value
-            for other in range(k, count):
-                hessian[column, rows.columns[at + other]] += value * rows.values[at + other]
+@reordered
+def _clip(
+    unclipped: Vector,
+    lower: Vector,
+    upper: Vector,
+    anchor: Vector,
+    beta: Vector,
+    change: Vector,
+    inside: Any,
+) -> float:
+    """Bring β up to date, noting its change and which are inside. Returns ‖β − anchor‖²."""
+    travelled = 0.0
+    for v in range(len(beta)):
+        wish = unclipped[v]
+        now = lower[v] if wish < lower[v] else (upper[v] if wish > upper[v] else wish)
+        change[v], beta[v], inside[v] = now - beta[v], now, now == wish
+        travelled += (now - anchor[v]) ** 2
+    return travelled
 
 
 @reordered

@@ -45,7 +45,8 @@ class FeatureTiles(Tiles):
     def block(self, rows: Indices, columns: Indices) -> Matrix:
         if sparse.issparse(self.features):
             return self._swept.block(rows, columns)
-        left = self.features[rows]
+        is_whole = len(rows) == self.count and (rows == np.arange(self.count)).all()
+        left = self.features if is_whole else self.features[rows]
         block: Matrix = left @ (left if columns is rows else self.features[columns]).T
         return block
 

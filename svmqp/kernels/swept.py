@@ -20,8 +20,9 @@ from svmqp.kernels.sweeps import (
     sweep,
 )
 from svmqp.kernels.tiles import SUM_ROUNDINGS, Tiles
+from svmqp.numerics.centring import median_row
 from svmqp.numerics.lanes import aligned, padded
-from svmqp.numerics.rows import Rows, as_rows, dense, make_rows, shifted, spread_sample
+from svmqp.numerics.rows import Rows, as_rows, dense, make_rows, shifted
 from svmqp.numerics.threads import spread
 
 # The RBF exponent is taken as 2γx·z − γ‖x‖² − γ‖z‖² while that cancels at most three digits.
@@ -64,7 +65,7 @@ class SweptTiles(Tiles):
         self.formula = self._swept = formula
         self._centre: Vector | None = None
         if formula.measure == SQUARED:
-            self._centre = _median_row(points)
+            self._centre = median_row(points)
             self.right = self._side(points)
             if self.right.norms.max(initial=0) / 2 <= LARGEST_CANCELLATION:
                 self._swept = Formula(PRODUCT, 1.0, 0.0, EXPONENTIAL)
@@ -213,16 +214,3 @@ def precise_block(formula: Formula, A: Points, B: Points) -> tuple[Matrix, Matri
     high, low = np.empty((2, A.shape[0], transposed.shape[1]))
     precise_sweep(formula, A.take(order, axis=1), transposed, int(is_faint.sum()), high, low)
     return high[:, :count].copy(), low[:, :count].copy()
-
-
-def _median_row(points: Points) -> Vector:
-    """A centre that also turns a column's usual value, if it has one, into a skipped zero."""
-    centre = np.zeros(points.shape[1])
-    if points.shape[0] == 0:
-        return centre
-    sample, crowded = spread_sample(points), np.s_[:]
-    middle = sample.shape[0] // 2
-    if sparse.issparse(sample):
-        crowded = np.flatnonzero(np.bincount(sample.indices) > middle)  # type: ignore[assignment]
-    centre[crowded] = np.sort(dense(sample[:, crowded]), axis=0)[middle]
-    return centre

@@ -79,10 +79,10 @@ class Model:
         scores = self.machine_scores(X)
         if self.scheme != "ovo":
             return scores[:, 0] if self.scheme == "single" else scores
-        first, second = self._pair_members
-        wins = (scores >= 0).astype(np.float64)
-        totals = scores @ (second - first)
-        ranked: Matrix = wins @ second + (1 - wins) @ first + totals / (3 * (np.abs(totals) + 1))
+        # A class wins each pair in which it is negative, unless that machine says otherwise.
+        votes = (self._sides @ (scores.T >= 0)).T + np.arange(self._sides.shape[0])[::-1]
+        totals = (self._sides @ scores.T).T
+        ranked: Matrix = votes + totals / (3 * (np.abs(totals) + 1))
         return ranked
 
     def predict(self, X: Any) -> Labels:
@@ -117,12 +117,12 @@ class Model:
         return sparse.csr_array(self.coefs.T) if len(self.offsets) > 1 else self._weights.T
 
     @cached_property
-    def _pair_members(self) -> tuple[Any, Any]:
-        """Two pairs × classes indicators: each machine's negative class, and its positive one."""
+    def _sides(self) -> Any:
+        """Classes × pairs: 1 for each machine's positive class, and −1 for its negative one."""
         assert self.classes is not None
         first, second = np.triu_indices(len(self.classes), 1)
         identity = sparse.eye_array(len(self.classes), format="csr")
-        return identity[first], identity[second]
+        return sparse.csr_array((identity[second] - identity[first]).T)
 
     def _points(self, X: Any) -> Points:
         X = in_order(X, self.metadata.get("columns"))

@@ -128,8 +128,9 @@ def _find_copies(rows: Rows, bits: Any, table: Indices, first: Indices) -> None:
         at, column_at, count = extent(rows.starts, rows.full, i)
         code = np.uint64(0)
         for k in range(count):
-            code = (code ^ bits[at + k]) + np.uint64(rows.columns[column_at + k])
-            code = (code ^ (code >> np.uint64(32))) * np.uint64(0x9E3779B97F4A7C15)
+            term = (bits[at + k] >> np.uint64(32)) ^ bits[at + k]
+            term = (term + np.uint64(rows.columns[column_at + k])) * np.uint64(0x9E3779B97F4A7C15)
+            code += (term ^ (term >> np.uint64(29))) * np.uint64(0xBF58476D1CE4E5B9)
         slot = np.int64(code >> np.uint64(32)) & (len(table) - 1)
         while table[slot] >= 0:
             other_at, other_column_at, other_count = extent(rows.starts, rows.full, table[slot])

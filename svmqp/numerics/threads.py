@@ -16,6 +16,8 @@ from threadpoolctl import LibController, OpenBLASController, ThreadpoolControlle
 # second ends soon enough for Ctrl-C to be answered.
 WORTH_A_THREAD = 4e6
 LONGEST_PIECE = 2e9
+# Past this, smaller pieces pay for themselves by keeping a slow thread from holding up the rest.
+WORTH_BALANCING = 2e8
 
 _lock = threading.Lock()
 _holders = 0
@@ -88,7 +90,7 @@ def spread(task: Callable[[slice], None], count: int, cost: float, step: int = 1
         task(slice(0, count))
         return
     threads = thread_count()
-    pieces = max(cost / LONGEST_PIECE, threads * min(4, cost // WORTH_A_THREAD))
+    pieces = max(cost / LONGEST_PIECE, threads * (4 if cost > WORTH_BALANCING else 1))
     length = step * int(-(-count // (pieces * step)))
     queue = deque(slice(at, min(at + length, count)) for at in range(0, count, length))
 

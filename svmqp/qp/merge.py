@@ -9,6 +9,9 @@ from svmqp.numerics.doubled import grouped_sums
 from svmqp.numerics.rows import as_rows, first_copies
 from svmqp.qp.problem import DualQP
 
+# In a problem that is not small, merging this share of the rows costs more than it saves.
+FEW_COPIES, SMALL = 0.03, 500
+
 
 class Merge:
     """`qp` is the smaller problem; `gather` and `scatter` carry β to it and back."""
@@ -16,7 +19,8 @@ class Merge:
     def __init__(self, whole: DualQP) -> None:
         self.whole = self.qp = whole
         points, has_room = whole.gram.first_copy[whole.rows], whole.lower < whole.upper
-        if has_room.all() and (points == whole.rows).all():
+        copies = np.count_nonzero(points != whole.rows)
+        if has_room.all() and copies <= FEW_COPIES * whole.size * (whole.size > SMALL):
             return
         self._kept = kept = np.flatnonzero(has_room)
         low = np.broadcast_to(whole.target_low, whole.size)

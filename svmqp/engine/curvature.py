@@ -1,0 +1,100 @@
+"""The Hessian of the rounded primal in (w, μ): I on w, plus Σ gainᵥ aᵥaᵥᵀ with a = (x, −e_group).
+
+The sum runs over the variables inside their box.
+"""
+
+import math
+
+import numpy as np
+from scipy.linalg import blas, lapack
+
+from svmqp.arrays import EPSILON, Indices, Mask, Matrix, Vector
+from svmqp.kernels.features import FeatureTiles
+from svmqp.numerics.compiling import compiled
+from svmqp.numerics.rows import Rows, extent
+
+# With more rows inside than this for each feature, a sample of them gives as good a step.
+SAMPLED_PER_FEATURE = 25
+# Dense rows go to BLAS in batches of this many values, unless a plain loop takes fewer steps.
+BATCH_VALUES = 1 << 15
+PLAIN_LOOP_WORK = 20_000
+
+
+class Curvature:
+    """For variables with these `rows`. One more entry in `group` is a variable with no row."""
+
+    def __init__(
+        self, features: FeatureTiles, rows: Indices, group: Indices, gain: Vector, groups: int
+    ) -> None:
+        self._data, self._rows, self._gain = features.rows, rows, gain
+        self._columns, size = features.width + group, features.width + groups
+        self._sum, self._counted = np.zeros((size, size)), np.zeros(len(group), bool)
+        # With no row of a group inside its box, only the line search can size that offset's step.
+        self._diagonal = np.ones(size)
+        self._diagonal[features.width :] = 1e-9 * gain.max()
+        self.is_exact = True
+
+    def newton_step(self, inside: Mask, gradient: Vector) -> Vector:
+        self._update(inside)
+        lift, size = 4 * EPSILON, len(gradient)
+        while lift < 1e3:
+            matrix = self._sum.copy()
+            matrix.ravel()[:: size + 1] += self._diagonal + lift * np.abs(self._sum.diagonal())
+            _, step, failed = lapack.dposv(matrix.T, -gradient, lower=1, overwrite_a=1)
+            if not failed:
+                return np.asarray(step)
+            lift *= 100
+        return np.zeros(size)
+
+    def _update(self, inside: Mask) -> None:
+        """By the changes since the last step if they are few, else afresh."""
+        count, real = np.count_nonzero(inside), len(self._rows)
+        stride = max(count // (SAMPLED_PER_FEATURE * len(self._sum)), 1)
+        changed = (inside != self._counted).nonzero()[0]
+        if stride > 1 or not self.is_exact or 2 * len(changed) > count:
+            self._sum[:], self._counted[:] = 0.0, False
+            changed = inside.nonzero()[0]
+        if len(changed) and changed[-1] == real:
+            self._sum[-1, -1] += self._gain[-1] if inside[-1] else -self._gain[-1]
+            changed = changed[:-1]
+        changed = changed[::stride].copy()
+        self._add(changed, self._gain[changed] * np.where(inside[changed], stride, -1))
+        self._counted[:], self.is_exact = inside, stride == 1
+
+    def _add(self, variables: Indices, weights: Vector) -> None:
+        rows, columns, size = self._rows[variables], self._columns[variables], len(self._sum)
+        if not self._data.full or len(rows) * size**2 < PLAIN_LOOP_WORK:
+            _add_outer_products(self._data, rows, columns, weights, self._sum)
+            return
+        batch = max(BATCH_VALUES // size, 256)
+        for sign in (1.0, -1.0):
+            picked = np.flatnonzero(sign * weights > 0)
+            for at in range(0, len(picked), batch):
+                part = picked[at : at + batch]
+                A = np.zeros((len(part), size))
+                _gather(self._data, rows[part], columns[part], sign * weights[part], A)
+                blas.dsyrk(sign, A.T, 1.0, self._sum.T, lower=1, overwrite_c=1)
+
+
+@compiled
+def _gather(rows: Rows, which: Indices, columns: Indices, weights: Vector, A: Matrix) -> None:
+    for i in range(len(which)):
+        at, _, count = extent(rows.starts, True, which[i])
+        root, A[i, columns[i]] = math.sqrt(weights[i]), -math.sqrt(weights[i])
+        for k in range(count):
+            A[i, k] = root * rows.values[at + k]
+
+
+@compiled
+def _add_outer_products(
+    rows: Rows, which: Indices, columns: Indices, weights: Vector, total: Matrix
+) -> None:
+    """The upper triangle, given that each row's columns are in order."""
+    for i in range(len(which)):
+        at, column_at, count = extent(rows.starts, rows.full, which[i])
+        total[columns[i], columns[i]] += weights[i]
+        for k in range(count):
+            column, value = rows.columns[column_at + k], weights[i] * rows.values[at + k]
+            total[column, columns[i]] -= value
+            for other in range(k, count):
+                total[column, rows.columns[column_at + other]] += value * rows.values[at + other]
