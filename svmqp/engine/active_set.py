@@ -11,14 +11,14 @@ from svmqp.engine.iterate import Iterate
 from svmqp.engine.separability import refuse_if_witness
 from svmqp.inputs import LARGEST_VALUE
 
-# The block and its factor take about 1.3 GB at this size.
-MOST_FREE = 6000
+# The block and its factor take about 1 GB at this size, and a second or two to factor.
+MOST_FREE = 5000
 # Pivoting in Decimal takes a few seconds at this size.
 MOST_FREE_IN_DECIMAL = 400
 # A problem this small is one working set, and needs no head start.
 ONE_BLOCK = 320
-# Bounded variables in a working set, at the least.
-NEWCOMERS = 192
+# Bounded variables in a working set, at the least and at the most.
+NEWCOMERS, MOST_NEWCOMERS = 192, 1024
 # The solve may move a pull by this many times the worst violation.
 REACH = 4
 # Its multiples' fractional parts are evenly spread.
@@ -100,7 +100,8 @@ def _working_set(state: Iterate, free: Indices, lean: Vector | float) -> tuple[I
     within_reach = int(np.count_nonzero(eagerness > -REACH * eagerness.max()))
     if len(free) > MOST_FREE:
         free = np.sort(free[np.argsort(-eagerness[free])[:MOST_FREE]])
-    count = max(NEWCOMERS, min(within_reach - len(free), len(free) // 2, state.qp.size - len(free)))
+    count = min(within_reach - len(free), len(free) // 2, MOST_NEWCOMERS, state.qp.size - len(free))
+    count = max(count, NEWCOMERS)
     # The keenest crowd together, so where there are plenty, a scrambled weight spreads the choice.
     keen = np.flatnonzero(eagerness > 0)
     eagerness[keen] *= (keen * GOLDEN_RATIO + eagerness.max()) % 1

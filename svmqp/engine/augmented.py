@@ -12,6 +12,7 @@ from svmqp.arrays import EPSILON, Indices, Vector
 from svmqp.engine.clock import Clock
 from svmqp.engine.iterate import Iterate
 from svmqp.engine.semismooth import outer_step, shift_at
+from svmqp.inputs import LARGEST_VALUE
 from svmqp.numerics.rows import spread_sample
 from svmqp.qp import feasible, leftovers
 
@@ -42,6 +43,9 @@ def augment(state: Iterate, clock: Clock) -> bool:
             break
         before = point.copy()
         steps = outer_step(state, active, sigma, state.pull[active], point, totals)
+        if not np.abs(point).max() < LARGEST_VALUE > np.abs(state.beta[active]).max():
+            state.restart()  # The Hessian was nothing but rounding.
+            break
         before -= point
         # By Cauchy-Schwarz no pull moved by more than this, so most need not be looked at.
         reach = state.lengths * math.sqrt(before[:width] @ before[:width])

@@ -12,6 +12,8 @@ from svmqp.qp import feasible
 MOST_ROUNDS = 40
 # Each Newton system is solved only this far, as the bounds that hold may still change.
 REDUCTION = 1e-3
+# Pulls within this many times their rounding may stop falling, and that is then convergence.
+NEAR_NOISE = 100
 
 
 def descend(state: Iterate, most_iterations: int, dtype: Any, clock: Clock) -> bool:
@@ -27,7 +29,7 @@ def descend(state: Iterate, most_iterations: int, dtype: Any, clock: Clock) -> b
         noise += EPSILON * np.abs(qp.target + state.offsets[qp.group])
         moving = np.flatnonzero(state.free | (state.eagerness() > noise))
         excess = float((state.eagerness() / (noise + 1e-300)).max())
-        if excess <= 4 or previous / 2 < excess < 100:
+        if excess <= 4 or previous / 2 < excess < NEAR_NOISE:
             return True
         if not clock.allows(state.estimate_gap):
             return False
@@ -35,8 +37,8 @@ def descend(state: Iterate, most_iterations: int, dtype: Any, clock: Clock) -> b
         step, achieved = _newton_step(state, moving, most_iterations, dtype, clock)
         beta = state.beta.copy()
         beta[moving] += step
-        if not _advance(state, feasible(qp, beta), dtype) or achieved > 30 * REDUCTION:
-            return False
+        if not _advance(state, feasible(qp, beta), dtype) or achieved > 10 * REDUCTION:
+            return excess < NEAR_NOISE
     return False
 
 

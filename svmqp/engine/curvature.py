@@ -13,7 +13,7 @@ from svmqp.kernels.features import FeatureTiles
 from svmqp.numerics.compiling import compiled
 from svmqp.numerics.rows import Rows, extent
 
-# With more rows inside than this for each feature, a sample of them gives as good a step.
+# Far from the optimum, a sample of this many rows for each feature gives as good a step as all.
 SAMPLED_PER_FEATURE = 25
 # Dense rows go to BLAS in batches of this many values, unless a plain loop takes fewer steps.
 BATCH_VALUES = 1 << 15
@@ -34,8 +34,8 @@ class Curvature:
         self._diagonal[features.width :] = 1e-9 * gain.max()
         self.is_exact = True
 
-    def newton_step(self, inside: Mask, gradient: Vector) -> Vector:
-        self._update(inside)
+    def newton_step(self, inside: Mask, gradient: Vector, may_sample: bool) -> Vector:
+        self._update(inside, may_sample)
         lift, size = 4 * EPSILON, len(gradient)
         while lift < 1e3:
             matrix = self._sum.copy()
@@ -46,10 +46,10 @@ class Curvature:
             lift *= 100
         return np.zeros(size)
 
-    def _update(self, inside: Mask) -> None:
+    def _update(self, inside: Mask, may_sample: bool) -> None:
         """By the changes since the last step if they are few, else afresh."""
         count, real = np.count_nonzero(inside), len(self._rows)
-        stride = max(count // (SAMPLED_PER_FEATURE * len(self._sum)), 1)
+        stride = max(count // (SAMPLED_PER_FEATURE * len(self._sum)), 1) if may_sample else 1
         changed = (inside != self._counted).nonzero()[0]
         if stride > 1 or not self.is_exact or 2 * len(changed) > count:
             self._sum[:], self._counted[:] = 0.0, False

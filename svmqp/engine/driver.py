@@ -34,8 +34,9 @@ LARGEST_LEAN = 1e-7
 # A row that lies on the margin with α = 0 can be left this many roundings off it.
 DEGENERATE = 100.0
 # With more free variables than this, conjugate gradients are tried before a dense factor.
-MANY_FREE = 2500
-MANY_FREE_IN_FEATURES = 500
+MANY_FREE, MANY_FREE_IF_SPARSE = 3000, 500
+# The factor costs free³, and a step free², or less with sparse features.
+FREE_PER_ITERATION, FREE_PER_SPARSE_ITERATION = 70, 10
 # Up to this many free variables, Decimal pivoting takes well under a second.
 QUICK_IN_DECIMAL = 60
 # What to try, in order, while the certificate is not content: how precisely to work, and how many
@@ -60,8 +61,8 @@ def minimize(qp: DualQP, start: Candidate | None, tol: float, clock: Clock) -> A
             refuse_if_conflicting(qp)
         state = Iterate(qp)
         _first_answer(state, start, clock)
-        if snap_to_bounds(state, state.every.variables, DEGENERATE):
-            # Those that do belong inside their box come back.
+        if snap_to_bounds(state, state.every.variables, DEGENERATE) and state.features is None:
+            # That moved the scores, as it cannot where w is kept beside β.
             settle(state, Effort.PLAIN, 0.0, clock)
         best = latest = _judge(state, Effort.PLAIN, 0.0, tol, clock)
         for effort, grains in ATTEMPTS:
@@ -72,7 +73,10 @@ def minimize(qp: DualQP, start: Candidate | None, tol: float, clock: Clock) -> A
                 if clock.expired or (grains and not lean.any()):
                     break
                 state.adopt(latest.scores)
-                settle(state, effort, _lean(state.qp, state.beta, latest, grains), clock)
+                if _has_few_features(state) and state.free.sum() > MANY_FREE:
+                    augment(state, clock)  # A block of so many rows would be slow and no better.
+                else:
+                    settle(state, effort, _lean(state.qp, state.beta, latest, grains), clock)
                 latest, error = _judge(state, effort, lean, tol, clock), best.certificate.error
                 best = min(latest, best, key=lambda result: result.certificate.error)
                 if not latest.certificate.error < error / 2:
@@ -84,25 +88,35 @@ def minimize(qp: DualQP, start: Candidate | None, tol: float, clock: Clock) -> A
 
 def _first_answer(state: Iterate, start: Candidate | None, clock: Clock) -> None:
     """On most problems this is also the last."""
-    features, size = state.features, state.qp.size
-    if features is not None and features.width <= min(FEW_FEATURES, size):
+    if _has_few_features(state):
         begin(state, start, np.float64)
         if augment(state, clock) or not state.may_be_unbounded or clock.expired:
-            snap_to_bounds(state, state.every.variables)
             return
         state.restart()  # A ray is found soonest from the origin.
-    elif size <= ONE_BLOCK:
+    elif state.qp.size <= ONE_BLOCK:
         begin(state, start, np.float64)
     else:
         dtype = rough_dtype(state)
         begin(state, start, dtype)
         if not decompose(state, dtype, clock) and state.may_be_unbounded and not clock.expired:
             state.restart()
-        free = np.count_nonzero(state.free)
-        is_many = free > (MANY_FREE if features is None else MANY_FREE_IN_FEATURES)
-        if is_many and descend(state, 150 if free <= MOST_FREE else 3000, dtype, clock):
+        if (iterations := _affordable_iterations(state)) and descend(state, iterations, dtype, clock):
             return
     settle(state, Effort.PLAIN, 0.0, clock)
+
+
+def _has_few_features(state: Iterate) -> bool:
+    return 0 < len(state.w) <= min(FEW_FEATURES, state.qp.size)
+
+
+def _affordable_iterations(state: Iterate) -> int:
+    """How many conjugate gradient steps a round may take and still beat a dense factor."""
+    free = int(np.count_nonzero(state.free))
+    if free > MOST_FREE:
+        return MOST_FREE
+    if state.features is not None and not state.features.rows.full:
+        return free // FREE_PER_SPARSE_ITERATION * (free > MANY_FREE_IF_SPARSE)
+    return free // FREE_PER_ITERATION * (free > MANY_FREE)
 
 
 def _judge(
@@ -134,7 +148,7 @@ def _vanishes(state: Iterate, squared_norm: float) -> bool:
     """Whether w is zero but for the rounding in β."""
     rows, beta = state.qp.rows[: state.real], state.beta[: state.real]
     size = float(np.abs(state.beta) @ state.lengths)
-    if not size or squared_norm > 1e3 * EPSILON * size**2:
+    if not size or squared_norm > 1e3 * EPSILON * size * size:
         return False
     if state.features is not None:
         implied, blur = state.features.precise_combine(rows, beta)
@@ -147,7 +161,7 @@ def _vanishes(state: Iterate, squared_norm: float) -> bool:
         return False
     rows, beta = rows[beta != 0], beta[beta != 0]
     return bool(
-        beta @ state.qp.gram.precise_scores(rows, rows, beta)[0] <= (4 * EPSILON * size) ** 2
+        beta @ state.qp.gram.precise_scores(rows, rows, beta)[0] <= np.square(4 * EPSILON * size)
     )
 
 

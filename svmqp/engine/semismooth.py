@@ -20,6 +20,8 @@ from svmqp.engine.iterate import Iterate
 from svmqp.numerics.compiling import reordered
 
 MOST_NEWTON_STEPS = 50
+# From a cold start, this many Newton steps use a sampled Hessian.
+ROUGH_STEPS = 3
 # An outer step is solved until the Newton decrement is this share of the step's own size.
 INNER_ACCURACY = 0.02
 
@@ -54,7 +56,7 @@ def outer_step(
     curvature = Curvature(features, rows[:real], group, gain, len(qp.sums))
     change, inside = np.empty(len(active)), np.empty(len(active), bool)
 
-    steps, exact = 0, False
+    steps, exact, is_cold = 0, False, not point.any()
     while True:
         travelled = _clip(unclipped, lower, upper, anchor, beta, change, inside)
         totals[:width] -= features.combine(rows[:real], change)
@@ -63,7 +65,7 @@ def outer_step(
             break
         gradient = totals.copy()
         gradient[:width] += point[:width]
-        direction = curvature.newton_step(inside, gradient)
+        direction = curvature.newton_step(inside, gradient, may_sample=is_cold and steps < ROUGH_STEPS)
         decrement = -float(gradient @ direction)
         if not decrement > (INNER_ACCURACY * travelled / sigma if steps else 0.0):
             break
@@ -116,7 +118,9 @@ def _line_search(
             old, new = unclipped[v], unclipped[v] + length * shift[v] * gain[v]
             was = lower[v] if old < lower[v] else (upper[v] if old > upper[v] else old)
             now = lower[v] if new < lower[v] else (upper[v] if new > upper[v] else new)
-            slope += (now - was) * shift[v]
+            # Inside the box the move is known exactly, even where β's rounding would hide it.
+            moved = length * shift[v] * gain[v] if (now == new) & (was == old) else now - was
+            slope += moved * shift[v]
             curvature += shift[v] * shift[v] * gain[v] if now == new else 0.0
             crossings += (now != was) & ((now != new) | (was != old))
         if abs(slope) <= 0.01 * decrement or (

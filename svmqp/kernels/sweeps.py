@@ -70,7 +70,7 @@ def sweep(
     """Kernel values between the points across[lanes_of] and along[steps].
 
     With no `coefs`, out[j, out_at + i] is the value for steps[j] and lanes_of[i]. With them,
-    out[0] gets Σⱼ coefs[j] k and out[1] gets Σⱼ |coefs[j]| k. A point's own shift is added to the
+    out[0] gets Σⱼ coefs[j] k and out[1] gets Σⱼ |coefs[j] k|. A point's own shift is added to the
     formula's. `panel` is scratch; `slots` is scratch of three zeroed rows, one entry a column.
     """
     lanes, zero = width(panel), splat(0.0, panel)
@@ -122,7 +122,7 @@ def sweep(
                     value = value * base
                 if len(coefs):
                     partial = multiply_add(value, coefs[j], partial)
-                    size = multiply_add(value, abs(coefs[j]), size)
+                    size = multiply_add(magnitude(value), abs(coefs[j]), size)
                 else:
                     store(out, (j, out_at + first), value)
             total, error = two_sum(total, partial)

@@ -107,7 +107,15 @@ class SweptTiles(Tiles):
         self._sweep(self.right, columns, self.left, rows, NO_COEFS[out.dtype], out)
 
     def diagonal(self) -> Vector:
-        return self._reach(self.right)
+        """k(x, x); for a negative shift, a bound on its terms."""
+        (measure, scale, shift, degree), side = self.formula, self.right
+        if degree == EXPONENTIAL:
+            return np.ones(len(side.norms))
+        if measure == MINIMUM:
+            owners = np.repeat(np.arange(len(side.norms)), side.counts)
+            return np.bincount(owners, side.rows.values, len(side.norms)).astype(np.float64)
+        with np.errstate(over="ignore"):
+            return (scale * side.norms + abs(shift)) ** degree
 
     def product(self, rows: Indices, columns: Indices, coefs: Any) -> Vector:
         values: Vector = self._sums(rows, columns, coefs)[0]
@@ -139,18 +147,23 @@ class SweptTiles(Tiles):
         values, sizes = self._sums(rows, columns, coefs)
         # Roundings in the measure add up like a random walk over a row's features.
         walk = 1 + np.sqrt(np.maximum(self.left.counts[rows], self.right.cost - LINK_COST)) / 2
-        if self.formula.degree == EXPONENTIAL:
+        degree, lengths = self.formula.degree, self._lengths
+        terms = np.abs(coefs) * lengths[columns]
+        if degree == EXPONENTIAL:
             # By Jensen's inequality the mean exponent, weighted by the terms, is at most this.
-            exponent = np.log((np.abs(coefs).sum() + 1e-200) / (sizes + 1e-200)).clip(0)
+            exponent = np.log((terms.sum() + 1e-200) / (sizes + 1e-200)).clip(0)
             walk *= 2 * exponent - 3 * self.left.shifts[rows]
-            # Over many terms the errors mostly cancel; a quarter covers those that go together.
-            sizes = np.minimum(sizes, sizes / 4 + np.sqrt(coefs @ coefs))
-        else:
-            walk *= self.formula.degree
-            if self.formula.measure == PRODUCT:  # x·z may cancel; Cauchy-Schwarz bounds its terms.
-                lengths = np.sqrt(self._reach(self.right)[columns])
-                sizes = np.sqrt(self._reach(self.left)[rows]) * (lengths @ np.abs(coefs))
+        elif self.formula.measure == PRODUCT:
+            # x·z may cancel. Cauchy-Schwarz bounds its terms, and Hölder their effect on its power.
+            walk *= degree
+            sizes = sizes ** (1 - 1 / degree) * (lengths[rows] * terms.sum()) ** (1 / degree)
+        # Over many terms the errors mostly cancel; a quarter covers those that go together.
+        sizes = np.minimum(sizes, sizes / 4 + lengths[rows] * np.sqrt(terms @ terms))
         return values, EPSILON * (SUM_ROUNDINGS + walk) * sizes
+
+    @cached_property
+    def _lengths(self) -> Vector:
+        return np.sqrt(self.diagonal())
 
     def _side(self, points: Points) -> _Side:
         rows = as_rows(points)
@@ -159,17 +172,6 @@ class SweptTiles(Tiles):
             return _Side(rows, norms, np.zeros(len(norms)))
         rows, norms = shifted(rows, self._centre, float(np.sqrt(-2 * self.formula.scale)))
         return _Side(rows, norms, -norms / 2)
-
-    def _reach(self, side: _Side) -> Vector:
-        """k(x, x); for a negative shift, a bound on its terms."""
-        measure, scale, shift, degree = self.formula
-        if degree == EXPONENTIAL:
-            return np.ones(len(side.norms))
-        if measure == MINIMUM:
-            owners = np.repeat(np.arange(len(side.norms)), side.counts)
-            return np.bincount(owners, side.rows.values, len(side.norms)).astype(np.float64)
-        with np.errstate(over="ignore"):
-            return (scale * side.norms + abs(shift)) ** degree
 
     def _sums(self, rows: Indices, columns: Indices, coefs: Any) -> Any:
         if not len(columns):
