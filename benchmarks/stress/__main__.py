@@ -26,9 +26,8 @@ def main() -> int:
     trials: list[Trial] = Parallel(n_jobs=-1)(delayed(run)(seed, options.peers) for seed in seeds)
 
     faults = [t for t in trials if t.outcome not in SOUND or t.seconds > HANG_SECONDS]
-    print(
-        f"{len(trials):,} problems, {len(faults)} faults: {dict(Counter(t.outcome for t in trials))}"
-    )
+    outcomes = dict(Counter(trial.outcome for trial in trials))
+    print(f"{len(trials):,} problems, {len(faults)} faults: {outcomes}")
     print(f"The longest solve took {max(trial.seconds for trial in trials):.1f} s.")
     for trial in faults:
         print(f"  seed {trial.seed}: {trial.outcome} ({trial.noun}, {trial.kernel})")

@@ -85,9 +85,9 @@ class Oracle:
                 continue
             pulls = self._pulls(beta, offsets)
             keenness = [
-                abs(pull) if v not in free and (beta[v] < var.upper if pull > 0 else beta[v] > var.lower) else ZERO
-                for v, (var, pull) in enumerate(zip(variables, pulls, strict=True))
-            ]  # fmt: skip
+                abs(pull) * int(v not in free and (x < var.upper if pull > 0 else x > var.lower))
+                for v, (var, x, pull) in enumerate(zip(variables, beta, pulls, strict=True))
+            ]
             if max(keenness) < RIDGE * 1e-30:
                 break
             free.append(keenness.index(max(keenness)))

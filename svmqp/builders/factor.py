@@ -11,6 +11,7 @@ from svmqp.arrays import EPSILON, Indices, Matrix, Points, Vector
 from svmqp.errors import NotConvexError, TooLargeError
 from svmqp.kernels.gram import Gram
 from svmqp.numerics.rows import dense
+from svmqp.numerics.threads import serial_blas
 from svmqp.svms import SVM, SoftMargin
 
 # CVXPY and a backend hold some 200 bytes for each value, so this is about 7 GB: 6,000 rows of K.
@@ -61,7 +62,8 @@ class Factor:
         gram.lengths  # noqa: B018 (refuses a kernel that overflows)
         centred = _needs_centring(svm)
         K = gram.matrix()
-        self.features, self.basis = _factored(K, gram, centred)
+        with serial_blas():  # Or BLAS's threads would still be spinning when the backend starts.
+            self.features, self.basis = _factored(K, gram, centred)
         if not centred and gram.rounding == EPSILON:
             self.__dict__["matrix"] = (K + K.T) / 2
 

@@ -100,7 +100,9 @@ def _first_answer(state: Iterate, start: Candidate | None, clock: Clock) -> None
         begin(state, start, dtype)
         if not decompose(state, dtype, clock) and state.may_be_unbounded and not clock.expired:
             state.restart()
-        if (iterations := _affordable_iterations(state)) and descend(state, iterations, dtype, clock):
+        if (iterations := _affordable_iterations(state)) and descend(
+            state, iterations, dtype, clock
+        ):
             return
     settle(state, Effort.PLAIN, 0.0, clock)
 

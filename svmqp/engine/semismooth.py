@@ -65,7 +65,9 @@ def outer_step(
             break
         gradient = totals.copy()
         gradient[:width] += point[:width]
-        direction = curvature.newton_step(inside, gradient, may_sample=is_cold and steps < ROUGH_STEPS)
+        direction = curvature.newton_step(
+            inside, gradient, may_sample=is_cold and steps < ROUGH_STEPS
+        )
         decrement = -float(gradient @ direction)
         if not decrement > (INNER_ACCURACY * travelled / sigma if steps else 0.0):
             break
