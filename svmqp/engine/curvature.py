@@ -48,7 +48,7 @@ class Curvature:
 
     def _update(self, inside: Mask, may_sample: bool) -> None:
         """By the changes since the last step if they are few, else afresh."""
-        count, real = np.count_nonzero(inside), len(self._rows)
+        count, real = int(np.count_nonzero(inside)), len(self._rows)
         stride = max(count // (SAMPLED_PER_FEATURE * len(self._sum)), 1) if may_sample else 1
         changed = (inside != self._counted).nonzero()[0]
         if stride > 1 or not self.is_exact or 2 * len(changed) > count:

@@ -13,8 +13,8 @@ from svmqp.engine.selection import Active
 from svmqp.engine.smo import smo
 from svmqp.kernels.swept import FLOAT32_RANGE
 
-# A working set is twice as large as the support, within these limits. Once no more than twice that are
-# in play, one block of them all is quicker than more rounds.
+# A working set is twice as large as the support, within these limits. Once no more than two sets'
+# worth of variables are in play, one block of them all is quicker than more rounds.
 SMALLEST_SET, LARGEST_SET = 256, 512
 # A working set is solved until its violation has fallen to this share of the whole problem's.
 INNER_REDUCTION = 0.1

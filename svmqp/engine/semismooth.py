@@ -71,7 +71,8 @@ def outer_step(
         decrement = -float(gradient @ direction)
         if not decrement > (INNER_ACCURACY * travelled / sigma if steps else 0.0):
             break
-        shift, own = shift_at(state, active, rows, direction), direction[:width] @ direction[:width]
+        shift = shift_at(state, active, rows, direction)
+        own = float(direction[:width] @ direction[:width])
         length, smooth = _line_search(unclipped, shift, gain, lower, upper, own, decrement)
         point += length * direction
         steps, exact = steps + 1, smooth and curvature.is_exact

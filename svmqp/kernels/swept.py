@@ -115,7 +115,8 @@ class SweptTiles(Tiles):
             owners = np.repeat(np.arange(len(side.norms)), side.counts)
             return np.bincount(owners, side.rows.values, len(side.norms)).astype(np.float64)
         with np.errstate(over="ignore"):
-            return (scale * side.norms + abs(shift)) ** degree
+            powers: Vector = (scale * side.norms + abs(shift)) ** degree
+        return powers
 
     def product(self, rows: Indices, columns: Indices, coefs: Any) -> Vector:
         values: Vector = self._sums(rows, columns, coefs)[0]

@@ -44,4 +44,5 @@ def _crowded_sample(X: Points) -> tuple[Mask | slice, Matrix]:
 
 def _is_far(values: Matrix) -> Mask:
     low, high = values.min(axis=0), values.max(axis=0)
-    return ((low > 0) & (high <= 2 * low)) | ((high < 0) & (low >= 2 * high))
+    is_far: Mask = ((low > 0) & (high <= 2 * low)) | ((high < 0) & (low >= 2 * high))
+    return is_far

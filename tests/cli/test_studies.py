@@ -4,7 +4,6 @@ from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
-from libsvm import svmutil
 from sklearn.model_selection import cross_val_score
 from sklearn.svm import SVC
 
@@ -73,6 +72,7 @@ def test_verify_can_be_inconclusive(run):
 
 @pytest.mark.parametrize("kind", ["-s 0 -c 10", "-s 2 -n 0.5", "-s 3 -c 10"])
 def test_verify_a_libsvm_model(run, kind):
+    svmutil = pytest.importorskip("libsvm.svmutil", reason="needs the peers extra")
     y, X = svmutil.svm_read_problem("line.txt")
     svmutil.svm_save_model("model", svmutil.svm_train(y, X, f"{kind} -t 0 -e 1e-9 -q"))
     assert run("verify line.txt --model model").status == 0
