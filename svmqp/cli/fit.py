@@ -42,7 +42,9 @@ def fit(
     with terminal.progress("Solving"):
         result = multiclass.fit(problems.problem_of(chosen, rows), **keywords)
     if output is not None:
-        rows.completed(result.model).save(output)
+        from svmqp.cli import provenance
+
+        provenance.save(result, chosen, rows, data, output)
     if as_json:
         terminal.show_json(reports.fit_record(result, rows) | {"model": output})
     else:

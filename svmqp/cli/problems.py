@@ -49,12 +49,14 @@ CONVENTIONS: dict[str, Callable[[float], conventions.Convention]] = {
 SCALED_BY_DEFAULT = ("rbf", "sigmoid", "laplacian", "chi-square")
 
 
-def problem_of(settings: Settings, training: Training) -> svms.SVM | ManyClasses:
+def problem_of(
+    settings: Settings, training: Training, kernel: kernels.Kernel | None = None
+) -> svms.SVM | ManyClasses:
     return describe(
         NOUNS[settings["svm"]],
         training.X,
         training.y,
-        kernel=kernel_of(settings, training),
+        kernel=kernel_of(settings, training) if kernel is None else kernel,
         sample_weight=training.weights,
         **arguments_of(settings, training),
     )

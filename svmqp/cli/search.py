@@ -5,9 +5,11 @@ from collections.abc import Iterable
 from typing import Any
 
 from svmqp.cli import problems, terminal, training
+from svmqp.cli.folds import tune_standardised
 from svmqp.cli.options import DataOptions, FormatOptions, SolveOptions, SvmOptions
 from svmqp.cli.settings import (
     SCOPES,
+    Settings,
     combinations,
     listed_values,
     require_one_value,
@@ -35,7 +37,7 @@ def run(
     folds: int = 5,
     shuffle: int | None = None,
     scoring: str | None = None,
-) -> tuple[Tuning, training.Training]:
+) -> tuple[Tuning, training.Training, list[Settings]]:
     lists, keywords = listed_values(svm), solve_keywords(solve)
     require_one_value(lists, ["svm", "multi_class"])
     kind = lists.get("svm", ["soft"])[0]
@@ -60,17 +62,29 @@ def run(
     names = _distinct(name for each in arguments for name in each)
     axes = {name: _distinct(each[name] for each in arguments if name in each) for name in names}
     problem = problems.problem_of(grid[0], rows)
-    result = tune(
-        problem,
-        axes.pop("C", None),
-        kernels,
-        {name: values for name, values in axes.items() if values != [arguments[0].get(name)]},
-        _splitter(folds, shuffle, data_of(problem).task),
-        scoring=scoring,
-        y=rows.y if kind == "one-class" else None,
-        **keywords,
+    study: dict[str, Any] = {
+        "C": axes.pop("C", None),
+        "kernels": kernels,
+        "params": {name: axis for name, axis in axes.items() if axis != [arguments[0].get(name)]},
+        "scoring": scoring,
+        "y": rows.y if kind == "one-class" else None,
+    }
+    cv = _splitter(folds, shuffle, data_of(problem).task)
+    if data.standardize:
+        result = tune_standardised(problem, rows, study, cv, keywords)
+    else:
+        result = tune(problem, cv=cv, **study, **keywords)
+    return result, rows, grid
+
+
+def best_settings(result: Tuning, rows: training.Training, grid: list[Settings]) -> Settings:
+    """The settings that state the best cell's SVM, whatever they say of its kernel."""
+    best = {"C": result.best_row.C, **result.best_row.params}
+    return next(
+        settings
+        for settings in grid
+        if all(best.get(k, v) == v for k, v in problems.arguments_of(settings, rows).items())
     )
-    return result, rows
 
 
 def record(result: Tuning, scoring: str | None) -> dict[str, Any]:

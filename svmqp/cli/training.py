@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from svmqp.arrays import Labels, Points, Vector
+from svmqp.arrays import Indices, Labels, Points, Vector
 from svmqp.cli.options import DataOptions, FormatOptions
 from svmqp.cli.scaling import Scaling, lopsided_ranges, standardising
 from svmqp.cli.settings import CLASSIFIERS, Settings, refuse, split
@@ -27,9 +27,10 @@ NEVER_NEGATIVE = {"chi-square", "intersection"}
 
 @dataclass(frozen=True, eq=False)
 class Training:
-    """`X` has had `scaling` applied."""
+    """`X` is `unscaled` with `scaling` applied."""
 
     X: Points
+    unscaled: Points
     y: Labels | None
     weights: Vector
     scaling: Scaling
@@ -39,6 +40,11 @@ class Training:
     @cached_property
     def scale_gamma(self) -> float:
         return scale_gamma(self.X, self.weights)
+
+    def standardised_by(self, rows: Indices) -> Points:
+        """Every row, scaled by the means and variances of `rows` alone."""
+        X, may_centre = self.unscaled, self.scaling.centre is not None
+        return standardising(X[rows], self.weights[rows], may_centre=may_centre)(X)
 
     def class_named(self, text: str, option: str) -> Any:
         return _class_named(text, self.file.layout, option)
@@ -107,7 +113,7 @@ def prepared(file: Dataset, data: DataOptions, kernels: set[str]) -> Training:
             reason = "non-negative" if kernels & NEVER_NEGATIVE else "sparse"
             tell("note", f"Features are scaled but not centred, to keep them {reason}.")
     has_units = not kernels & (WITHOUT_FEATURES | NEVER_NEGATIVE)
-    return Training(scaling(X), y, weights, scaling, file, has_units)
+    return Training(scaling(X), X, y, weights, scaling, file, has_units)
 
 
 def show_notes(file: Dataset) -> None:

@@ -1,9 +1,10 @@
 """The four things that `verify` does, and how their results are printed."""
 
 import zipfile
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from svmqp.cli import problems, terminal, training
+from svmqp.cli import problems, provenance, terminal, training
 from svmqp.cli.groups import flag, given
 from svmqp.cli.options import DataOptions, FormatOptions, SvmOptions
 from svmqp.cli.settings import either, listed_values, one_setting, refuse, require_one_value
@@ -12,7 +13,10 @@ from svmqp.cli.wording import for_the_command_line
 from svmqp.datafiles import Task
 from svmqp.errors import InputError
 from svmqp.verification import Verdict, read_answer, verify_answer, verify_model
+from svmqp.verification.judging import judge
+from svmqp.verification.machines import judge_machines
 from svmqp.verification.model_file import LiblinearFile, read_model_file
+from svmqp.verification.tolerances import VERIFY_TOL
 
 if TYPE_CHECKING:
     from svmqp.cli.verify import VerifyOptions
@@ -47,8 +51,15 @@ def of_model(
     assert own.model is not None
     lists = listed_values(svm)
     require_one_value(lists, lists)
+    stated = {name: value for name, (value,) in lists.items()}
+    if zipfile.is_zipfile(own.model):
+        problem, claim_for = provenance.restated(own.model, path, stated, data, formats)
+        limits = {"tol": VERIFY_TOL, "precision": "float64", "time_limit": None} | _limits(own)
+        judging = partial(judge, **limits, problem_is_known=not stated)
+        with terminal.progress("Solving for the reference"):
+            return judge_machines(problem, claim_for, judging)
     rows = training.load(path, data, formats, [{"kernel": "linear"}], _task_of_model(own.model))
-    remembered = problems.arguments_of({name: value for name, (value,) in lists.items()}, rows)
+    remembered = problems.arguments_of(stated, rows)
     with terminal.progress("Solving for the reference"):
         return verify_model(
             own.model, rows.X, rows.y, sample_weight=rows.weights, **remembered, **_limits(own)
@@ -109,11 +120,6 @@ def _limits(own: "VerifyOptions") -> dict[str, Any]:
 
 
 def _task_of_model(path: str) -> Task:
-    if zipfile.is_zipfile(path):
-        raise InputError(
-            "--model takes a LIBSVM or LIBLINEAR file, and this is a zip, as svmqp's own models "
-            "are. svmqp fit certifies those as it trains them."
-        )
     model = read_model_file(path)
     if isinstance(model, LiblinearFile):
         return "classification" if model.labels else "unlabelled"

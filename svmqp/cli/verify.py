@@ -18,7 +18,7 @@ from svmqp.cli.options import (
 @dataclass(frozen=True)
 class VerifyOptions:
     model: Annotated[
-        str | None, option("--model", "FILE", "A LIBSVM or LIBLINEAR model of DATA.")
+        str | None, option("--model", "FILE", "A model of DATA: LIBSVM's, LIBLINEAR's or svmqp's.")
     ] = None
     answer: Annotated[
         str | None, option("--answer", "FILE", "JSON with α or w, and b, for the SVM stated below.")
