@@ -173,7 +173,7 @@ def test_integers_leave_nothing_to_certify(data):
     p.solve(solver="HIGHS")
     with pytest.warns(svmqp.NotOptimalWarning):
         solution = svmqp.recover(p)
-    assert np.count_nonzero(solution.w.round(6)) == solution.variables["used"].sum() == 1
+    assert np.count_nonzero(solution.w.round(6)) == solution.variables["used"].round().sum() == 1
 
 
 def test_solutions_pickle(data):
