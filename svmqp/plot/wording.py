@@ -7,7 +7,7 @@ from svmqp.kernels import RBF, Linear
 from svmqp.multiclass import ManyClasses, Problem, data_of
 from svmqp.svms import SVM, Variant
 
-_NOT_SETTINGS = ("X", "y", "sample_weight", "class_weight", "kernel")
+_NOT_SETTINGS = ("X", "y", "sample_weight", "class_weight", "kernel", "columns")
 
 
 def brief(value: Any) -> str:

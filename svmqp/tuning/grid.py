@@ -16,7 +16,7 @@ from svmqp.svms import Variant
 
 # Each cell is at least two solves and a row of the table.
 MOST_CELLS = 1_000_000
-NOT_SETTINGS = {"X", "y", "sample_weight", "C", "kernel"}
+NOT_SETTINGS = {"X", "y", "sample_weight", "C", "kernel", "columns"}
 
 
 @dataclass(frozen=True)

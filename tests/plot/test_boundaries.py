@@ -3,6 +3,7 @@ from xml.etree import ElementTree
 
 import matplotlib
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import example, given, settings, strategies as st
 from matplotlib import pyplot
@@ -282,3 +283,8 @@ def test_a_wide_legend_widens_only_a_figure_that_was_made_for_it():
         assert 0 <= key.get_window_extent().x0 < key.get_window_extent().x1 <= figure.bbox.x1
     assert ax.bbox.width > 3 * ax.figure.dpi
     assert plot.boundary(solution, Figure((4, 3)).add_subplot()).figure.get_figwidth() == 4
+
+
+def test_a_frames_column_names_stay_out_of_the_title():
+    frame = pd.DataFrame(X, columns=["across", "up"])
+    assert plot.boundary(solve(SoftMargin(frame, y))).get_title() == "SoftMargin\nC=1"
