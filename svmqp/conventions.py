@@ -5,8 +5,9 @@ In each, n is the sum of the sample weights.
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar
 
+from svmqp.arrays import Vector
 from svmqp.inputs import as_number
 
 __all__ = ["Convention", "InverseC", "Lambda", "MeanLoss", "Pegasos", "Unhalved"]
@@ -76,3 +77,11 @@ class InverseC(_WeightsTheNorm):
 
     def coefficients(self, n: float) -> tuple[float, float]:
         return self.lam / (2 * n), 1 / n
+
+
+BUILT_IN = (Unhalved, MeanLoss, Lambda, Pegasos, InverseC)
+
+
+def standard_C(C: Any, sample_weight: Vector) -> Any:
+    """A convention's C on the standard scale; anything else as it is."""
+    return C.equivalent_C(float(sample_weight.sum())) if isinstance(C, Convention) else C

@@ -10,7 +10,16 @@ import numpy as np
 from svmqp.arrays import Vector
 from svmqp.inputs import as_number
 
-__all__ = ["Hinge", "HuberHinge", "LeastSquares", "Logistic", "Loss", "Pinball", "SquaredHinge"]
+__all__ = [
+    "Conjugate",
+    "Hinge",
+    "HuberHinge",
+    "LeastSquares",
+    "Logistic",
+    "Loss",
+    "Pinball",
+    "SquaredHinge",
+]
 
 
 class Conjugate(NamedTuple):

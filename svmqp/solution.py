@@ -1,9 +1,8 @@
 """The one result type."""
 
-import html
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from functools import cached_property
 from os import PathLike
 from typing import Any
@@ -12,9 +11,17 @@ import numpy as np
 
 from svmqp.arrays import EPSILON, Indices, Interval, Labels, Matrix, Vector
 from svmqp.certificate import Certificate
+from svmqp.display import html_summary
 from svmqp.errors import InputError
 from svmqp.model import Model
 from svmqp.svms import Answer, Classifier, Noun, plain
+
+# A squared distance is worked out again in double-double if its rounding may pass this share of it,
+# and the two expansions differ on no more than this many rows.
+DISTANCE_ACCURACY, MOST_PRECISE_ROWS = EPSILON**0.25, 2000
+
+#: A `Solution`'s fields but for its noun, which holds a copy of its rows and is easily made again.
+Detached = dict[str, Any]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -134,21 +141,15 @@ class Solution:
         return "\n".join([f"Solution of {self.svm!r}", *lines])
 
     def _repr_html_(self) -> str:
-        cell = '<{0} style="text-align: left">{1}</{0}>'
-        rows = "".join(
-            f"<tr>{cell.format('th', name)}{cell.format('td', html.escape(value))}</tr>"
-            for name, value in self._summary().items()
-        )
-        return f"<table><caption>{html.escape(repr(self.svm))}</caption>{rows}</table>"
+        return html_summary(repr(self.svm), self._summary().items())
 
     def _summary(self) -> dict[str, str]:
         proof = self.certificate
         claimed = " as claimed" if self.status == "optimal" and not proof.optimal else ""
         evidence = "residuals" if proof.kind == "residuals" else "gap"
-        size = proof.error if proof.kind == "residuals" else proof.gap
         low, high = self.b_interval
         summary = {
-            "status": f"{self.status}{claimed}, {evidence} {size:.1e}",
+            "status": f"{self.status}{claimed}, {evidence} {shown_gap(self):.1e}",
             "solver": f"{self.solver}, on the {self.form}",
             "objective": f"{self.objective:.10g}",
             "b": f"{self.b:.10g}" + (f", or any in [{low:.6g}, {high:.6g}]" if low < high else ""),
@@ -164,6 +165,23 @@ class NoWeightsError(InputError, AttributeError):
     """`w` was asked of a kernel model. As an `AttributeError`, it lets `hasattr` answer."""
 
 
+def detach(solution: Solution) -> Detached:
+    """What is worth sending between processes, or keeping for each of many machines."""
+    parts = {item.name: getattr(solution, item.name) for item in fields(solution)}
+    return parts | {"svm": None, "raw": solution.raw and detach(solution.raw)}
+
+
+def attach(parts: Detached, svm: Noun) -> Solution:
+    whole: Detached = parts | {"svm": svm, "raw": parts["raw"] and attach(parts["raw"], svm)}
+    return Solution(**whole)
+
+
+def shown_gap(solution: Solution) -> float:
+    """The gap; or the largest KKT residual, where a user's terms leave no bound."""
+    proof = solution.certificate
+    return proof.error if proof.kind == "residuals" else proof.gap
+
+
 def weight_distance(first: Solution, second: Solution) -> float:
     """‖w₁ − w₂‖ in feature space, for two solutions on the same rows and kernel."""
     if first.answer.w is not None:
@@ -174,7 +192,8 @@ def weight_distance(first: Solution, second: Solution) -> float:
     rows, gram = np.flatnonzero(difference), plain(first.svm).gram
     values, _, errors = gram.scores(rows, rows, difference[rows])
     square = float(difference[rows] @ values)
-    if square * math.sqrt(EPSILON) ** 0.5 < np.abs(difference[rows]) @ errors and len(rows) <= 2000:
+    is_blurred = np.abs(difference[rows]) @ errors > DISTANCE_ACCURACY * square
+    if is_blurred and len(rows) <= MOST_PRECISE_ROWS:
         # Different α can give the same w, and then float64 sees only its own rounding.
         square = float(difference[rows] @ gram.precise_scores(rows, rows, difference[rows])[0])
     return math.sqrt(max(square, 0.0))

@@ -3,10 +3,12 @@
 Whatever needs CVXPY is imported where it is used, so that the engine's route never loads it.
 """
 
+import inspect
 import math
 import warnings
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Mapping
+from functools import wraps
+from typing import TYPE_CHECKING, Any, ParamSpec
 
 import numpy as np
 
@@ -31,7 +33,23 @@ DEFAULT_BACKEND = "CLARABEL"
 # its own tests are on a rescaled problem.
 BACKEND_HEADROOM = 1e-4
 
+Arguments = ParamSpec("Arguments")
 
+
+def _warns(function: Callable[Arguments, Solution]) -> Callable[Arguments, Solution]:
+    """The function, with a `NotOptimalWarning` for any answer that is not certified."""
+
+    @wraps(function)
+    def warning(*arguments: Arguments.args, **keywords: Arguments.kwargs) -> Solution:
+        solution = function(*arguments, **keywords)
+        if solution.status != "optimal":
+            warnings.warn(_shortfall(solution), NotOptimalWarning, stacklevel=2)
+        return solution
+
+    return warning
+
+
+@_warns
 def solve(
     svm: Noun,
     solver: str = "auto",
@@ -55,31 +73,6 @@ def solve(
     the best answer so far is certified, but a backend cannot be interrupted while it factors
     a matrix, nor ECOS and PIQP at all.
     """
-    solution = solve_quietly(
-        svm,
-        solver,
-        form,
-        polish=polish,
-        tol=tol,
-        start=start,
-        time_limit=time_limit,
-        solver_options=solver_options,
-    )
-    return warn_if_short(solution)
-
-
-def solve_quietly(
-    svm: Noun,
-    solver: str = "auto",
-    form: str | None = None,
-    *,
-    polish: bool = True,
-    tol: float = DEFAULT_TOL,
-    start: Any = None,
-    time_limit: float | None = None,
-    solver_options: Mapping[str, Any] | None = None,
-) -> Solution:
-    """`solve` without its warning, for a worker whose caller will use `warn_if_short`."""
     tol = as_number(tol, "tol", above=0)
     is_unlimited = time_limit is None or time_limit == math.inf
     clock = Clock(math.inf if is_unlimited else as_number(time_limit, "time_limit", least=0))
@@ -93,6 +86,11 @@ def solve_quietly(
     return exact_solution(base, _starting_point(base, start), tol, clock)
 
 
+#: `solve` without its warning, for a caller that reports many solves' statuses at once.
+solve_quietly: Callable[..., Solution] = inspect.unwrap(solve)
+
+
+@_warns
 def recover(problem: "SVMProblem", *, polish: bool = True, tol: float = DEFAULT_TOL) -> Solution:
     """w, b and α from the last solve of a builder's problem. Anything short of "optimal" warns.
 
@@ -101,7 +99,7 @@ def recover(problem: "SVMProblem", *, polish: bool = True, tol: float = DEFAULT_
     """
     from svmqp.recovery.backend import recovered
 
-    return warn_if_short(recovered(problem, polish, as_number(tol, "tol", above=0), Clock()))
+    return recovered(problem, polish, as_number(tol, "tol", above=0), Clock())
 
 
 def capable_backends(svm: Noun, form: str | None = None) -> list[str]:
@@ -174,13 +172,6 @@ def _starting_point(svm: SVM, start: Any) -> Candidate | None:
         )
     # An extension that replaces the margin may have no α.
     return svm.encode(Answer(np.nan_to_num(start.alpha), start.b, level=start.level))
-
-
-def warn_if_short(solution: Solution) -> Solution:
-    """The same solution, after a `NotOptimalWarning` to the caller's caller if it is due one."""
-    if solution.status != "optimal":
-        warnings.warn(_shortfall(solution), NotOptimalWarning, stacklevel=3)
-    return solution
 
 
 def _shortfall(solution: Solution) -> str:

@@ -181,3 +181,12 @@ def test_a_start_may_be_a_solution_or_an_alpha():
         assert svmqp.solve(SMALL, start=start).objective == pytest.approx(0.5, rel=1e-12)
     with pytest.raises(svmqp.InputError, match="on 4 rows"):
         svmqp.solve(SoftMargin(X, y), start=first)
+
+
+def test_a_stalled_backend_is_quiet_and_leaves_the_warning_filters_alone(monkeypatch):
+    solve_quietly(SMALL, "CLARABEL")  # Importing a backend may add filters of its own.
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        monkeypatch.setattr(warnings, "filterwarnings", None)
+        solution = svmqp.solve(SMALL, "CLARABEL", solver_options={"max_iter": 1, "verbose": True})
+    assert (solution.raw.status, solution.status) == ("user_limit", "optimal")

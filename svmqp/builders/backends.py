@@ -1,7 +1,6 @@
 """Running a CVXPY backend, and saying so when it cannot be run or fails."""
 
 import math
-import warnings
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -92,11 +91,9 @@ def run(
         settings[backend.step_limit] = STEPS_PER_ROW * size
     if backend.time_limit and math.isfinite(seconds):
         settings[backend.time_limit] = max(seconds, SHORTEST_LIMIT)
+    problem.is_quiet = True
     try:
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Solution may be inaccurate")
-            warnings.filterwarnings("ignore", r"\s*The problem is either infeasible or unbounded")
-            problem.solve(solver=solver, **(settings | dict(options)))
+        problem.solve(solver=solver, **(settings | dict(options)))
     except Exception as error:  # Each backend's wrapper has its own kinds.
         if not _takes(problem, solver):
             raise BackendFailure(

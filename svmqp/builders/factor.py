@@ -15,17 +15,17 @@ from svmqp.numerics.threads import serial_blas
 from svmqp.svms import SVM, SoftMargin
 
 # CVXPY and a backend hold some 200 bytes for each value, so this is about 7 GB: 6,000 rows of K.
-MOST_VALUES = 36_000_000
+MOST_BACKEND_VALUES = 36_000_000
 # A pivot under this many times √n roundings of K's largest entry is noise.
 PIVOT_ROUNDINGS = 4
 
 
 def refuse_if_too_large(values: int, what: str) -> None:
-    if values > MOST_VALUES:
+    if values > MOST_BACKEND_VALUES:
         raise TooLargeError(
-            f"{what} has {values:,} values, and a problem for a backend may have {MOST_VALUES:,}. "
-            'Use solve(svm, solver="auto"), whose engine forms no such matrix, or fewer rows, or '
-            "Landmarks(kernel, points) with a few points."
+            f"{what} has {values:,} values, and a problem for a backend may have "
+            f'{MOST_BACKEND_VALUES:,}. Use solve(svm, solver="auto"), whose engine forms no such '
+            "matrix, or fewer rows, or Landmarks(kernel, points) with a few points."
         )
 
 

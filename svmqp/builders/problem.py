@@ -27,6 +27,8 @@ class SVMProblem(cp.Problem):  # type: ignore[misc]
     outcome: Outcome | None = None
     #: The time that building took, and that of the last solve.
     build_seconds = solve_seconds = 0.0
+    #: Whether to leave out CVXPY's warnings about a status, which a certificate will judge.
+    is_quiet = False
     _solver = "the backend"
     _compiled: Any = None
 
@@ -96,7 +98,12 @@ class SVMProblem(cp.Problem):  # type: ignore[misc]
 
     def unpack_results(self, solution: Any, chain: Any, inverse_data: Any) -> None:
         self._solver = chain.solver.name()
-        super().unpack_results(solution, chain, inverse_data)
+        if self.is_quiet:  # A filter on warnings would be shared with every other thread.
+            if (result := chain.invert(solution, inverse_data)).status in cp.settings.ERROR:
+                raise cp.SolverError(f"It ended as {result.status}.")
+            self.unpack(result)
+        else:
+            super().unpack_results(solution, chain, inverse_data)
         if self.outcome is not None and self.outcome.has_answer and self._compiled is not None:
             answer = chain.solver.invert(solution, inverse_data[-1])
             conic = conic_answer(self, self._compiled, chain.solver, answer)

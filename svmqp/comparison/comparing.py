@@ -1,16 +1,17 @@
 """`compare`: run each trial alone, the engine's here and the backends' in a worker."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from svmqp.comparison.plan import Entry, entries
 from svmqp.comparison.result import Comparison
 from svmqp.comparison.row import Row, measure
-from svmqp.comparison.trial import Failure, Trial, attached, run_remotely
+from svmqp.comparison.trial import Failure, Trial, run_remotely
 from svmqp.comparison.worker import Worker
 from svmqp.errors import BackendError
 from svmqp.inputs import as_number
-from svmqp.solution import Solution
+from svmqp.solution import Solution, attach
 from svmqp.solving import ENGINE
 from svmqp.svms import Noun
 
@@ -67,8 +68,11 @@ def _rows(entry: Entry, trials: Sequence[Trial], worker: Worker) -> Iterator[Row
 
 
 def _outcome(trial: Trial, worker: Worker) -> Solution | Failure:
+    if trial.solver == ENGINE:
+        outcome = trial.run()
+        return outcome if isinstance(outcome, Failure) else replace(outcome, svm=trial.svm)
     try:
-        outcome = trial.run() if trial.solver == ENGINE else worker.call(run_remotely, trial)
+        parts = worker.call(run_remotely, trial)
     except BackendError as error:
         return Failure.of(error)
-    return outcome if isinstance(outcome, Failure) else attached(outcome, trial.svm)
+    return parts if isinstance(parts, Failure) else attach(parts, trial.svm)

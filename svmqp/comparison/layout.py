@@ -8,6 +8,7 @@ from rich.cells import cell_len, chop_cells
 
 from svmqp.comparison import cells
 from svmqp.comparison.row import Row
+from svmqp.display import html_cell, html_table
 from svmqp.inputs import printable
 
 WIDTH = 80
@@ -91,19 +92,18 @@ def _wrapped(text: str, prefix: str = "") -> list[str]:
 
 def as_html(rows: Sequence[Row]) -> str:
     count = len(cells.SOLVER_HEADINGS)
-    spans = [_cell("th", title, "center", len(at)) for title, at in cells.SPANS]
-    head = [_cell("th", "", span=2) + "".join(spans)]
+    spans = [html_cell("th", title, "center", len(at)) for title, at in cells.SPANS]
+    head = [html_cell("th", "", span=2) + "".join(spans)]
     head.append(_cells("th", cells.SOLVER_HEADINGS, SOLVER_WORDS))
     body = []
     for name, group in cells.groups(rows).items():
-        body.append(_cell("th", name, span=count))
+        body.append(html_cell("th", name, span=count))
         for row, error in zip(group, _errors(group), strict=True):
-            failure = _cell("td", error, span=count - 2) if error else ""
+            failure = html_cell("td", error, span=count - 2) if error else ""
             body.append(_cells("td", cells.solver_cells(row), SOLVER_WORDS) + failure)
     notes = "<br>".join(map(html.escape, cells.notes(rows)))
-    return (
-        f"{_table(head, body)}{_optimum_html(cells.best_rows(rows))}<p><small>{notes}</small></p>"
-    )
+    tables = html_table(body, head) + _optimum_html(cells.best_rows(rows))
+    return f"{tables}<p><small>{notes}</small></p>"
 
 
 def _optimum_html(best: Sequence[Row]) -> str:
@@ -111,23 +111,12 @@ def _optimum_html(best: Sequence[Row]) -> str:
     for row in best:
         body.append(_cells("td", cells.optimum_cells(row)[: len(headings)], OPTIMUM_WORDS))
         if convention := cells.convention_line(row):
-            body.append(_cell("td", convention, span=len(headings)))
-    return _table([_cells("th", headings, OPTIMUM_WORDS)], body) if body else ""
-
-
-def _table(head: Sequence[str], body: Sequence[str]) -> str:
-    top, rest = ("".join(f"<tr>{line}</tr>" for line in lines) for lines in (head, body))
-    # The classes keep MathJax from reading a user's dollar signs as mathematics.
-    classes = "tex2jax_ignore mathjax_ignore"
-    return f'<table class="{classes}"><thead>{top}</thead><tbody>{rest}</tbody></table>'
+            body.append(html_cell("td", convention, span=len(headings)))
+    return html_table(body, [_cells("th", headings, OPTIMUM_WORDS)]) if body else ""
 
 
 def _cells(tag: str, texts: Sequence[str], words: Sequence[int]) -> str:
     return "".join(
-        _cell(tag, text, "left" if column in words else "right")
+        html_cell(tag, text, "left" if column in words else "right")
         for column, text in enumerate(texts)
     )
-
-
-def _cell(tag: str, text: str, align: str = "left", span: int = 1) -> str:
-    return f'<{tag} colspan="{span}" style="text-align: {align}">{html.escape(text)}</{tag}>'

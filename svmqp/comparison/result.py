@@ -1,12 +1,12 @@
 """What `compare` returns."""
 
-import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 from svmqp.comparison.layout import as_html, as_text
 from svmqp.comparison.row import Row
+from svmqp.display import for_json
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -35,10 +35,4 @@ class Comparison:
 
     def to_records(self) -> list[dict[str, Any]]:
         """The same as dicts for JSON, which has no infinity: such a number becomes None."""
-        return [{key: _for_json(value) for key, value in row.values().items()} for row in self.rows]
-
-
-def _for_json(value: Any) -> Any:
-    if isinstance(value, float):
-        return float(value) if math.isfinite(value) else None
-    return value
+        return [{key: for_json(value) for key, value in row.values().items()} for row in self.rows]

@@ -6,9 +6,9 @@ from typing import Any
 from svmqp.comparison.trial import Failure, Trial
 from svmqp.conventions import Convention
 from svmqp.errors import InputError
-from svmqp.inputs import as_labels, as_vector
+from svmqp.inputs import as_labels, as_vector, in_order
 from svmqp.model.quality import default_score
-from svmqp.solution import Solution, offset_distance, weight_distance
+from svmqp.solution import Solution, offset_distance, shown_gap, weight_distance
 from svmqp.svms import SVM, Classifier, Noun, SoftMargin, plain
 
 
@@ -58,7 +58,7 @@ class HeldOut:
     def __init__(self, test: Any, svm: SVM) -> None:
         if not isinstance(test, tuple | list) or len(test) != 2:
             raise InputError("test must be a pair, as in test=(X_test, y_test).")
-        self.X = svm.kernel.points(test[0], "test's X")
+        self.X = svm.kernel.points(in_order(test[0], svm.columns), "test's X")
         if self.X.shape[1:] != svm.X.shape[1:]:
             raise InputError(
                 f"test's X has shape {self.X.shape} and the training X {svm.X.shape}: their "
@@ -93,10 +93,10 @@ def measure(
         *heading,
         seconds=raw.seconds,
         raw_status=raw.status,
-        raw_gap=_gap(raw),
+        raw_gap=shown_gap(raw),
         w_distance=_relative_distance(raw, optimum) if optimum else None,
         b_distance=offset_distance(raw.b, optimum) if optimum else None,
-        gap=_gap(outcome),
+        gap=shown_gap(outcome),
         evidence=outcome.certificate.kind,
         objective=outcome.objective,
         margin=outcome.margin,
@@ -109,11 +109,6 @@ def measure(
 
 def _relative_distance(raw: Solution, optimum: Solution) -> float:
     return 0.0 if raw is optimum else weight_distance(raw, optimum) / (optimum.norm or 1.0)
-
-
-def _gap(solution: Solution) -> float:
-    proof = solution.certificate
-    return proof.error if proof.kind == "residuals" else proof.gap
 
 
 def _scaling(noun: Noun, objective: float | None) -> dict[str, Any]:

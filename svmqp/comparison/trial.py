@@ -14,8 +14,8 @@ from numba.core import event
 from svmqp.comparison.worker import SETUP_SECONDS, Allow, OverrunError
 from svmqp.engine.driver import FEW_FEATURES
 from svmqp.errors import NotSeparableError, SvmqpError
-from svmqp.solution import Solution
-from svmqp.solving import ENGINE, capable_backends, solve
+from svmqp.solution import Detached, Solution, detach
+from svmqp.solving import ENGINE, capable_backends, solve_quietly
 from svmqp.svms import Classifier, Noun, Variant, plain
 
 # A backend needs only to have been run once. The engine picks its method, and so what it compiles,
@@ -81,7 +81,9 @@ class Trial:
         svm = _without_caches(self.svm)
         form = None if self.solver == ENGINE else self.form
         with self._watched(allow) as compiling:
-            solution = solve(svm, self.solver, form, polish=polish, time_limit=self.time_limit)
+            solution = solve_quietly(
+                svm, self.solver, form, polish=polish, time_limit=self.time_limit
+            )
         return solution, compiling.first
 
     @contextmanager
@@ -89,19 +91,15 @@ class Trial:
         limit = self.time_limit
         compiling = _Compiling(allow, limit and (1 + GRACE_SHARE) * limit + GRACE_SECONDS)
         with warnings.catch_warnings(), event.install_listener("numba:compiler_lock", compiling):
-            warnings.simplefilter("ignore")  # The row says how it went.
+            warnings.simplefilter("ignore")  # A user's kernel or change would warn for every row.
             yield compiling
 
 
-def run_remotely(trial: Trial, allow: Allow) -> Solution | Failure:
+def run_remotely(trial: Trial, allow: Allow) -> Detached | Failure:
     """A worker's task. The solution travels without the data, which the parent has."""
     trial.rehearse(allow)
     outcome = trial.run(allow)
-    return outcome if isinstance(outcome, Failure) else attached(outcome, None)
-
-
-def attached(solution: Solution, svm: Any) -> Solution:
-    return replace(solution, svm=svm, raw=solution.raw and replace(solution.raw, svm=svm))
+    return outcome if isinstance(outcome, Failure) else detach(outcome)
 
 
 class _Compiling(event.Listener):  # type: ignore[misc]

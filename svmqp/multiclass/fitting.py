@@ -5,8 +5,9 @@ from typing import Any
 
 from svmqp.errors import InputError, NotOptimalWarning, SvmqpError
 from svmqp.multiclass.problem import ManyClasses, Problem
-from svmqp.multiclass.result import Detached, Fit, detach
+from svmqp.multiclass.result import Fit
 from svmqp.multiclass.tasks import check_n_jobs, run_tasks
+from svmqp.solution import Detached, detach
 from svmqp.solving import solve, solve_quietly
 
 

@@ -1,7 +1,6 @@
 """The machines of one problem, as one model."""
 
 from collections.abc import Sequence
-from dataclasses import fields
 from functools import cached_property
 from os import PathLike
 from typing import Any
@@ -12,21 +11,8 @@ from scipy import sparse
 from svmqp.arrays import Indices, Labels, Matrix, Vector
 from svmqp.model import Model
 from svmqp.multiclass.problem import ManyClasses, Problem, data_of
-from svmqp.solution import Solution
-from svmqp.svms import Answer, Noun
-
-#: A `Solution`'s fields but for its noun, which holds a copy of its rows and is easily made again.
-Detached = dict[str, Any]
-
-
-def detach(solution: Solution) -> Detached:
-    parts = {item.name: getattr(solution, item.name) for item in fields(solution)}
-    return parts | {"svm": None, "raw": solution.raw and detach(solution.raw)}
-
-
-def attach(parts: Detached, svm: Noun) -> Solution:
-    whole: Detached = parts | {"svm": svm, "raw": parts["raw"] and attach(parts["raw"], svm)}
-    return Solution(**whole)
+from svmqp.solution import Detached, Solution, attach
+from svmqp.svms import Answer
 
 
 class Fit:

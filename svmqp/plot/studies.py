@@ -7,13 +7,14 @@ from matplotlib.axes import Axes
 from matplotlib.patches import Rectangle
 from matplotlib.ticker import MaxNLocator
 
+from svmqp.conventions import standard_C
 from svmqp.errors import InputError
 from svmqp.inputs import check_choice
 from svmqp.multiclass import Fit, data_of
 from svmqp.plot import style
 from svmqp.plot.boundaries import SOLVED, Solved
 from svmqp.plot.scene import machines, problem_of, support_kinds
-from svmqp.plot.table import Axis, Table, standard_C, table_of
+from svmqp.plot.table import Axis, Table, table_of
 from svmqp.solution import Solution
 from svmqp.tuning import Tuning
 from svmqp.tuning.grid import own_C
@@ -81,7 +82,7 @@ def _cost(point: Solution | Fit) -> float:
     problem = problem_of(point)
     if (C := own_C(problem)) is None:
         raise InputError("A path is drawn against C, and this SVM has none. Use SoftMargin.")
-    return float(standard_C(C, data_of(problem)))
+    return float(standard_C(C, data_of(problem).sample_weight))
 
 
 def _line_names(show: str, count: int, features: Sequence[str] | None) -> list[str]:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from numbers import Real
 from typing import Any
 
-from svmqp.conventions import Convention
+from svmqp.conventions import standard_C
 from svmqp.errors import InputError
 from svmqp.kernels import RBF
 from svmqp.multiclass import data_of
@@ -84,7 +84,7 @@ def table_of(tuning: Tuning) -> Table:
     cells, data = list(tuning.rows), data_of(tuning.svm)
     settings = []
     if cells[0].C is not None:
-        settings.append([_axis("C", [standard_C(cell.C, data) for cell in cells])])
+        settings.append([_axis("C", [standard_C(cell.C, data.sample_weight) for cell in cells])])
     kernels: list[Any] = [cell.kernel for cell in cells]
     widths = SYMBOLS if all(isinstance(kernel, RBF) for kernel in kernels) else ()
     by_width = [_axis(name, [getattr(kernel, name) for kernel in kernels]) for name in widths]
@@ -92,10 +92,6 @@ def table_of(tuning: Tuning) -> Table:
     settings += [[_axis(key, [cell.params[key] for cell in cells])] for key in cells[0].params]
     best = next(at for at, cell in enumerate(cells) if cell is tuning.best_row)
     return Table(cells, best, settings)
-
-
-def standard_C(C: Any, data: Any) -> Any:
-    return C.equivalent_C(float(data.sample_weight.sum())) if isinstance(C, Convention) else C
 
 
 def _axis(name: str, by_cell: list[Any]) -> Axis:

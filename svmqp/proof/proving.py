@@ -11,7 +11,7 @@ from svmqp.solution import Solution
 from svmqp.svms import SVM
 
 # Rows × support vectors, each a few microseconds: some minutes at the limit.
-MOST_KERNEL_VALUES = 10**8
+MOST_ENCLOSED_VALUES = 10**8
 # Each nonzero value of X becomes a Python integer: some 3 GB at the limit.
 MOST_DATA_VALUES = 2 * 10**7
 
@@ -54,7 +54,7 @@ def _check_size(svm: SVM, solution: Solution) -> None:
     if features is None:
         expansion = solution.answer.expansion
         terms = max(len(solution.support), 0 if expansion is None else np.count_nonzero(expansion))
-        counts.append((svm.n_samples * int(terms), "kernel", MOST_KERNEL_VALUES))
+        counts.append((svm.n_samples * int(terms), "kernel", MOST_ENCLOSED_VALUES))
     for count, kind, limit in counts:
         if count > limit:
             raise TooLargeError(

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from svmqp.arrays import Indices
-from svmqp.conventions import Convention, InverseC, Lambda, MeanLoss, Pegasos, Unhalved
+from svmqp.conventions import BUILT_IN, Convention
 from svmqp.losses import Conjugate, Hinge, Loss
 from svmqp.proof.rationals import (
     ONE,
@@ -31,7 +31,6 @@ from svmqp.svms import SVM, HardMargin, NuMargin, NuRegression, OneClass, Regres
 from svmqp.svms.labels import class_weighted
 
 NOUNS = (HardMargin, SoftMargin, NuMargin, Regression, NuRegression, OneClass)
-CONVENTIONS = (Unhalved, MeanLoss, Lambda, Pegasos, InverseC)
 
 
 class Variable(NamedTuple):
@@ -161,7 +160,7 @@ def _class_factors(svm: SoftMargin, weights: Numbers) -> Numbers:
 def _standard_C(C: float | Convention, n: Rational) -> Rational:
     if not isinstance(C, Convention):
         return rational(C)
-    if type(C) not in CONVENTIONS:
+    if type(C) not in BUILT_IN:
         raise UnprovableError(
             f"prove cannot evaluate the convention {type(C).__name__} exactly. Give C as a number."
         )

@@ -11,14 +11,12 @@ from svmqp.builders.problem import SVMProblem, stated
 from svmqp.certificate import DEFAULT_TOL, certify
 from svmqp.engine import Clock, minimize
 from svmqp.errors import InputError
+from svmqp.inputs import LARGEST_VALUE
 from svmqp.qp import Candidate
 from svmqp.recovery.exact import as_solution, exact_solution
 from svmqp.recovery.inexact import conjugate_solution, custom_solution, sparsified, with_support
 from svmqp.solution import Solution
 from svmqp.svms import HardMargin, SoftMargin, plain
-
-# Past this, the squares in a certificate overflow; an iterate this large has diverged.
-LARGEST_ITERATE = 1e100
 
 
 def recovered(problem: SVMProblem, polish: bool, tol: float, clock: Clock) -> Solution:
@@ -73,7 +71,7 @@ def _candidate(
     model = [candidate.offsets, candidate.w, candidate.expansion]
     if not (formulation.is_custom and formulation.form == "primal"):
         model.append(candidate.beta)
-    if not all(np.abs(part).max() <= LARGEST_ITERATE for part in model if part is not None):
+    if not all(np.abs(part).max() <= LARGEST_VALUE for part in model if part is not None):
         _refuse(problem, outcome, clock)
     return candidate
 

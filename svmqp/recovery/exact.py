@@ -14,6 +14,9 @@ from svmqp.qp import Candidate, DualQP
 from svmqp.solution import Solution
 from svmqp.svms import SVM, Answer, NuMargin, NuRegression, Regression
 
+# Where Σ|α| is short of Cνn by more than this share, ε must be 0.
+TUBE_SLACK = 1e-9
+
 
 def exact_solution(
     svm: SVM,
@@ -23,12 +26,11 @@ def exact_solution(
     *,
     solver: str = "ENGINE",
     form: str = "dual",
-    raw: Solution | None = None,
 ) -> Solution:
     """Run the engine. Started from a backend's answer, this is polishing."""
     assert svm.qp is not None
     result = minimize(svm.qp, start, tol, clock)
-    solution = as_solution(svm, result, solver=solver, form=form, raw=raw)
+    solution = as_solution(svm, result, solver=solver, form=form)
     if isinstance(svm, NuMargin):
         solution = _on_the_users_scale(svm, result, solution, clock)
     elif isinstance(svm, NuRegression) and not result.certificate.optimal and not clock.expired:
@@ -44,8 +46,6 @@ def as_solution(
     *,
     solver: str,
     form: str,
-    status: str | None = None,
-    raw: Solution | None = None,
 ) -> Solution:
     """An assessed candidate in the user's terms, with none of its numbers changed."""
     assert svm.qp is not None
@@ -56,10 +56,9 @@ def as_solution(
         **_geometry(svm, svm.qp, result, scale),
         objective=result.objective,
         certificate=result.certificate,
-        status=status or result.certificate.status,
+        status=result.certificate.status,
         solver=solver,
         form=form,
-        raw=raw,
     )
 
 
@@ -133,12 +132,12 @@ def _without_a_tube(svm: NuRegression, solution: Solution, clock: Clock) -> Solu
     plain = Regression(svm.X, svm.y, svm.C, 0.0, kernel=svm.kernel, sample_weight=svm.weights)
     assert svm.qp is not None
     assert plain.qp is not None
-    if np.abs(solution.alpha).sum() >= (1 - 1e-9) * svm.nu * svm.costs.sum():
+    if np.abs(solution.alpha).sum() >= (1 - TUBE_SLACK) * svm.nu * svm.costs.sum():
         return solution
     tol, start = solution.certificate.tol, plain.encode(Answer(solution.alpha.copy(), solution.b))
     answer = replace(plain.decode(minimize(plain.qp, start, tol, clock).candidate), level=0.0)
     result = certify(svm.qp, svm.encode(answer), tol)
     if result.certificate.error >= solution.certificate.error:
         return solution
-    better = as_solution(svm, result, solver=solution.solver, form=solution.form, raw=solution.raw)
+    better = as_solution(svm, result, solver=solution.solver, form=solution.form)
     return replace(better, answer=answer)

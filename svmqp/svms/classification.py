@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from svmqp.arrays import EPSILON, Labels, Vector
-from svmqp.conventions import Convention
+from svmqp.conventions import Convention, standard_C
 from svmqp.errors import InputError
 from svmqp.inputs import as_labels, as_number, check_choice, freeze
 from svmqp.losses import Conjugate, Hinge, Loss
@@ -31,6 +31,7 @@ class Classifier(SVM):
     def __post_init__(self) -> None:
         super().__post_init__()
         self._set(y=as_labels(self.y, self.n_samples))
+        # Worked out now, so that bad labels are refused at once; a pickle leaves it out.
         self._set(classes=two_classes(self.y, self.weights))
 
     @cached_property
@@ -147,9 +148,7 @@ class SoftMargin(_WithIntercept):
     @property
     def equivalent_C(self) -> float:
         """C on the standard scale."""
-        if isinstance(self.C, Convention):
-            return self.C.equivalent_C(float(self.sample_weight.sum()))
-        return self.C
+        return float(standard_C(self.C, self.sample_weight))
 
     @property
     def objective_scale(self) -> float:

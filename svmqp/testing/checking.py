@@ -5,12 +5,11 @@ from inspect import signature
 from typing import Any
 
 from svmqp.errors import InputError, SvmqpError
-from svmqp.inputs import as_number, check_choice
 from svmqp.svms import Noun, SoftMargin
 from svmqp.testing.report import Grade, Report
 from svmqp.testing.suite import KERNELS, Instance, instances
 from svmqp.verification import Verdict, verify
-from svmqp.verification.tolerances import ROUNDINGS, VERIFY_TOL
+from svmqp.verification.tolerances import VERIFY_TOL, check_settings
 
 Solver = Callable[[SoftMargin], Mapping[str, Any]]
 
@@ -52,15 +51,10 @@ def check_solver(
     """
     if not callable(fn):
         raise InputError(f"check_solver takes a function of an SVM, not {type(fn).__name__}.")
+    # A bad setting is the caller's error, and must not be marked against the solver.
     check_settings(tol, precision)
     settings = {"tol": tol, "precision": precision}
     return Report(tuple(_grade(fn, item, settings) for item in instances(seed, kernels=kernels)))
-
-
-def check_settings(tol: float, precision: str) -> None:
-    """A bad setting is the caller's error, and must not be marked against the solver."""
-    as_number(tol, "tol", above=0)
-    check_choice(precision, "precision", tuple(ROUNDINGS))
 
 
 def _grade(fn: Solver, instance: Instance, settings: dict[str, Any]) -> Grade:

@@ -13,11 +13,10 @@ import numpy as np
 from svmqp.errors import InputError
 from svmqp.kernels import RBF, Kernel, Linear, Polynomial
 from svmqp.svms import SoftMargin
-from svmqp.testing.checking import check_settings
 from svmqp.testing.report import Grade, Report
 from svmqp.testing.suite import KERNELS, Instance, instances
 from svmqp.verification import verify_answer
-from svmqp.verification.tolerances import VERIFY_TOL
+from svmqp.verification.tolerances import VERIFY_TOL, check_settings
 
 FORMAT = "svmqp suite 1"
 INDEX, PROBLEMS, OPTIMA, ANSWERS = "suite.json", "problems", "optima", "answers"

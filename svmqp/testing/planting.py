@@ -18,6 +18,8 @@ from svmqp.kernels import Kernel, Linear
 GRID = 1 / 16
 # With a kernel, rows keep this far from changing their role, so that rounding decides nothing.
 CLEARANCE = 0.05
+# A linear system that leaves a free row further than this from its margin had no solution.
+ON_MARGIN = 1e-12
 
 
 class Plant(NamedTuple):
@@ -115,7 +117,7 @@ def _consistent(plant: Plant, free: Mask) -> Plant | None:
         shares, margins = beta * y / plant.C, y * (K @ beta - b)
         misfit = np.where(free, np.maximum(-shares, shares - 1), margins - 1)
         if misfit.max() < -CLEARANCE:
-            is_solved = np.abs(margins[free] - 1).max() < 1e-12
+            is_solved = np.abs(margins[free] - 1).max() < ON_MARGIN
             return plant._replace(alpha=beta * y, b=b) if is_solved else None
         rows = np.delete(np.arange(len(y)), misfit.argmax())
         plant, free = plant.rows(rows), free[rows]

@@ -1,9 +1,9 @@
 """The report card."""
 
-import html
 from dataclasses import dataclass
 from typing import Any
 
+from svmqp.display import html_cell, html_table
 from svmqp.inputs import printable
 from svmqp.verification import Verdict
 
@@ -97,12 +97,10 @@ class Report:
         return "\n".join([self._title(), *lines])
 
     def _repr_html_(self) -> str:
-        cell = '<{0} style="text-align: left">{1}</{0}>'
-        rows = "".join(
-            f"<tr>{''.join(cell.format('td' if at else 'th', html.escape(x)) for x in row)}</tr>"
-            for at, row in enumerate(self.table())
-        )
-        return f"<table><caption>{self._title()}</caption>{rows}</table>"
+        headings, *rows = self.table()
+        head = "".join(html_cell("th", text) for text in headings)
+        body = ("".join(html_cell("td", text) for text in row) for row in rows)
+        return html_table(body, [head], self._title())
 
     def _title(self) -> str:
         return f"{len(self) - len(self.failures)} of {len(self)} instances passed"

@@ -5,13 +5,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from numbers import Real
 from typing import Any, overload
 
-from svmqp.conventions import Convention
+from svmqp.conventions import standard_C
 from svmqp.multiclass import Fit, ManyClasses, Problem
 from svmqp.multiclass.fitting import warn_of_machines
-from svmqp.multiclass.result import Detached, detach
 from svmqp.multiclass.tasks import check_n_jobs, run_tasks
-from svmqp.solution import Solution
-from svmqp.solving import solve, solve_quietly
+from svmqp.solution import Detached, Solution, detach
+from svmqp.solving import ENGINE, solve, solve_quietly
 from svmqp.svms import Noun, plain
 from svmqp.tuning.grid import C_values
 
@@ -107,9 +106,7 @@ def _rising(svm: Noun, steps: Sequence[Step]) -> list[int]:
     """The steps from the smallest C up: a small C is the quickest to solve from nothing."""
 
     def size(at: int) -> float:
-        C = steps[at].get("C")
-        if isinstance(C, Convention):
-            return C.equivalent_C(float(plain(svm).sample_weight.sum()))
+        C = standard_C(steps[at].get("C"), plain(svm).sample_weight)
         return float(C) if isinstance(C, Real) else math.inf
 
     return sorted(range(len(steps)), key=size)
@@ -117,5 +114,5 @@ def _rising(svm: Noun, steps: Sequence[Step]) -> list[int]:
 
 def _started(last: Solution | None, options: Options) -> Options:
     """Only the engine takes a start."""
-    is_warm = last is not None and last.solver == "ENGINE"
+    is_warm = last is not None and last.solver == ENGINE
     return {**options, "start": last} if is_warm else options

@@ -25,11 +25,14 @@ def _in_notebook() -> bool:
 
 
 def _notebook_bar(items: Iterable[Item], total: int) -> Iterator[Item]:
-    """rich's own needs ipywidgets; a plain HTML element does not."""
-    display = import_module("IPython.display")
-    bar = '<progress value="{0}" max="{1}"></progress> {0} of {1}'
-    handle = display.display(display.HTML(bar.format(0, total)), display_id=True)
+    """rich's own needs ipywidgets; a plain HTML element does not. It stays when it is full."""
+
+    def bar(done: int) -> dict[str, str]:
+        count = f"{done} of {total}"
+        element = f'<progress value="{done}" max="{total}"></progress>'
+        return {"text/plain": count, "text/html": f"{element} {count}"}
+
+    handle = import_module("IPython.display").display(bar(0), raw=True, display_id=True)
     for done, item in enumerate(items, 1):
-        handle.update(display.HTML(bar.format(done, total)))
+        handle.update(bar(done), raw=True)
         yield item
-    handle.update(display.HTML(""))

@@ -9,7 +9,7 @@ import numpy as np
 from svmqp.arrays import Indices, Vector
 from svmqp.certificate import DEFAULT_TOL, Assessment, certify
 from svmqp.engine import Clock
-from svmqp.inputs import as_number, check_choice
+from svmqp.inputs import as_number
 from svmqp.numerics.threads import serial_blas
 from svmqp.qp import DualQP
 from svmqp.recovery.exact import as_solution, exact_solution
@@ -28,6 +28,7 @@ from svmqp.verification.diagnosis import diagnose
 from svmqp.verification.tolerances import (
     ROUNDINGS,
     VERIFY_TOL,
+    check_settings,
     objective_size,
     score_unit,
     tolerances,
@@ -73,8 +74,8 @@ def judge(
     problem_is_known: bool = False,
 ) -> Verdict:
     """With `problem_is_known`, the diagnosis does not ask whether another problem was solved."""
-    tol = as_number(tol, "tol", above=0)
-    check_choice(precision, "precision", tuple(ROUNDINGS))
+    check_settings(tol, precision)
+    tol = float(tol)
     clock = Clock(None if time_limit is None else as_number(time_limit, "time_limit", least=0))
     reference = _reference(svm, claim, min(DEFAULT_TOL, REFERENCE_SHARE * tol), clock)
     # A wild answer may overflow, which only makes its errors infinite.

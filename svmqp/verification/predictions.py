@@ -18,7 +18,7 @@ from svmqp.verification.tolerances import score_unit
 from svmqp.verification.verdict import Finding, Verdict
 
 # A solver's own f may be off by this many roundings of the sum of its terms' sizes.
-SUM_ROUNDINGS = 8
+SCORE_ROUNDINGS = 8
 
 
 def prediction_findings(
@@ -49,7 +49,7 @@ def prediction_findings(
             points = X[:, verdict.parts[machine].rows]
         scores = model.machine_scores(points)[:, 0]
         slack = tol * np.maximum(np.abs(scores), score_unit(part.reference))
-        columns.append((scores, slack + SUM_ROUNDINGS * rounding * _term_sizes(model, points)))
+        columns.append((scores, slack + SCORE_ROUNDINGS * rounding * _term_sizes(model, points)))
     exact, slacks = np.transpose(columns, (1, 2, 0))
 
     findings = []

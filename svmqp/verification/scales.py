@@ -9,7 +9,8 @@ import numpy as np
 from scipy.optimize import brentq, minimize_scalar
 
 from svmqp.arrays import Indices, Vector
-from svmqp.conventions import InverseC, Lambda, MeanLoss, Pegasos, Unhalved
+from svmqp.conventions import BUILT_IN
+from svmqp.inputs import LARGEST_VALUE
 from svmqp.kernels import RBF, scale_gamma
 from svmqp.numerics.rows import take
 from svmqp.svms import SVM, Answer, HardMargin, NuMargin, OneClass, Regressor, SoftMargin
@@ -72,13 +73,17 @@ def other_gammas(start: Hypothesis, evidence: Evidence) -> Iterator[Hypothesis]:
 
 
 def _named(fitted: float, stated: float, known: Mapping[str, float]) -> Iterator[tuple[float, str]]:
-    if not 1e-100 < fitted < 1e100 or abs(math.log(fitted / stated)) <= SAME_SETTING:
+    if not _is_usable(fitted) or abs(math.log(fitted / stated)) <= SAME_SETTING:
         return
     for why, value in known.items():
         if value > 0 and abs(math.log(value / fitted)) <= SAME_SETTING:
             yield value, f", as if {why}"
             break
     yield fitted, ""
+
+
+def _is_usable(setting: float) -> bool:
+    return 1 / LARGEST_VALUE < setting < LARGEST_VALUE
 
 
 def _conventions(C: float, n: float) -> dict[str, float]:
@@ -88,7 +93,7 @@ def _conventions(C: float, n: float) -> dict[str, float]:
         "C had been multiplied by the number of rows": C * n,
         **{
             f"the objective were {kind.formula} ({kind.__name__})": kind(C).equivalent_C(n)
-            for kind in (Unhalved, MeanLoss, Lambda, Pegasos, InverseC)
+            for kind in BUILT_IN
         },
     }
 
@@ -186,7 +191,7 @@ def _gamma_slips(start: Hypothesis, gamma: float) -> dict[str, float]:
         'gamma were left at scikit-learn\'s "scale"': scale_gamma(svm.X, np.ones(svm.n_samples)),
         "gamma were left out": 1.0,
     }
-    return {why: value for why, value in slips.items() if 1e-100 < value < 1e100}
+    return {why: value for why, value in slips.items() if _is_usable(value)}
 
 
 def _free_variables(svm: SVM, alpha: Vector) -> Indices:

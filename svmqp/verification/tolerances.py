@@ -6,6 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from svmqp.arrays import EPSILON, Points, Vector
+from svmqp.inputs import as_number, check_choice
 from svmqp.solution import Solution
 from svmqp.svms import plain
 from svmqp.verification.claim import Claim, qp_of
@@ -23,6 +24,11 @@ class Tolerances(NamedTuple):
     primal: float
     dual: float
     feasibility: float
+
+
+def check_settings(tol: float, precision: str) -> None:
+    as_number(tol, "tol", above=0)
+    check_choice(precision, "precision", tuple(ROUNDINGS))
 
 
 def objective_size(reference: Solution) -> float:

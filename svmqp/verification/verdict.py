@@ -1,15 +1,14 @@
 """What a verification found."""
 
-import html
-import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from svmqp.arrays import Indices, Vector
+from svmqp.display import for_json, html_summary
 from svmqp.inputs import printable
 from svmqp.solution import Solution, weight_distance
 from svmqp.verification.tolerances import Tolerances
@@ -76,7 +75,7 @@ class Verdict:
     #: The exact optimum, and the answer as it was read; None for many classes.
     reference: Solution | None = None
     answer: Solution | None = None
-    parts: tuple[Part, ...] = field(default=())
+    parts: tuple[Part, ...] = ()
 
     def __bool__(self) -> bool:
         return self.optimal
@@ -118,11 +117,13 @@ class Verdict:
         return {
             "outcome": self.outcome,
             "optimal": self.optimal,
-            **{name: _finite(getattr(self, name)) for name in names},
-            "optimum": _finite(self.reference.objective) if self.reference else None,
-            "tolerances": {key: _finite(limit) for key, limit in self.tolerances._asdict().items()},
+            **{name: for_json(getattr(self, name)) for name in names},
+            "optimum": for_json(self.reference.objective) if self.reference else None,
+            "tolerances": {
+                key: for_json(limit) for key, limit in self.tolerances._asdict().items()
+            },
             "worst_rows": [
-                {"row": row, "violation": _finite(self.kkt_violations[row])}
+                {"row": row, "violation": for_json(self.kkt_violations[row])}
                 for row in self.worst_rows.tolist()
             ],
             "differing_rows": self.differing_rows.tolist(),
@@ -136,12 +137,7 @@ class Verdict:
         return "\n".join([self._title(), *lines])
 
     def _repr_html_(self) -> str:
-        cell = '<{0} style="text-align: left">{1}</{0}>'
-        rows = "".join(
-            f"<tr>{cell.format('th', html.escape(name))}{cell.format('td', html.escape(text))}</tr>"
-            for name, text in self.summary()
-        )
-        return f"<table><caption>{html.escape(self._title())}</caption>{rows}</table>"
+        return html_summary(self._title(), self.summary())
 
     def summary(self) -> list[tuple[str, str]]:
         """The printed form, as pairs of a heading and a line with no control characters."""
@@ -206,10 +202,6 @@ def combined(parts: Sequence[Part], n_samples: int) -> Verdict:
         parts=tuple(parts),
         **worst,
     )
-
-
-def _finite(value: float | None) -> float | None:
-    return float(value) if value is not None and math.isfinite(value) else None
 
 
 def _words(outcome: Outcome) -> str:

@@ -6,6 +6,7 @@ import time
 from importlib.util import find_spec
 
 import numpy as np
+import pandas as pd
 import pytest
 from numba import njit
 from sklearn.linear_model import LogisticRegression
@@ -185,3 +186,10 @@ def test_bad_arguments(options, message):
 def test_no_svm(svms):
     with pytest.raises(InputError, match="such as SoftMargin"):
         svmqp.compare(*svms)
+
+
+def test_a_test_frame_is_matched_by_column_name():
+    frame = pd.DataFrame({"signal": X[:, 0], "constant": 0.0})
+    test = frame[["constant", "signal"]], y
+    (row,) = svmqp.compare(svmqp.SoftMargin(frame, y, C=10), solvers=["ENGINE"], test=test)
+    assert row.score == 1

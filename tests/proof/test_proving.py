@@ -208,7 +208,7 @@ def test_past_the_exact_limits_the_bounds_remain(monkeypatch, name, value):
 
 
 def test_too_many_kernel_values(monkeypatch):
-    monkeypatch.setattr(proving, "MOST_KERNEL_VALUES", 7)
+    monkeypatch.setattr(proving, "MOST_ENCLOSED_VALUES", 7)
     with pytest.raises(svmqp.TooLargeError, match="the limit is 7"):
         prove(solve(SoftMargin([0, 1, 3, 5], Y, kernel=RBF(1.0))))
 
