@@ -34,12 +34,12 @@ def fit(
       svmqp fit train.csv --solver osqp --form dual --json
     """
     from svmqp import multiclass
-    from svmqp.cli import outputs, problems, reports, settings, terminal, training
+    from svmqp.cli import backends, outputs, problems, reports, settings, terminal, training
 
     chosen, keywords = settings.one_setting(svm), settings.solve_keywords(solve)
     outputs.check_output(output, path, data.weights)
-    rows = training.load(path, data, formats, [chosen])
-    with terminal.progress("Solving"):
+    rows = training.load(path, data, formats, [chosen]).compacted([chosen])
+    with terminal.progress("Solving"), backends.contained(solve, [chosen]):
         result = multiclass.fit(problems.problem_of(chosen, rows), **keywords)
     if output is not None:
         from svmqp.cli import provenance

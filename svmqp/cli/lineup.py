@@ -14,7 +14,7 @@ from svmqp.cli.problems import kernel_of, problem_of
 from svmqp.cli.settings import Settings, combinations, listed_values, refuse, split, title
 from svmqp.cli.terminal import progress
 from svmqp.cli.training import Training
-from svmqp.cli.widening import check_widens, padded, scaled_with_extras
+from svmqp.cli.widening import check_widens, in_columns, padded, scaled_with_extras
 from svmqp.cli.wording import for_the_command_line
 from svmqp.comparison import Comparison, compare
 from svmqp.datafiles import Dataset, FileOptions, Layout, read_like
@@ -62,6 +62,9 @@ def entered(
     test = None
     if test_path is not None:
         training, test = _with_test(training, test_path, formats, grid[0], bool(data.classes))
+    training = training.compacted(grid)
+    if test is not None and training.columns is not None:
+        test = in_columns(test[0], training.columns), test[1]
     entries: list[Entry] = []
     for name, settings, wanted in plans:
         for part, machine, held_out in _machines(problem_of(settings, training), test):

@@ -54,7 +54,7 @@ class SvmOptions:
         Values,
         _svm("--svm", "NAME", "soft (default), hard, nu, regression, nu-regression or one-class."),
     ] = None
-    C: Annotated[Values, _svm("-C", "NUMBER", "The cost of slack; 1 by default.")] = None
+    C: Annotated[Values, _svm("-C -c --C", "NUMBER", "The cost of slack; 1 by default.")] = None
     nu: Annotated[
         Values, _svm("--nu", "NUMBER", "ν, for nu, nu-regression and one-class; 0.5.")
     ] = None

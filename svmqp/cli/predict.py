@@ -45,7 +45,11 @@ def predict(
         terminal.show_json({"predictions": predicted, **extra, **measures})
     else:
         spelt = model.metadata.get("spellings", {})
-        lines = [terminal.as_spelt(spelt.get(item, item)) for item in predicted.tolist()]
+        lines = [terminal.as_cell(spelt.get(item, item)) for item in predicted.tolist()]
+        if any(map(terminal.is_formula, set(predicted.tolist()))):
+            terminal.tell(
+                "note", "A ' keeps formulas as text; --json gives the labels as they are."
+            )
         if values is not None:
             rows = zip(lines, values.reshape(len(lines), -1).tolist(), strict=True)
             lines = ["\t".join([line, *map(repr, row)]) for line, row in rows]

@@ -24,7 +24,7 @@ def fit_record(result: Fit, training: Training) -> dict[str, Any]:
         "gap": result.gap,
         "b": model.offsets if is_many else model.offsets[0],
         "n_samples": training.X.shape[0],
-        "n_features": model.n_features,
+        "n_features": model.n_features and training.file.X.shape[1],
         "n_support": len(result.support),
         "kernel": repr(data_of(problem).kernel),
         "classes": model.classes,
@@ -34,7 +34,8 @@ def fit_record(result: Fit, training: Training) -> dict[str, Any]:
         "seconds": result.seconds,
     }
     if not isinstance(problem, ManyClasses):
-        return record | _solution_record(result.solutions[0])
+        too_wide = {} if training.columns is None else {"w": None}
+        return record | _solution_record(result.solutions[0]) | too_wide
     machines = [
         {"classes": problem.classes[list(members)], "status": status, "b": answer.b}
         for members, status, answer in zip(

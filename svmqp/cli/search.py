@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable
 from typing import Any
 
-from svmqp.cli import problems, terminal, training
+from svmqp.cli import backends, problems, terminal, training
 from svmqp.cli.folds import tune_standardised
 from svmqp.cli.options import DataOptions, FormatOptions, SolveOptions, SvmOptions
 from svmqp.cli.settings import (
@@ -52,7 +52,7 @@ def run(
     # One class is trained without labels, but only labels can say which setting is best.
     rows = training.load(
         path, data, formats, grid, "classification" if kind == "one-class" else None
-    )
+    ).compacted(grid)
     kernels = _distinct(
         problems.kernel_of(settings | width, rows)
         for settings in grid
@@ -70,10 +70,11 @@ def run(
         "y": rows.y if kind == "one-class" else None,
     }
     cv = _splitter(folds, shuffle, data_of(problem).task)
-    if data.standardize:
-        result = tune_standardised(problem, rows, study, cv, keywords)
-    else:
-        result = tune(problem, cv=cv, **study, **keywords)
+    with backends.contained(solve, grid):
+        if data.standardize:
+            result = tune_standardised(problem, rows, study, cv, keywords)
+        else:
+            result = tune(problem, cv=cv, **study, **keywords)
     return result, rows, grid
 
 

@@ -138,10 +138,13 @@ def solve_keywords(options: SolveOptions) -> dict[str, Any]:
     if texts := keywords.pop("solver_option", None):
         pairs = assignments(texts, "--solver-option", "max_iter=500")
         keywords["solver_options"] = {key: _literal(text) for key, text in pairs.items()}
-    names_backend = keywords.get("solver", "auto").lower() not in ("auto", "engine")
-    if options.polish is False and not names_backend and options.form != "primal":
+    if options.polish is False and not names_backend(options):
         raise InputError("--no-polish is for a backend's answer. Name one with --solver.")
     return keywords
+
+
+def names_backend(options: SolveOptions) -> bool:
+    return (options.solver or "auto").lower() not in ("auto", "engine") or options.form == "primal"
 
 
 def split(texts: Iterable[str] | None) -> list[str]:

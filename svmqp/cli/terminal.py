@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 import sys
 import textwrap
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -17,6 +18,8 @@ WIDTH = 80
 HEADING_WIDTH = 22
 # Not printable to Python, but part of ordinary words: wide and unbreakable spaces, and joiners.
 _SPACING = "\xa0\u2009\u202f\u3000\u200c\u200d"
+# A spreadsheet would run these. A sign before a plain word or number, as in +1 or -ve, is harmless.
+_FORMULA = re.compile(r"[=@].|[+-].*[^\w\s.,+-]")
 
 
 def tell(kind: str, message: str) -> None:
@@ -29,6 +32,15 @@ def as_spelt(label: object) -> str:
     if text.isprintable():
         return text
     return "".join(letter if letter in _SPACING else printable(letter) for letter in text)
+
+
+def as_cell(label: object) -> str:
+    """`as_spelt`, after the apostrophe that keeps a formula as text in a spreadsheet."""
+    return "'" * is_formula(label) + as_spelt(label)
+
+
+def is_formula(label: object) -> bool:
+    return isinstance(label, str) and _FORMULA.match(label) is not None
 
 
 def show_json(value: Any) -> None:
@@ -88,6 +100,7 @@ def progress(title: str) -> Iterator[Callable[[str], None]]:
     columns = (SpinnerColumn(), TimeElapsedColumn(), text)
     console = Console(stderr=True)
     with Progress(*columns, console=console, transient=True, redirect_stdout=False) as line:
+        console.show_cursor()  # Ctrl-C in a backend leaves no chance to restore it.
         task = line.add_task(title, gap="")
         with watching(lambda gap: line.update(task, gap=f"gap {gap:.1e}")):
             yield lambda text: line.update(task, description=printable(text), gap="")

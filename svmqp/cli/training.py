@@ -13,6 +13,7 @@ from svmqp.cli.options import DataOptions, FormatOptions
 from svmqp.cli.scaling import Scaling, lopsided_ranges, standardising
 from svmqp.cli.settings import CLASSIFIERS, Settings, refuse, split
 from svmqp.cli.terminal import tell
+from svmqp.cli.widening import from_columns, in_columns
 from svmqp.datafiles import Dataset, FileOptions, Layout, Task, read_training
 from svmqp.datafiles.labels import class_named
 from svmqp.datafiles.wording import folded, listed
@@ -23,6 +24,8 @@ from svmqp.model import Model
 
 WITHOUT_FEATURES = {"spectrum", "precomputed"}
 NEVER_NEGATIVE = {"chi-square", "intersection"}
+# A solver holds several dense copies of w, which past this width outweigh a small file.
+WIDE = 1_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,10 +39,21 @@ class Training:
     scaling: Scaling
     file: Dataset
     wants_features_alike: bool
+    #: Where `X` has only some of the file's columns, which they are.
+    columns: Indices | None = None
 
     @cached_property
     def scale_gamma(self) -> float:
         return scale_gamma(self.X, self.weights)
+
+    def compacted(self, grid: Sequence[Settings]) -> "Training":
+        """Without the empty columns of very wide rows, on which a linear SVM's w is zero."""
+        is_linear = all(each["kernel"] == "linear" and "map" not in each for each in grid)
+        if not (is_linear and sparse.issparse(self.X) and self.X.shape[-1] > WIDE):
+            return self
+        columns = np.union1d(self.unscaled.indices, [0])
+        X, unscaled = (in_columns(each, columns) for each in (self.X, self.unscaled))
+        return replace(self, X=X, unscaled=unscaled, columns=columns)
 
     def standardised_by(self, rows: Indices) -> Points:
         """Every row, scaled by the means and variances of `rows` alone."""
@@ -51,11 +65,17 @@ class Training:
 
     def completed(self, model: Model) -> Model:
         """`model`, with all that `predict` needs to treat a later file as this one was."""
+        if self.columns is not None:
+            width = self.file.X.shape[1]
+            coefs = from_columns(model.coefs, self.columns, width)
+            model = replace(model, coefs=coefs, n_features=width)
         metadata = {"layout": dict(self.file.layout), "spellings": self.file.spellings}
         return replace(model, **vars(self.scaling), metadata=metadata)
 
     def hint(self) -> None:
-        is_unscaled = self.wants_features_alike and self.scaling.scale is None
+        is_unscaled = (
+            self.wants_features_alike and self.columns is None and self.scaling.scale is None
+        )
         if is_unscaled and (ranges := lopsided_ranges(self.X)):
             least, most = ranges
             tell("hint", f"Features' ranges run from {least:.3g} to {most:.3g}. Try --standardize.")

@@ -45,7 +45,7 @@ def tune(
       svmqp tune heart_scale -C 0.1,1,10 --gamma 0.01,0.1 --folds 10
       svmqp tune train.csv --svm nu --nu 0.2,0.4 --scoring balanced_accuracy
     """
-    from svmqp.cli import outputs, pictures, provenance, search, terminal
+    from svmqp.cli import backends, outputs, pictures, provenance, search, terminal
 
     outputs.check_output(output, path, data.weights)
     pictures.check_picture(picture, path, data.weights, output)
@@ -53,7 +53,7 @@ def tune(
     record = search.record(result, scoring)
     statuses = [result.best_row.status]
     if output is not None:
-        with terminal.progress("Refitting on all the rows"):
+        with terminal.progress("Refitting on all the rows"), backends.contained(solve, grid):
             best = result.best
         provenance.save(best, search.best_settings(result, rows, grid), rows, data, output)
         statuses.append(best.status)

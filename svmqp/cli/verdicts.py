@@ -54,8 +54,8 @@ def of_model(
     stated = {name: value for name, (value,) in lists.items()}
     if zipfile.is_zipfile(own.model):
         problem, claim_for = provenance.restated(own.model, path, stated, data, formats)
-        limits = {"tol": VERIFY_TOL, "precision": "float64", "time_limit": None} | _limits(own)
-        judging = partial(judge, **limits, problem_is_known=not stated)
+        usual: dict[str, Any] = {"tol": VERIFY_TOL, "precision": "float64", "time_limit": None}
+        judging = partial(judge, **usual | _limits(own), problem_is_known=not stated)
         with terminal.progress("Solving for the reference"):
             return judge_machines(problem, claim_for, judging)
     rows = training.load(path, data, formats, [{"kernel": "linear"}], _task_of_model(own.model))

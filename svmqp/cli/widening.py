@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from svmqp.arrays import Points
+from svmqp.arrays import Indices, Points
 from svmqp.cli.scaling import Scaling
 from svmqp.errors import InputError
 from svmqp.kernels import Clipped, Kernel, Landmarks
@@ -30,6 +30,20 @@ def padded(X: Points, width: int) -> Any:
     """X with columns of zeros added, up to `width`."""
     X = sparse.csr_array(X)
     return sparse.csr_array((X.data, X.indices, X.indptr), (X.shape[0], width))
+
+
+def in_columns(X: Points, columns: Indices) -> Any:
+    """Sparse X's sorted `columns`. SciPy's own indexing takes memory for every column."""
+    entries = sparse.coo_array(X)
+    kept = np.isin(entries.col, columns, kind="sort")
+    places = entries.row[kept], np.searchsorted(columns, entries.col[kept])
+    return sparse.csr_array((entries.data[kept], places), (X.shape[0], len(columns)))
+
+
+def from_columns(X: Points, columns: Indices, width: int) -> Any:
+    """The reverse of `in_columns`, with zeros elsewhere."""
+    X = sparse.csr_array(X)
+    return sparse.csr_array((X.data, columns[X.indices], X.indptr), (X.shape[0], width))
 
 
 def matched(model: Model, X: Points) -> tuple[Model, Points]:

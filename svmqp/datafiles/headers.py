@@ -30,8 +30,9 @@ def data_columns(
     }
     titles = {row: above[row] for row in sorted(above) if _is_title(above[row], header, head[top:])}
     if ragged := sorted(grid.ragged.keys() - titles.keys()):
+        count = len(grid.ragged[ragged[0]])
         raise InputError(
-            f"row {ragged[0]} has {len(grid.ragged[ragged[0]])} cells, where most rows have "
+            f"row {ragged[0]} has {count} cell{'s' * (count != 1)}, where most rows have "
             f"{len(grid.columns)}. Correct or remove it, or give --delimiter."
         )
     if unclear := sorted(above.keys() - titles.keys()):

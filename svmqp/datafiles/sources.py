@@ -53,7 +53,7 @@ def decoded(content: bytes, encoding: str | None, notes: list[str]) -> str:
         text = io.TextIOWrapper(io.BytesIO(content), name).read()
     except (UnicodeError, LookupError) as error:
         raise InputError(f"it cannot be read as {name} ({error}). Give --encoding.") from error
-    if encoding is None and not name.lower().startswith(("ascii", "utf")):
+    if encoding is None and not (content.isascii() or name.lower().startswith("utf")):
         notes.append(f"Read the text as {name}; if letters look wrong, give --encoding.")
     return text.removeprefix("\ufeff")
 
