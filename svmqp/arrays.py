@@ -15,3 +15,5 @@ Points: TypeAlias = Any
 Interval: TypeAlias = tuple[float, float]
 
 EPSILON = float(np.finfo(np.float64).eps)
+# Stands in for zero in a divisor.
+TINY = 1e-300

@@ -1,4 +1,4 @@
-"""Everything that svmqp raises or warns of. Each message gives the cause, then the remedy."""
+"""The kinds of error and warning. Each message gives the cause, then the remedy."""
 
 import numpy as np
 from numpy.typing import NDArray

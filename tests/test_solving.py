@@ -1,8 +1,10 @@
 """Routes, statuses and errors of `solve` and `recover`."""
 
 import pickle
+import signal
 import subprocess
 import sys
+import time
 import warnings
 
 import cvxpy as cp
@@ -190,3 +192,25 @@ def test_a_stalled_backend_is_quiet_and_leaves_the_warning_filters_alone(monkeyp
         monkeypatch.setattr(warnings, "filterwarnings", None)
         solution = svmqp.solve(SMALL, "CLARABEL", solver_options={"max_iter": 1, "verbose": True})
     assert (solution.raw.status, solution.status) == ("user_limit", "optimal")
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
+def test_ctrl_c_is_not_lost_to_a_backend_that_catches_it():
+    script = """
+import signal, sys, numpy as np, osqp, svmqp
+signal.signal(signal.SIGINT, signal.default_int_handler)
+X = np.random.default_rng(0).normal(size=(300, 5)) * [1, 10, 1e2, 1e3, 1e4]
+endless = {"eps_abs": 1e-300, "eps_rel": 1e-300, "max_iter": 2**31 - 1}
+sys.setprofile(lambda frame, event, called: event == "c_call" and called.__name__ == "solve"
+               and print("iterating", flush=True))
+svmqp.solve(svmqp.SoftMargin(X, np.arange(300) % 2), "OSQP", solver_options=endless)
+"""
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    with subprocess.Popen([sys.executable, "-c", script], **pipes) as process:
+        try:
+            assert process.stdout.readline() == "iterating\n"
+            time.sleep(0.3)  # OSQP installs its handler once it has started.
+            process.send_signal(signal.SIGINT)
+            assert process.communicate(timeout=60)[1].endswith("KeyboardInterrupt\n")
+        finally:
+            process.kill()

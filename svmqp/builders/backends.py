@@ -1,7 +1,7 @@
 """Running a CVXPY backend, and saying so when it cannot be run or fails."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import cvxpy as cp
@@ -27,15 +27,29 @@ class Backend(NamedTuple):
     tightest: float = 0.0
     #: Its limit on steps, where it has none by default and can cycle for ever.
     step_limit: str | None = None
+    #: Where it takes Ctrl-C for itself: whether a result says that it did.
+    was_interrupted: Callable[[Any], bool] = lambda result: False
 
 
 BACKENDS = {
     "CLARABEL": Backend(
         "time_limit", ("tol_gap_abs", "tol_gap_rel", "tol_feas"), (("accept_unknown", True),)
     ),
-    "OSQP": Backend("time_limit", ("eps_abs", "eps_rel")),
-    "ECOS": Backend(None, ("abstol", "reltol", "feastol")),
-    "SCS": Backend("time_limit_secs", ("eps_abs", "eps_rel")),
+    "OSQP": Backend(
+        "time_limit",
+        ("eps_abs", "eps_rel"),
+        was_interrupted=lambda result: result.info.status_val == 10,
+    ),
+    "ECOS": Backend(
+        None,
+        ("abstol", "reltol", "feastol"),
+        was_interrupted=lambda result: result["info"]["exitFlag"] == -4,
+    ),
+    "SCS": Backend(
+        "time_limit_secs",
+        ("eps_abs", "eps_rel"),
+        was_interrupted=lambda result: result["info"]["status_val"] == -5,
+    ),
     "HIGHS": Backend(
         "time_limit",
         ("primal_feasibility_tolerance", "dual_feasibility_tolerance"),
@@ -95,6 +109,8 @@ def run(
     try:
         problem.solve(solver=solver, **(settings | dict(options)))
     except Exception as error:  # Each backend's wrapper has its own kinds.
+        if problem.failed_result is not None and backend.was_interrupted(problem.failed_result):
+            raise KeyboardInterrupt from None
         if not _takes(problem, solver):
             raise BackendFailure(
                 f"{solver} cannot take this problem, as it lacks a cone that the terms need. Of "

@@ -29,6 +29,8 @@ class SVMProblem(cp.Problem):  # type: ignore[misc]
     build_seconds = solve_seconds = 0.0
     #: Whether to leave out CVXPY's warnings about a status, which a certificate will judge.
     is_quiet = False
+    #: The backend's own result, where a quiet solve ended in an error.
+    failed_result: Any = None
     _solver = "the backend"
     _compiled: Any = None
 
@@ -100,6 +102,7 @@ class SVMProblem(cp.Problem):  # type: ignore[misc]
         self._solver = chain.solver.name()
         if self.is_quiet:  # A filter on warnings would be shared with every other thread.
             if (result := chain.invert(solution, inverse_data)).status in cp.settings.ERROR:
+                self.failed_result = solution
                 raise cp.SolverError(f"It ended as {result.status}.")
             self.unpack(result)
         else:

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from svmqp.arrays import EPSILON, Interval, Mask, Vector
+from svmqp.arrays import EPSILON, TINY, Interval, Mask, Vector
 from svmqp.certificate.scores import Scores
 from svmqp.qp import DualQP
 
@@ -55,7 +55,7 @@ def kkt_offsets(qp: DualQP, beta: Vector, scores: Scores, lean: Vector | float =
             if free[group].any():
                 # The rows with the least rounding in their scores have the most say.
                 noise = (table[2] + EPSILON * np.abs(table[0]))[group][free[group]]
-                noise += EPSILON * abs(offsets[index]) + 1e-300
+                noise += EPSILON * abs(offsets[index]) + TINY
                 trust = (noise.min() / noise) ** 2
                 offsets[index] += trust @ thresholds[group][free[group]] / trust.sum()
             elif qp.fixes_sums:
@@ -78,7 +78,7 @@ def best_offsets(qp: DualQP, scores: Scores) -> Vector:
     residuals = qp.residuals(scores.table.take(qp.rows, axis=1), offsets, EVERY)
     if qp.is_hard:
         return np.array([middle(offset_interval(-residuals, qp.upper > 0, qp.lower < 0))])
-    reach = 2 * np.abs(residuals).max() + 1e-300
+    reach = 2 * np.abs(residuals).max() + TINY
     low, high = offsets - reach, offsets + reach
     for _ in range(64):
         offsets = (low + high) / 2

@@ -56,4 +56,5 @@ class Certificate:
 def relative_gap(primal: float, dual: float) -> float:
     if not (math.isfinite(primal) and math.isfinite(dual)):
         return math.inf
-    return max(primal - dual, 0.0) / (max(abs(primal), abs(dual)) or 1.0)
+    # Bounds that cross show that something is wrong, and must not pass for a closed gap.
+    return abs(primal - dual) / (max(abs(primal), abs(dual)) or 1.0)

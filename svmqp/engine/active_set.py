@@ -25,6 +25,8 @@ REACH = 4
 GOLDEN_RATIO = (1 + 5**0.5) / 2
 # A variable this few roundings of Σ|β| from a bound is there but for rounding.
 SNAP = 4 * EPSILON
+# Working precisely, only this share of that is allowed; and never more than this share of the box.
+PRECISE_SNAP, NARROW_BOX = 1 / 16, 1e-3
 
 
 class Effort(IntEnum):
@@ -133,7 +135,7 @@ def _take(
     if update_pulls and state.features is None:
         state.move(variables, outcome.beta, state.every)
     state.beta[variables] = outcome.beta
-    snap_to_bounds(state, variables, 1.0 if effort == Effort.PLAIN else 1 / 16)
+    snap_to_bounds(state, variables, 1.0 if effort == Effort.PLAIN else PRECISE_SNAP)
     if update_pulls and state.features is not None:
         state.refresh(state.every.variables, precise=False)
 
@@ -151,7 +153,9 @@ def snap_to_bounds(state: Iterate, variables: Indices, share: float = 1.0) -> bo
     close = np.flatnonzero((distance > 0) & (distance <= allowed))
     if not len(close):
         return False
-    close = close[(distance <= 1e-3 * (upper - lower))[close] & (qp.ridge[variables[close]] == 0)]
+    close = close[
+        (distance <= NARROW_BOX * (upper - lower))[close] & (qp.ridge[variables[close]] == 0)
+    ]
     moment = distance[close] * state.lengths[variables[close]]
     allowed_moment = share * _rounding_of_sum(state.beta * state.lengths) or 1.0
     prices = np.maximum(distance[close] / allowed, moment / allowed_moment)

@@ -23,6 +23,8 @@ GROWTH, LEAST_GROWTH, MOST_GROWTH = 22.0, 1.5, 15.0
 FIRST_STIFFNESS = 600.0
 # A good start may begin with a σ up to this many times larger.
 HEAD_START = 1e5
+# A violation within this many times its rounding may stop falling, and that is convergence.
+STALL = 1e4
 # A row sits a step out if it is further from the margin than this times its last move.
 CAUTION = 0.6
 
@@ -58,7 +60,7 @@ def augment(state: Iterate, clock: Clock) -> bool:
 
         previous, worst = worst, float(eagerness.max())
         noise = 16 * EPSILON * (unit + float(np.abs(state.offsets).max()))
-        if converged := worst <= noise or previous / 2 < worst < 1e4 * noise:
+        if converged := worst <= noise or previous / 2 < worst < STALL * noise:
             _last_digits(state, sigma, point)
             break
         active = near[eagerness >= -CAUTION * (moved + max(worst, moved.sum() / len(near)))]

@@ -23,6 +23,10 @@ from svmqp.qp import leftovers
 FLAT = 4 * EPSILON
 # Enough digits for a quartic kernel on data eight digits from the origin, and its square.
 DECIMAL_DIGITS = 160
+# Enough where the kernel's values come with 31 digits at the most.
+ROUNDED_DIGITS = 50
+# A Decimal multiply-add in compiled ones, and a Decimal kernel value in Decimal ones.
+DECIMAL_COST, DECIMAL_ENTRY_COST = 500, 30
 # In a block this large, a pivot costs as much as hundreds of SMO steps, so those go first.
 # They do too where the block is the whole problem, which has then had no head start.
 SMO_FIRST = 600
@@ -65,9 +69,9 @@ def solve_block_in_decimal(
     rounding = Decimal(10) ** (10 - DECIMAL_DIGITS) if exact else Decimal(DOUBLED_ERROR)
     if not exact and not gram.kernel.is_formula:
         rounding = Decimal(EPSILON / 4)
-    with decimal.localcontext(decimal.Context(prec=DECIMAL_DIGITS if exact else 50)):
+    with decimal.localcontext(decimal.Context(prec=DECIMAL_DIGITS if exact else ROUNDED_DIGITS)):
         H = gram.decimal_block(qp.rows[variables])
-        state.decimal_work -= 30 * H.size
+        state.decimal_work -= DECIMAL_ENTRY_COST * H.size
         slack = variables == state.real
         H[slack, :] = H[:, slack] = Decimal(0)
         H[np.diag_indices(len(H))] += as_decimals(qp.ridge[variables])
@@ -121,19 +125,22 @@ def _run(block: Block, state: Iterate, rounding: Any, clock: Clock) -> Vector | 
     """Pivot to the end, factoring afresh whenever the basis runs out of places."""
     in_decimal, count = block.H.dtype.hasobject, len(block.step)
     pivot = getattr(pivoting.pivot, "py_func", pivoting.pivot) if in_decimal else pivoting.pivot
-    ray_slack = np.sqrt(rounding) if state.whole.is_hard else rounding - 1
-    block.noise[:] += rounding / 16 * (np.abs(block.step) @ block.lengths) * block.lengths
+    ray_slack = np.sqrt(rounding) if state.whole.is_hard else 0 * rounding
+    block.noise[:] += (
+        rounding / pivoting.DRIFT_DISCOUNT * (np.abs(block.step) @ block.lengths) * block.lengths
+    )
     outcome, pivots_left = pivoting.FULL, 30 * count + 200
     while outcome in (pivoting.FULL, pivoting.PAUSED) and pivots_left > 0 and not clock.expired:
         if outcome == pivoting.FULL:
             basis, size = first_basis(block, len(state.offsets))
-        work = count * (size + 16) * (500 if in_decimal else 1)
+        work = count * (size + 16) * (DECIMAL_COST if in_decimal else 1)
         pivots = int(min(max(WORK_BETWEEN_PAUSES / work, 12), 2 * count + 16))
         outcome, size = pivot(block, basis, size, rounding, ray_slack, pivots)
         pivots_left -= pivots
         if in_decimal:
             state.decimal_work -= pivots * count * (size + 16)
-            pivots_left *= state.decimal_work > 0
+            if state.decimal_work <= 0:
+                break
     direction = block.direction.astype(np.float64)
     if outcome == pivoting.CONCAVE and not state.qp.gram.kernel.is_psd:
         H = block.H[:, :count].astype(np.float64)

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from svmqp.arrays import EPSILON, Indices, Vector
+from svmqp.arrays import EPSILON, TINY, Indices, Vector
 from svmqp.engine.clock import Clock
 from svmqp.engine.iterate import Iterate
 from svmqp.qp import feasible
@@ -28,7 +28,7 @@ def descend(state: Iterate, most_iterations: int, dtype: Any, clock: Clock) -> b
         state.recentre(np.flatnonzero(state.free))
         noise += EPSILON * np.abs(qp.target + state.offsets[qp.group])
         moving = np.flatnonzero(state.free | (state.eagerness() > noise))
-        excess = float((state.eagerness() / (noise + 1e-300)).max())
+        excess = float((state.eagerness() / (noise + TINY)).max())
         if excess <= 4 or previous / 2 < excess < NEAR_NOISE:
             return True
         if not clock.allows(state.estimate_gap):
@@ -49,7 +49,7 @@ def _newton_step(
     watch, group, ridge = state.watch(moving), state.qp.group[moving], state.qp.ridge[moving]
     diagonal = state.lengths[moving] ** 2 + ridge
     scales = 1 / np.maximum(diagonal, 1e-6 * diagonal.mean())
-    totals = np.maximum(np.bincount(group, scales), 1e-300)
+    totals = np.maximum(np.bincount(group, scales), TINY)
 
     def levelled(residual: Vector) -> Vector:
         return residual - (np.bincount(group, scales * residual) / totals)[group]
@@ -78,7 +78,7 @@ def _advance(state: Iterate, beta: Vector, dtype: Any) -> bool:
     change = beta - state.beta
     moved = np.flatnonzero(change)
     change = change[moved]
-    unit = float(np.abs(change).max(initial=1e-300))
+    unit = float(np.abs(change).max(initial=TINY))
     image = state.image(state.watch(moved), moved, change / unit, dtype) * unit
     slope = float(state.pull[moved] @ change)
     curvature = float(change @ (image + state.qp.ridge[moved] * change))

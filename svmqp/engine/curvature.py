@@ -15,6 +15,9 @@ from svmqp.numerics.rows import Rows, extent
 
 # Far from the optimum, a sample of this many rows for each feature gives as good a step as all.
 SAMPLED_PER_FEATURE = 25
+# With no row of a group inside its box, its offset has no curvature. It gets this share of a row's,
+# and the line search sizes the step.
+OFFSET_LIFT = 1e-9
 # Dense rows go to BLAS in batches of this many values, unless a plain loop takes fewer steps.
 BATCH_VALUES = 1 << 15
 PLAIN_LOOP_WORK = 20_000
@@ -29,9 +32,8 @@ class Curvature:
         self._data, self._rows, self._gain = features.rows, rows, gain
         self._columns, size = features.width + group, features.width + groups
         self._sum, self._counted = np.zeros((size, size)), np.zeros(len(group), bool)
-        # With no row of a group inside its box, only the line search can size that offset's step.
         self._diagonal = np.ones(size)
-        self._diagonal[features.width :] = 1e-9 * gain.max()
+        self._diagonal[features.width :] = OFFSET_LIFT * gain.max()
         self.is_exact = True
 
     def newton_step(self, inside: Mask, gradient: Vector, may_sample: bool) -> Vector:

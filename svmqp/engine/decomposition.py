@@ -56,12 +56,11 @@ def decompose(state: Iterate, dtype: Any, clock: Clock) -> bool:
             _catch_up(state, dropped, dtype)
             active, kept = Active(state, state.every.variables), kept[:0]
             continue
-        if review and np.count_nonzero(settled := active.settled(extremes)) > WORTH_DROPPING * len(
-            settled
-        ):
+        settled = active.settled(extremes) if review else np.zeros(0, bool)
+        if np.count_nonzero(settled) > WORTH_DROPPING * len(settled):
             dropped.append((active.variables[settled], state.beta.copy()))
             active = Active(state, active.variables[~settled])
-            places = (np.cumsum(~settled) - 1)[places[~settled[places]]]
+            places = np.searchsorted(np.flatnonzero(~settled), places[~settled[places]])
 
         goal = max(INNER_REDUCTION * worst, tolerance / 2)
         if len(active.variables) <= (2 * size if rounds else size):

@@ -7,6 +7,7 @@ import numpy as np
 from svmqp.arrays import EPSILON, Vector
 from svmqp.certificate import (
     AMBITION,
+    BLUR,
     DEFAULT_TOL,
     Assessment,
     assess,
@@ -39,6 +40,8 @@ MANY_FREE, MANY_FREE_IF_SPARSE = 3000, 500
 FREE_PER_ITERATION, FREE_PER_SPARSE_ITERATION = 70, 10
 # Up to this many free variables, Decimal pivoting takes well under a second.
 QUICK_IN_DECIMAL = 60
+# A computed value is noise below this share of its terms, or this many grains of the scores.
+NOISE, NOISE_GRAINS = 1e3 * EPSILON, 32
 # What to try, in order, while the certificate is not content: how precisely to work, and how many
 # grains of rounding to lean by. Each is repeated for as long as it halves the gap.
 ATTEMPTS = (
@@ -134,8 +137,7 @@ def _judge(
             candidate = replace(candidate, w=np.zeros_like(state.w))
         scores, lean = score(qp, candidate), 0.0
     elif effort > Effort.PLAIN:
-        free = (qp.lower < candidate.beta) & (candidate.beta < qp.upper)
-        scores = sharpened(qp.gram, scores, np.unique(qp.rows[free]))
+        scores = sharpened(qp.gram, scores, np.unique(qp.rows[qp.free(candidate.beta)]))
     if clock.expired:
         offsets = best_offsets(qp, scores)
     else:
@@ -147,24 +149,17 @@ def _judge(
 
 
 def _vanishes(state: Iterate, squared_norm: float) -> bool:
-    """Whether w is zero but for the rounding in β."""
-    rows, beta = state.qp.rows[: state.real], state.beta[: state.real]
+    """Whether w is zero but for the rounding in β, where no target could make so little matter."""
     size = float(np.abs(state.beta) @ state.lengths)
-    if not size or squared_norm > 1e3 * EPSILON * size * size:
+    if np.ptp(state.qp.target) or not size or squared_norm > NOISE * size * size:
         return False
+    support = np.flatnonzero(state.beta[: state.real])
+    rows, beta = state.qp.rows[support], state.beta[support]
     if state.features is not None:
         implied, blur = state.features.precise_combine(rows, beta)
-        # With a target to fit, even a w this small can matter, and it is known apart from β.
-        faint = np.abs(state.w) @ blur <= EPSILON**2 * np.abs(beta).sum() or not np.ptp(
-            state.qp.target
-        )
-        return bool(faint and (np.abs(implied) <= 4 * blur).all())
-    if np.ptp(state.qp.target):
-        return False
-    rows, beta = rows[beta != 0], beta[beta != 0]
-    return bool(
-        beta @ state.qp.gram.precise_scores(rows, rows, beta)[0] <= np.square(4 * EPSILON * size)
-    )
+        return bool((np.abs(implied) <= BLUR * blur).all())
+    square = beta @ state.qp.gram.precise_scores(rows, rows, beta)[0]
+    return bool(square <= np.square(BLUR * EPSILON * size))
 
 
 def _is_finished(result: Assessment, tol: float) -> bool:
@@ -174,7 +169,7 @@ def _is_finished(result: Assessment, tol: float) -> bool:
 
 def _meets_kkt(result: Assessment) -> bool:
     reach = np.abs(result.candidate.offsets).max() + np.abs(result.residuals).max()
-    noise = 1e3 * EPSILON * reach + 32 * result.scores.grain.max()
+    noise = NOISE * reach + NOISE_GRAINS * result.scores.grain.max()
     return bool(result.certificate.complementarity <= noise)
 
 

@@ -81,7 +81,7 @@ class Iterate:
 
     @property
     def free(self) -> Mask:
-        return (self.qp.lower < self.beta) & (self.beta < self.qp.upper)
+        return self.qp.free(self.beta)
 
     def eagerness(self, lean: Vector | float = 0.0, among: Indices | None = None) -> Vector:
         """Each pull, positive where the variable has room to follow it."""

@@ -8,6 +8,7 @@ Everything here runs compiled on float64, and as plain Python on arrays of Decim
 no float literals, and the inner loops are `_dot` and `_add_multiple`.
 """
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,6 +20,12 @@ from svmqp.numerics.compiling import compiled, inlined
 SOLVED, PAUSED, FULL, RAY, CONCAVE = range(5)
 OUTSIDE, BASIC, PASSED_OVER = range(3)
 VACANT = -1
+# Within this many times its rounding, curvature is too weak to stop a step on a noisy slope.
+NEARLY_FLAT = 10_000
+# Negative curvature of one part in this many is more than even float32's rounding explains.
+CLEARLY_CONCAVE = 10_000
+# A move's rounding in the pulls is about this many times less than that in its curvature.
+DRIFT_DISCOUNT = 16
 
 
 class Block(NamedTuple):
@@ -201,15 +208,55 @@ def _leave(block: Block, basis: Basis, size: int, leaving: int, entering: int) -
     members[place] = VACANT
 
 
+@inlined
+def _join(basis: Basis, size: int, entering: int, curvature: Any) -> None:
+    for k in range(size):
+        basis.U[k, size] = basis.work[0, k]
+    basis.members[size], basis.D[size], basis.roles[entering] = entering, curvature, BASIC
+
+
+@inlined
+def _uphill(block: Block) -> tuple[Any, Any, Any]:
+    """Turn the direction uphill. Returns the slope, its noise, and the size of the move's terms."""
+    direction = block.direction
+    slope = doubt = span = block.noise[0] * 0
+    for v in range(len(direction)):
+        slope += direction[v] * block.pull[v]
+        doubt += abs(direction[v]) * block.noise[v]
+        span += abs(direction[v]) * block.lengths[v]
+    for v in range(len(direction) if slope < 0 else 0):
+        direction[v] = -direction[v]
+    return abs(slope), doubt, span
+
+
+@inlined
+def _bound_ahead(block: Block, v: int) -> Any:
+    return block.above[v] if block.direction[v] > 0 else block.below[v]
+
+
+@inlined
+def _first_bound(block: Block, length: Any) -> tuple[int, Any, Any]:
+    """Who meets a bound within `length`, and when; and the share of the move that has one ahead."""
+    blocker, total, bounded = VACANT, length * 0, length * 0
+    for v in range(len(block.direction)):
+        if block.direction[v] != 0:
+            room, speed = abs(_bound_ahead(block, v) - block.step[v]), abs(block.direction[v])
+            total += speed
+            bounded += speed if room < math.inf else speed * 0
+            if room <= length * speed:
+                blocker, length = v, room / speed
+    return blocker, length, bounded / total if total > 0 else total
+
+
 @compiled
 def pivot(
     block: Block, basis: Basis, size: int, rounding: Any, ray_slack: Any, most_pivots: int
 ) -> tuple[int, int]:
     """Pivot until the block is solved, or for a while. Returns the outcome and the basis's size.
 
-    A flat direction is a RAY if no more than `ray_slack` of it heads for a bound.
+    A flat direction is a RAY if less than `ray_slack` of it heads for a bound.
     """
-    direction, step, zero = block.direction, block.step, rounding * 0
+    zero = rounding * 0
     entering, levelled, newton_due = VACANT, False, True
     for _ in range(most_pivots):
         if not newton_due and entering == VACANT:
@@ -220,58 +267,37 @@ def pivot(
                 _recompute_pulls(block)
         if size == len(basis.members):
             return FULL, size
-        curvature = _aim(block, basis, size, entering)
+        is_newton, curvature = entering == VACANT, _aim(block, basis, size, entering)
+        slope, doubt, span = _uphill(block)
+        flat, length = rounding * span * span, zero + 1
+        if not is_newton:
+            is_noise = slope <= doubt and curvature <= NEARLY_FLAT * flat
+            if is_noise or block.step[entering] == _bound_ahead(block, entering):
+                basis.roles[entering], entering = PASSED_OVER, VACANT
+                continue
+            if curvature * CLEARLY_CONCAVE < -span * span:
+                return CONCAVE, size
+            # A variable with no features has no curvature at all, and goes as far as it can.
+            length = slope / (max(curvature, flat) if span > 0 else rounding**8)
 
-        slope, doubt, span, total, bounded = zero, zero, zero, zero, zero
-        for v in range(len(direction)):
-            slope += direction[v] * block.pull[v]
-            doubt += abs(direction[v]) * block.noise[v]
-            span += abs(direction[v]) * block.lengths[v]
-        sign = 1 if slope > 0 or entering == VACANT else -1
-        flat = rounding * span * span
-        if entering == VACANT:
-            length = zero + 1
-        elif (abs(slope) <= doubt and curvature <= 10_000 * flat) or step[entering] == (
-            block.above[entering] if sign > 0 else block.below[entering]
-        ):
-            basis.roles[entering], entering = PASSED_OVER, VACANT
-            continue
-        elif curvature * 10_000 < -span * span:
-            return CONCAVE, size
-        else:
-            length = abs(slope) / (max(curvature, flat) if span > 0 else rounding**8)
-
-        blocker = VACANT
-        for v in range(len(direction)):
-            if direction[v] != 0:
-                direction[v] *= sign
-                room = (block.above[v] if direction[v] > 0 else block.below[v]) - step[v]
-                total += abs(direction[v])
-                if abs(room) * rounding**16 < 1:
-                    bounded += abs(direction[v])
-                if abs(room) <= length * abs(direction[v]):
-                    blocker, length = v, room / direction[v]
-        if entering != VACANT and curvature <= flat and bounded <= ray_slack * total:
+        blocker, length, bounded = _first_bound(block, length)
+        if not is_newton and curvature <= flat and bounded < ray_slack:
             return RAY, size
+        _move(block, basis, size, length, length if is_newton else zero)
+        drift = rounding * length * span / DRIFT_DISCOUNT
+        _add_multiple(block.noise, drift, block.lengths, 0, len(block.noise))
 
-        _move(block, basis, size, length, length if entering == VACANT else zero)
-        _add_multiple(block.noise, rounding * length * span / 16, block.lengths, 0, len(step))
+        levelled, newton_due = is_newton, is_newton and blocker != VACANT
         if blocker != VACANT:
-            step[blocker] = block.above[blocker] if direction[blocker] > 0 else block.below[blocker]
-
-        if entering == VACANT:
-            newton_due, levelled = blocker != VACANT, True
-        else:
-            levelled = False
-        if blocker == VACANT and entering != VACANT:
-            basis.roles[entering] = BASIC if curvature > flat else PASSED_OVER
-            if curvature > flat:
-                for k in range(size):
-                    basis.U[k, size] = basis.work[0, k]
-                basis.members[size], basis.D[size] = entering, curvature
-                size += 1
-        elif blocker != entering:
-            _leave(block, basis, size, blocker, entering)
-        if blocker in (VACANT, entering) or (entering != VACANT and basis.roles[entering] == BASIC):
+            block.step[blocker] = _bound_ahead(block, blocker)
+            if blocker != entering:
+                _leave(block, basis, size, blocker, entering)
+        elif not is_newton and curvature > flat:
+            _join(basis, size, entering, curvature)
+            size += 1
+        elif not is_newton:
+            basis.roles[entering] = PASSED_OVER
+        # Only a variable that has pushed another out, and is still outside, carries on.
+        if not is_newton and (blocker == entering or basis.roles[entering] != OUTSIDE):
             entering = VACANT
     return PAUSED, size

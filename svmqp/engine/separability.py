@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from svmqp.arrays import EPSILON, Indices, Vector
+from svmqp.arrays import EPSILON, TINY, Indices, Vector
 from svmqp.engine.iterate import Iterate
 from svmqp.errors import NotSeparableError
 from svmqp.kernels.features import FeatureTiles
@@ -15,6 +15,10 @@ from svmqp.qp import DualQP
 
 # The hulls' points may differ by this many roundings of the witness's own weights.
 WITNESS_ROUNDINGS = 8
+# What is left of a sum in double-double, as a share of its rounding in float64.
+PRECISE_SUM = 1e-12
+# ‖Σβφ‖² for a true ray, once β is rounded to float64, as a share of its terms' square.
+ROUNDED_RAY = (1e3 * EPSILON) ** 2
 # A witness in explicit features is refined by least squares up to this many values.
 MOST_REFINED_VALUES = 20_000_000
 
@@ -53,7 +57,7 @@ def refuse_if_witness(state: Iterate, variables: Indices, direction: Vector, pro
         square = coefs @ gram.precise_scores(rows, rows, coefs)[0]
         size = (np.abs(coefs) @ gram.lengths[rows]) ** 2
         if gram.kernel.is_formula:
-            holds = proven and square <= (1e3 * EPSILON) ** 2 * size
+            holds = proven and square <= ROUNDED_RAY * size
         else:
             holds = square <= gram.rounding * size
     if holds:
@@ -88,7 +92,7 @@ def _forced_by_dimension(gram: Gram, rows: Indices, coefs: Vector, balanced: boo
     values, vectors = np.linalg.eigh(K / lengths / lengths[:, None])
     null = vectors[:, 0] * np.sign(vectors[:, 0] @ coefs)
     # The Davis-Kahan bound on how far rounding can turn an eigenvector.
-    doubt = 2 * gram.tiles.roundings * EPSILON * values[-1] / max(values[1], 1e-300)
+    doubt = 2 * gram.tiles.roundings * EPSILON * values[-1] / max(values[1], TINY)
     return null / lengths if (null * np.sign(coefs)).min() > doubt else None
 
 
@@ -107,7 +111,9 @@ def _refined(points: FeatureTiles, coefs: Vector, balanced: bool) -> tuple[Vecto
         moves = dense(X[:, used])
         moves = (moves - balanced * moves[anchor]).T * np.abs(coefs)
         sizes = np.abs(moves).sum(axis=1)
-        if (np.abs(miss[used]) <= WITNESS_ROUNDINGS * EPSILON * sizes + 1e-12 * blur[used]).all():
+        if (
+            np.abs(miss[used]) <= WITNESS_ROUNDINGS * EPSILON * sizes + PRECISE_SUM * blur[used]
+        ).all():
             return coefs, True
         sizes += sizes == 0
         totals = np.array([coefs * (signs > 0), coefs * (signs < 0)] if balanced else [coefs])

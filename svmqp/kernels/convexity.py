@@ -4,9 +4,9 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import eigh, lapack
+from scipy.linalg import blas, eigh, lapack
 
-from svmqp.arrays import EPSILON, Indices, Matrix, Vector
+from svmqp.arrays import EPSILON, TINY, Indices, Matrix, Vector
 from svmqp.errors import InputError, NotConvexError
 from svmqp.kernels.tiles import StoredTiles, Tiles, tiles_of
 
@@ -65,7 +65,7 @@ def decide_convexity(tiles: Tiles, rows: Indices, rounding: float, zero_sum: boo
     if relative is None:
         relative, absolute = 0.0, _shortfall(K, zero_sum)
         if absolute > allowance:
-            raise not_convex(-absolute, sample is not rows, float(np.linalg.norm(K)))
+            raise not_convex(-absolute, sample is not rows, _size(K))
         where = " on Σβ = 0" if zero_sum and not _has_factor(K, allowance) else ""
     if sample is not rows or absolute:
         _check_pairs(tiles, rows if is_stored else sample, allowance, zero_sum)
@@ -96,15 +96,20 @@ def _precision(rounding: float) -> str:
     return "float32" if rounding > EPSILON else "float64"
 
 
+def _size(K: Matrix) -> float:
+    """‖K‖_F, by BLAS, which scales the entries so that their squares do not overflow."""
+    return float(blas.dnrm2(K.ravel()))
+
+
 def _allowance(K: Matrix, rounding: float) -> float:
-    return ENTRY_ROUNDINGS[_precision(rounding)] * rounding * float(np.linalg.norm(K))
+    return ENTRY_ROUNDINGS[_precision(rounding)] * rounding * _size(K)
 
 
 def _relative_lift(K: Matrix, rounding: float) -> float | None:
     """About the least share of its diagonal that makes K PSD, if rounding explains that much."""
     lifts = {unit * len(K) ** power for unit in (EPSILON, rounding) for power in (0.5, 1)}
     for lift in (0.0, *sorted(lifts)):
-        if _has_factor(K, lift * K.diagonal() + (K.diagonal() == 0) * 1e-300):
+        if _has_factor(K, lift * K.diagonal() + (K.diagonal() == 0) * TINY):
             return lift
     return None
 
@@ -112,7 +117,7 @@ def _relative_lift(K: Matrix, rounding: float) -> float | None:
 def _shortfall(K: Matrix, zero_sum: bool) -> float:
     if zero_sum:
         K = K - K.mean(axis=0) - K.mean(axis=1)[:, None] + K.mean()
-    return max(-float(eigh(K, eigvals_only=True, subset_by_index=(0, 0))[0]), 1e-300)
+    return max(-float(eigh(K, eigvals_only=True, subset_by_index=(0, 0))[0]), TINY)
 
 
 def _has_factor(K: Matrix, lift: Vector | float) -> bool:

@@ -1,7 +1,7 @@
 """Tiles of a kernel with explicit features, where K = XXᵀ is applied as two thin products."""
 
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
@@ -29,6 +29,9 @@ class FeatureTiles(Tiles):
     def __init__(self, features: Points) -> None:
         self.left = self.right = self.features = features
         self.count, self.width = features.shape
+
+    def facing(self, points: Points) -> Self:
+        raise NotImplementedError("With explicit features, new points are scored through w.")
 
     @cached_property
     def rows(self) -> Rows:

@@ -23,7 +23,7 @@ from svmqp.numerics.doubled import DOUBLED_ERROR, accumulate_block
 from svmqp.numerics.rows import as_rows, first_copies, take
 from svmqp.numerics.threads import spread
 
-# Past this, the squares that the bounds need would overflow.
+# Past this, sums of kernel values times α² would overflow.
 LARGEST_KERNEL_VALUE = 1e250
 # A double-double kernel value, in multiply-adds.
 PRECISE_COST = 1000.0

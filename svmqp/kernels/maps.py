@@ -58,7 +58,9 @@ class Spectrum(_Map):
     def fitted(self, X: Points, rows: Indices | None = None) -> Self:
         if self.vocabulary is not None:
             return self
-        words = {word for string in X for word in self._words(string)}
+        words = {
+            word for string in (X if rows is None else X[rows]) for word in self._words(string)
+        }
         if not words:
             raise InputError(f"Every string is shorter than k = {self.k}. Use a smaller k.")
         return replace(self, vocabulary=tuple(sorted(words)))
@@ -116,6 +118,8 @@ class Landmarks(_Derived):
         landmarks = self.landmarks
         if landmarks is None:
             landmarks = self.kernel.anchors(X, np.arange(X.shape[0]) if rows is None else rows)
+        elif self.is_pairwise and not ((landmarks >= 0) & (landmarks < X.shape[1])).all():
+            raise InputError(f"With Precomputed(), points are row numbers below {X.shape[1]}.")
         elif not self.is_pairwise and landmarks.shape[1:] != X.shape[1:]:
             raise InputError(
                 f"The landmarks have shape {landmarks.shape} and X {X.shape}: "
@@ -127,6 +131,14 @@ class Landmarks(_Derived):
                 f"{MOST_LANDMARK_VALUES:,}. Give fewer with points=, or use the kernel itself."
             )
         return type(self)(self.kernel.fitted(X, rows), landmarks)
+
+    def subset(self, X: Points, rows: Indices, training: Indices) -> Points:
+        if self.is_pairwise and self.landmarks is not None:
+            raise InputError(
+                "Landmarks given as row numbers would change when rows are left out. Use "
+                "K[:, points] as X, with Linear()."
+            )
+        return super().subset(X, rows, training)
 
     def features(self, X: Points) -> Points:
         return np.ascontiguousarray(self.kernel.block(X, self.landmarks))

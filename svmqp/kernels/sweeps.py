@@ -29,6 +29,8 @@ PRODUCT, MINIMUM, SQUARED, ABSOLUTE, CHI = range(5)
 EXPONENTIAL = 0
 # Terms are summed plainly in runs of this length, and the runs with compensation.
 RUN = 32
+# Asks a sweep for the values themselves.
+NO_COEFS = {np.dtype(dtype): np.empty(0, dtype) for dtype in (np.float32, np.float64)}
 
 
 class Formula(NamedTuple):
@@ -198,6 +200,3 @@ def precise_sweep(
                 value = doubled.multiply(value, base)
             store(high, (i, first), value[0])
             store(low, (i, first), value[1])
-
-
-NO_COEFS = {np.dtype(dtype): np.empty(0, dtype) for dtype in (np.float32, np.float64)}

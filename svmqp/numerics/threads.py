@@ -83,8 +83,8 @@ def one_thread() -> Iterator[None]:
 def spread(task: Callable[[slice], None], count: int, cost: float, step: int = 1) -> None:
     """Run `task` on slices that cover range(count) and start at multiples of `step`.
 
-    `cost` is the whole loop's, in multiply-adds. The slices do not depend on the number of
-    threads' timing, and tasks write to separate places, so the result is repeatable.
+    `cost` is the whole loop's, in multiply-adds. Tasks write to separate places, so the result does
+    not depend on which thread took which slice.
     """
     if cost < WORTH_A_THREAD or count <= step:
         task(slice(0, count))

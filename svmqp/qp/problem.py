@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from svmqp.arrays import Indices, Mask, Matrix, Vector
+from svmqp.arrays import TINY, Indices, Mask, Matrix, Vector
 from svmqp.kernels.convexity import Convexity
 from svmqp.kernels.gram import Gram
 from svmqp.numerics.doubled import two_sum
@@ -79,6 +79,9 @@ class DualQP:
             self, lower=self.lower * factor, upper=self.upper * factor, sums=self.sums * factor
         )
 
+    def free(self, beta: Vector) -> Mask:
+        return (self.lower < beta) & (beta < self.upper)
+
     def per_row(self, beta: Vector) -> Vector:
         """Each data row's coefficient in w."""
         return np.bincount(self.rows, beta, self.gram.size).astype(np.float64, copy=False)
@@ -99,7 +102,7 @@ class DualQP:
 
     @cached_property
     def _inverse_ridge(self) -> Vector:
-        return 1 / np.maximum(self.ridge, 1e-300)
+        return 1 / np.maximum(self.ridge, TINY)
 
 
 @dataclass(frozen=True, eq=False)

@@ -77,7 +77,7 @@ def _geometry(svm: SVM, qp: DualQP, result: Assessment, scale: float) -> dict[st
     if certificate.complementarity <= DEFAULT_TOL * np.abs(result.residuals).max(
         initial=abs(offset)
     ):
-        free = qp.rows[(qp.lower < candidate.beta) & (candidate.beta < qp.upper)]
+        free = qp.rows[qp.free(candidate.beta)]
         noise = certificate.complementarity + float(errors[free].max(initial=0.0))
         noise += 8 * EPSILON * abs(offset)
         if svm.task == "novelty" and result.scores.w is not None:

@@ -111,3 +111,17 @@ def test_a_huge_matrix_is_refused_before_it_is_made():
         solve(sparse.eye_array(200_000), np.arange(200_000) % 2)
     with pytest.raises(svmqp.TooLargeError):
         RBF(1)(np.arange(200_000))
+
+
+def test_huge_values_do_not_excuse_a_failure(overlapping):
+    X, _ = overlapping()
+    assert not mercer(1e160 * Sigmoid(1, -1), X)
+
+
+def test_landmarks_by_row_number_are_never_misread(overlapping):
+    X, y = overlapping()
+    with pytest.raises(svmqp.InputError, match="row numbers below 60"):
+        svmqp.solve(svmqp.SoftMargin(X @ X.T, y, kernel=Landmarks(Precomputed(), [0, 99])))
+    svm = svmqp.SoftMargin(X @ X.T, y, kernel=Landmarks(Precomputed(), [0, 9]))
+    with pytest.raises(svmqp.InputError, match="rows are left out"):
+        svm.subset(np.arange(5, 60))
