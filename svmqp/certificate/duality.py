@@ -82,7 +82,8 @@ def assess(qp: DualQP, candidate: Candidate, tol: float, scores: Scores) -> Asse
     else:
         primal, doubts = _soft_primal(qp, scores, candidate.offsets, objective, residuals, beta)
         objective, violation = primal.value, 0.0
-    dual, stationarity, vanishes = _dual(qp, scores, norm, beta, residuals)
+    excess = leftovers(qp, beta)
+    dual, stationarity, vanishes = _dual(qp, scores, norm, beta, excess, residuals)
 
     # With w = 0 the primal is known to its last digits, so its being zero means something.
     is_zero = vanishes and all(abs(bound.value) <= bound.allowance for bound in (primal, dual))
@@ -92,7 +93,8 @@ def assess(qp: DualQP, candidate: Candidate, tol: float, scores: Scores) -> Asse
         lower -= ASSEMBLY * abs(_offset_cost(qp, candidate.offsets))
     given, magnitudes = candidate.beta, np.abs(candidate.beta)
     outside = np.maximum(qp.lower - given, given - qp.upper).max()
-    missed = np.abs(leftovers(qp, given)).max() if qp.fixes_sums else 0.0
+    excess_given = excess if np.array_equal(given, beta) else leftovers(qp, given)
+    missed = np.abs(excess_given).max() if qp.fixes_sums else 0.0
     pull = residuals - qp.ridge * beta
     certificate = Certificate(
         primal=upper if not math.isnan(upper) else math.inf,
@@ -161,13 +163,12 @@ def _hard_primal(
 
 
 def _dual(
-    qp: DualQP, scores: Scores, norm: float, beta: Vector, residuals: Vector
+    qp: DualQP, scores: Scores, norm: float, beta: Vector, excess: Vector, residuals: Vector
 ) -> tuple[_Bound, float, bool]:
     """The dual at β, plus the rounding-sized correction that makes its sums exact.
 
     With v = Σβφ, also ‖w − v‖, and whether w is zero and v is too as far as β can be written down.
     """
-    excess = leftovers(qp, beta)
     takers = _takers(qp, beta, residuals, excess) if qp.fixes_sums else np.empty(0, np.intp)
     correction = -excess[: len(takers)]
     variables = np.concatenate([np.arange(qp.size), takers])
@@ -228,14 +229,18 @@ def _indefiniteness(qp: DualQP, beta: Vector, residuals: Vector, norm: float) ->
 
 def _takers(qp: DualQP, beta: Vector, residuals: Vector, excess: Vector) -> Indices:
     """For each group, the variable with room that can give up the excess most cheaply."""
-    amounts = excess[qp.group]
-    room = np.where(amounts > 0, beta - qp.lower, qp.upper - beta)
-    prices = np.abs(residuals - qp.ridge * beta) + np.abs(amounts) * qp.gram.lengths[qp.rows] ** 2
-    # Where none has room, the box itself is short by a rounding, and any variable will do.
-    prices = np.where(room >= np.abs(amounts), prices, np.where(beta != 0, 1e300, 1e301))
-    return np.array([
-        np.where(qp.group == group, prices, math.inf).argmin() for group in range(len(excess))
-    ])  # fmt: skip
+    takers = []
+    for group, amount in zip(qp.members, excess.tolist(), strict=True):
+        members = np.arange(qp.size)[group]
+        room = (beta - qp.lower if amount > 0 else qp.upper - beta)[group]
+        prices = abs(amount) * qp.gram.lengths[qp.rows[group]] ** 2
+        prices += np.abs(residuals - qp.ridge * beta)[group]
+        prices[room < abs(amount)] = math.inf
+        # Where none has room, the box itself is short by a rounding, and the largest takes it.
+        takers.append(
+            members[prices.argmin() if prices.min() < math.inf else np.abs(beta[group]).argmax()]
+        )
+    return np.array(takers)
 
 
 def _assumptions(qp: DualQP) -> tuple[str, ...]:

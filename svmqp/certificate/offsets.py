@@ -45,24 +45,26 @@ def kkt_offsets(qp: DualQP, beta: Vector, scores: Scores, lean: Vector | float =
     offsets = np.zeros(len(qp.sums))
     if qp.intercept_scaling == 0:
         return offsets
-    table = scores.table.take(qp.rows, axis=1)
-    can_rise, can_fall = beta < qp.upper, beta > qp.lower
-    free = can_rise & can_fall
-    # The second round corrects the first one's rounding.
-    for _ in range(2):
-        thresholds = qp.ridge * beta - lean - qp.residuals(table, offsets, EVERY)
-        for index, group in enumerate(qp.members):
-            if free[group].any():
+    free, wanted = qp.free(beta), qp.ridge * beta - lean
+    for index, group in enumerate(qp.members):
+        members = np.arange(qp.size)[group]
+        inside = members[free[group]]
+        if not (len(inside) or qp.fixes_sums):
+            offsets[index] = -(qp.intercept_scaling**2) * math.fsum(beta)
+            continue
+        which = inside if len(inside) else members
+        table = scores.table.take(qp.rows[which], axis=1)
+        # The second round corrects the first one's rounding.
+        for _ in range(2):
+            thresholds = wanted[which] - qp.residuals(table, offsets, which)
+            if len(inside):
                 # The rows with the least rounding in their scores have the most say.
-                noise = (table[2] + EPSILON * np.abs(table[0]))[group][free[group]]
-                noise += EPSILON * abs(offsets[index]) + TINY
+                noise = table[2] + EPSILON * (np.abs(table[0]) + abs(offsets[index])) + TINY
                 trust = (noise.min() / noise) ** 2
-                offsets[index] += trust @ thresholds[group][free[group]] / trust.sum()
-            elif qp.fixes_sums:
-                interval = offset_interval(thresholds[group], can_rise[group], can_fall[group])
-                offsets[index] += middle(interval)
+                offsets[index] += trust @ thresholds / trust.sum()
             else:
-                offsets[index] = -(qp.intercept_scaling**2) * math.fsum(beta)
+                can_rise, can_fall = (beta < qp.upper)[group], (beta > qp.lower)[group]
+                offsets[index] += middle(offset_interval(thresholds, can_rise, can_fall))
     if len(offsets) == 2:
         # Users get their mean and half their difference, which on this grid have no rounding.
         grid = 2 * np.spacing(np.abs(offsets).max())
