@@ -143,9 +143,16 @@ def _run(block: Block, state: Iterate, rounding: Any, clock: Clock) -> Vector | 
                 break
     direction = block.direction.astype(np.float64)
     if outcome == pivoting.CONCAVE and not state.qp.gram.kernel.is_psd:
-        H = block.H[:, :count].astype(np.float64)
-        raise not_convex(direction @ H @ direction / (direction @ direction), bound=True)
+        _refuse_if_concave(block, direction)
     return direction if outcome == pivoting.RAY else None
+
+
+def _refuse_if_concave(block: Block, direction: Vector) -> None:
+    """A factor that has lost its digits can show negative curvature too, so H itself is asked."""
+    H, lengths = block.H[:, : len(direction)].astype(np.float64), block.lengths.astype(np.float64)
+    curvature, span = direction @ H @ direction, np.abs(direction) @ lengths
+    if curvature * pivoting.CLEARLY_CONCAVE < -span * span:
+        raise not_convex(curvature / (direction @ direction), bound=True)
 
 
 def _outcome(

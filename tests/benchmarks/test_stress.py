@@ -15,6 +15,7 @@ FOUND = {
     1520: "the rounding of νn moves the dual bound",
     1897: "pivoting on a block that is all rounding diverges",
     3166: "a product of kernels inherits its parts' cancellation",
+    31667: "a factor that has lost its digits is no evidence that a kernel is not convex",
 }
 
 
