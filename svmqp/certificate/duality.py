@@ -65,9 +65,9 @@ def refined(qp: DualQP, result: Assessment) -> Assessment:
         wanted = qp.per_row(result.doubts) > goal / (4 * qp.size)
         if whole_support:
             wanted |= expansion != 0
-        coarse = result.scores.table[1] == 0
-        finer = sharpened(qp.gram, result.scores, np.flatnonzero(wanted & coarse))
-        result = assess(qp, candidate, tol, finer)
+        coarse = np.flatnonzero(wanted & (result.scores.table[1] == 0))
+        if len(coarse):
+            result = assess(qp, candidate, tol, sharpened(qp.gram, result.scores, coarse))
     return result
 
 

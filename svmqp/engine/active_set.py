@@ -44,8 +44,8 @@ def settle(state: Iterate, effort: Effort, lean: Vector | float, clock: Clock) -
     idle_rounds = 0
     for _ in range(50 + state.qp.size // 20):
         free = np.flatnonzero(state.free)
-        unaffordable = len(free) > MOST_FREE_IN_DECIMAL or state.decimal_work <= 0
-        if not clock.allows(state.estimate_gap) or (effort >= Effort.DECIMAL and unaffordable):
+        unaffordable = effort >= Effort.DECIMAL and not _affords_decimal(state, free)
+        if not clock.allows(state.estimate_gap) or unaffordable:
             return
         state.recentre(free)
         variables, is_enough = _working_set(state, free, lean)
@@ -74,13 +74,16 @@ def settle(state: Iterate, effort: Effort, lean: Vector | float, clock: Clock) -
             return
 
 
+def _affords_decimal(state: Iterate, variables: Indices) -> bool:
+    return len(variables) <= MOST_FREE_IN_DECIMAL and state.decimal_work > 0
+
+
 def _reexamined(state: Iterate, variables: Indices, clock: Clock) -> bool:
     """Solve for a seeming ray's variables alone, from β = 0 and in Decimal, if they are few enough.
 
     Either that finds a true ray, or it finds the thin margin that float64 took for one.
     """
-    unaffordable = len(variables) > MOST_FREE_IN_DECIMAL or state.decimal_work <= 0
-    if unaffordable or not state.may_be_unbounded:
+    if not _affords_decimal(state, variables) or not state.may_be_unbounded:
         return False
     state.restart()
     variables = np.union1d(variables, np.flatnonzero(state.free))
@@ -133,7 +136,7 @@ def _take(
 ) -> None:
     state.follow(variables, outcome.step)
     if update_pulls and state.features is None:
-        state.move(variables, outcome.beta, state.every)
+        state.move(variables, outcome.beta)
     state.beta[variables] = outcome.beta
     snap_to_bounds(state, variables, 1.0 if effort == Effort.PLAIN else PRECISE_SNAP)
     if update_pulls and state.features is not None:

@@ -50,12 +50,11 @@ def solve_block(
     """The optimum over these variables with the rest held, reached by way of the steps `first`."""
     qp, beta = state.qp, state.beta[variables]
     H = state.hessian(variables, np.float64)
-    lengths = np.sqrt(np.abs(H.diagonal()) if qp.gram.kernel.is_psd else np.abs(H).max(axis=1))
     if len(variables) > SMO_FIRST or len(variables) == qp.size:
         goal = SMO_REDUCTION * float(state.eagerness()[variables].max())
         nearer = smo(state, variables, H, pull, max(goal, noise.max()), SMO_STEPS * len(beta))[0]
         first = np.array([nearer - beta, sum_correction(state, variables, nearer)])
-    block = _block(H, state, variables, pull, noise, lengths, first, np.array)
+    block = _block(H, state, variables, pull, noise, first, np.array)
     ray = _run(block, state, FLAT, clock)
     return _outcome(state, variables, block, beta + block.step, np.zeros(len(beta)), ray)
 
@@ -75,8 +74,7 @@ def solve_block_in_decimal(
         slack = variables == state.real
         H[slack, :] = H[:, slack] = Decimal(0)
         H[np.diag_indices(len(H))] += as_decimals(qp.ridge[variables])
-        lengths = np.sqrt(np.abs(H.diagonal()) if gram.kernel.is_psd else np.abs(H).max(axis=1))
-        block = _block(H, state, variables, pull, noise, lengths, first, as_decimals)
+        block = _block(H, state, variables, pull, noise, first, as_decimals)
         ray = _run(block, state, rounding, clock)
         beta = (as_decimals(state.beta[variables]) + block.step).astype(np.float64)
         low = (block.step - as_decimals(block.step.astype(np.float64))).astype(np.float64)
@@ -101,7 +99,6 @@ def _block(
     variables: Indices,
     pull: Vector,
     noise: Vector,
-    lengths: Any,
     first: Matrix,
     number: Any,
 ) -> Block:
@@ -116,7 +113,7 @@ def _block(
         above=number(qp.upper[variables]) - beta,
         group=qp.group[variables],
         noise=number(noise),
-        lengths=lengths,
+        lengths=np.sqrt(np.abs(H.diagonal()) if qp.gram.kernel.is_psd else np.abs(H).max(axis=1)),
         direction=step * 0,
     )
 

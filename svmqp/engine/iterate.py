@@ -126,11 +126,11 @@ class Iterate:
         values = self.qp.gram.tiles.product(watch.rows, self.qp.rows[variables[moved]], coefs)
         return self._without_slack(values[watch.inverse], watch.variables)
 
-    def move(self, variables: Indices, beta: Vector, watch: Watch, dtype: Any = np.float64) -> None:
-        """Set some of β, and bring the watched pulls up to date."""
+    def move(self, variables: Indices, beta: Vector, dtype: Any = np.float64) -> None:
+        """Set some of β, and bring every pull up to date."""
         change = beta - self.beta[variables]
         self.beta[variables] = beta
-        self.pull[watch.variables] -= self.image(watch, variables, change, dtype)
+        self.pull[self.every.variables] -= self.image(self.every, variables, change, dtype)
         self.pull[variables] -= self.qp.ridge[variables] * change
 
     def refresh(self, variables: Indices, precise: bool) -> Vector:

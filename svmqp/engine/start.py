@@ -27,11 +27,11 @@ def begin(state: Iterate, start: Candidate | None, dtype: Any) -> None:
             state.align_w()
         _level(state)
         if state.qp.sums.any() or state.objective() > 0:
-            state.move(every.variables, _purified(state), every, dtype)
+            state.move(every.variables, _purified(state), dtype)
             return
         state.restart()
     if state.qp.sums.any():
-        state.move(every.variables, state.gathered(np.zeros(state.whole.size)), every, dtype)
+        state.move(every.variables, state.gathered(np.zeros(state.whole.size)), dtype)
         state.align_w()
 
 
@@ -41,9 +41,9 @@ def _move_along_ray(state: Iterate, beta: Vector, dtype: Any) -> bool:
     bounds = np.where(beta > 0, whole.upper, whole.lower)
     fullest = float((beta[bounds != 0] / bounds[bounds != 0]).max(initial=0.0))
     if abs(fullest - 1) < SAME_BOX or qp.sums.any():
-        state.move(every.variables, state.gathered(beta), every, dtype)
+        state.move(every.variables, state.gathered(beta), dtype)
         return False
-    state.move(every.variables, state.gathered(beta / max(fullest, 1.0)), every, dtype)
+    state.move(every.variables, state.gathered(beta / max(fullest, 1.0)), dtype)
     linear, quadratic = float(state.beta @ qp.target), float(state.beta @ (qp.target - state.pull))
     factor = min(linear / quadratic, 1 / max(fullest, 1e-6)) if quadratic > 0 else 1.0
     if fullest > 1 or factor < 1 + SAME_BOX:
