@@ -1,0 +1,1 @@
+"""The mathematics of a problem, on the page."""
