@@ -1,31 +1,27 @@
 """Which methods suit a problem, by what each would cost."""
 
-from typing import Any, TypeGuard
+from typing import TypeGuard
 
 import numpy as np
 
 from svmqp.arrays import Vector
-from svmqp.engine.finish.active_set import MOST_FREE, ONE_BLOCK, Precision, finish
+from svmqp.engine.finish.active_set import Precision, finish
 from svmqp.engine.finish.snapping import snap_to_bounds
 from svmqp.engine.iterate import FeatureIterate, Iterate, KernelIterate
-from svmqp.engine.kernel.conjugate_gradients import newton_cg
-from svmqp.engine.kernel.decomposition import decompose, rough_dtype
+from svmqp.engine.kernel.route import kernel_route
 from svmqp.engine.linear.lagrangian import augmented_lagrangian
 from svmqp.engine.progress import Run
-from svmqp.engine.start import begin
+from svmqp.engine.start import begin, should_seek_ray
 from svmqp.engine.working import FEW_GROUPS, SHORT_GROUP
 from svmqp.kernels.factored_features import FactoredFeatures
-from svmqp.kernels.features import FeatureTiles
 from svmqp.qp import Candidate
 
 # Up to this many features, a Newton step in w is cheaper than working in the kernel.
 FEW_FEATURES = 1000
 # Several outputs' duals are harder for SMO, so it is for more of their features.
 FEW_IN_ALL_OUTPUTS = 3000
-# With more free variables than this, conjugate gradients are tried before a dense factor.
-MANY_FREE, MANY_FREE_IF_SPARSE = 3000, 500
-# The factor costs free³, and a step free², or less with sparse features.
-FREE_PER_ITERATION, FREE_PER_SPARSE_ITERATION = 70, 10
+# With more free variables than this, a dense block of them is slow.
+MANY_FREE = 3000
 # A row that lies on the margin with α = 0 can be left this many roundings off it.
 DEGENERATE = 100.0
 # No offset need be this many times larger than every target and score.
@@ -36,11 +32,8 @@ def first_answer(state: Iterate, start: Candidate | None, run: Run) -> None:
     """The optimum as float64 sees it. On most problems this is also the last answer."""
     if _has_few_features(state):
         _linear_route(state, start, run)
-    elif state.qp.size <= ONE_BLOCK:
-        begin(state, start, np.float64)
-        finish(state, run)
     else:
-        _kernel_route(state, start, run)
+        kernel_route(state, start, run)
     if state.problem.whole.is_general:
         return  # So wide a snap would break its short equalities.
     if snap_to_bounds(state, state.problem.every, DEGENERATE) and isinstance(state, KernelIterate):
@@ -59,19 +52,9 @@ def improve(state: Iterate, precision: Precision, shift: Vector, run: Run) -> No
 
 def _linear_route(state: FeatureIterate, start: Candidate | None, run: Run) -> None:
     begin(state, start, np.float64)
-    failed = not augmented_lagrangian(state, run) and _should_seek_ray(state, np.float64, run)
+    failed = not augmented_lagrangian(state, run) and should_seek_ray(state, np.float64, run)
     if failed or (_offsets_drifted(state) and not run.clock.expired):
         state.restart()
-        finish(state, run)
-
-
-def _kernel_route(state: Iterate, start: Candidate | None, run: Run) -> None:
-    dtype = rough_dtype(state.problem)
-    begin(state, start, dtype)
-    if not decompose(state, dtype, run) and _should_seek_ray(state, dtype, run):
-        state.restart()
-    iterations = _affordable_iterations(state)
-    if not (iterations and newton_cg(state, iterations, dtype, run)):
         finish(state, run)
 
 
@@ -93,25 +76,3 @@ def _offsets_drifted(state: FeatureIterate) -> bool:
         return False
     terms = np.abs(state.qp.target).max() + state.problem.lengths.max() * np.linalg.norm(state.w)
     return bool(np.abs(np.append(state.offsets, state.multipliers)).max() > DRIFTED * terms > 0)
-
-
-def _is_sparse(features: FeatureTiles) -> bool:
-    return isinstance(features, FactoredFeatures) or not features.rows.full
-
-
-def _should_seek_ray(state: Iterate, dtype: Any, run: Run) -> bool:
-    """A method that fails may have met an unbounded dual, whose ray is found soonest from 0."""
-    problem = state.problem
-    return (
-        problem.may_be_unbounded or problem.has_run_away(state.beta, dtype)
-    ) and not run.clock.expired
-
-
-def _affordable_iterations(state: Iterate) -> int:
-    """How many conjugate gradient steps a round may take and still beat a dense factor."""
-    free = int(np.count_nonzero(state.movable))
-    if free > MOST_FREE:
-        return MOST_FREE
-    if isinstance(state, FeatureIterate) and _is_sparse(state.features):
-        return free // FREE_PER_SPARSE_ITERATION * (free > MANY_FREE_IF_SPARSE)
-    return free // FREE_PER_ITERATION * (free > MANY_FREE)
