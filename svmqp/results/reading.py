@@ -15,6 +15,7 @@ from svmqp.losses import Logistic
 from svmqp.model import Model
 from svmqp.model.training import training_of
 from svmqp.numerics.rows import stacked
+from svmqp.results.frames import result_frame
 from svmqp.svms import Problem
 
 if TYPE_CHECKING:
@@ -129,6 +130,15 @@ class Result(Printed):
     def save(self, path: str | PathLike[str]) -> None:
         """Write the model to one file, which `svmqp.load` reads."""
         self.model.save(path)
+
+    def to_frame(self) -> Any:
+        """A pandas DataFrame with a row for each training row, in each machine that has it.
+
+        Its columns are `y`, `alpha`, `f`, `zeta`, `slack_multiplier` (that of ζ ≥ 0) and `place`,
+        which is "outside", "on" or "inside" the margin, the tube or the region of inliers, or else
+        "misclassified". A row's several slacks are summed; `Ranking` has only `alpha` and `f`.
+        """
+        return result_frame(self)
 
     def _by_row(self, vectors: Sequence[Any]) -> Any:
         """A vector on each machine's own rows, as one sparse matrix of machines × all rows.
