@@ -27,8 +27,10 @@ class Trace:
     start: Start = None
     #: Why the work ended. The engine gives the value of a `Stop`.
     stopped: str = ""
+    #: The engine's rounds: working sets, outer steps and Newton steps.
+    iterations: int = 0
 
     def then(self, later: "Trace") -> "Trace":
         """This work, followed by more that started from its answer."""
         start = self.start and ("dropped" if later.start == "dropped" else self.start)
-        return Trace(self.route + later.route, start, later.stopped)
+        return Trace(self.route + later.route, start, later.stopped, later.iterations)

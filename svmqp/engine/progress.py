@@ -1,4 +1,4 @@
-"""The time limit, progress reports, and the record of what a solve has done."""
+"""The limits on time and rounds, progress reports, and the record of what a solve has done."""
 
 import math
 import time
@@ -12,6 +12,7 @@ from svmqp.trace import Stop
 REPORT_SECONDS = 0.2
 
 _watcher: ContextVar[Callable[[float], None] | None] = ContextVar("watcher", default=None)
+_most_iterations: ContextVar[float] = ContextVar("most_iterations", default=math.inf)
 
 
 @contextmanager
@@ -24,10 +25,21 @@ def watching(report: Callable[[float], None]) -> Iterator[None]:
         _watcher.reset(token)
 
 
+@contextmanager
+def limited_to(iterations: float) -> Iterator[None]:
+    """End each of this thread's solves after so many rounds, as if its time had run out."""
+    token = _most_iterations.set(iterations)
+    try:
+        yield
+    finally:
+        _most_iterations.reset(token)
+
+
 class Clock:
     def __init__(self, time_limit: float | None = None) -> None:
         self._started = self._reported = time.monotonic()
         self._deadline = self._started + (math.inf if time_limit is None else time_limit)
+        self.iterations, self._most_iterations = 0, _most_iterations.get()
 
     @property
     def elapsed(self) -> float:
@@ -42,11 +54,14 @@ class Clock:
         return time.monotonic() >= self._deadline
 
     def allows(self, estimate_gap: Callable[[], float]) -> bool:
-        """Whether there is time for another step. Reports progress if anyone is watching."""
+        """Whether another round may begin. Counts it, and reports to anyone who is watching."""
+        if self.iterations >= self._most_iterations:
+            self._deadline = self._started
         now = time.monotonic()
         if now - self._reported > REPORT_SECONDS and (report := _watcher.get()) is not None:
             self._reported = now
             report(estimate_gap())
+        self.iterations += now < self._deadline
         return now < self._deadline
 
 
