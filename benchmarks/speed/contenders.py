@@ -39,14 +39,14 @@ VERIFYING = (
 def fitters(machine: Machine) -> tuple[Contender, ...]:
     return tuple(
         Contender(name, SKLEARN, partial(jobs.fit, library))
-        for name, library in _libraries(machine).items()
+        for name, library in libraries(machine).items()
     )
 
 
 def predictors(machine: Machine, rows: int | None) -> tuple[Contender, ...]:
     return tuple(
         Contender(name, OURS if name == OURS else SKLEARN, partial(jobs.predict, library, rows))
-        for name, library in {OURS: "svmqp", **_libraries(machine)}.items()
+        for name, library in {OURS: "svmqp", **libraries(machine)}.items()
     )
 
 
@@ -72,6 +72,6 @@ def hand_written(form: str, *backends: str, tuned: bool = True) -> tuple[Contend
     )
 
 
-def _libraries(machine: Machine) -> dict[str, str]:
+def libraries(machine: Machine) -> dict[str, str]:
     has_intelex = find_spec("sklearnex") and machine.estimator not in ("OneClassSVM", "LinearSVC")
     return ({"intelex": "sklearnex.svm"} if has_intelex else {}) | {SKLEARN: "sklearn.svm"}
