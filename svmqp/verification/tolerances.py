@@ -38,10 +38,14 @@ class Criteria:
     time_limit: float | None = None
     #: What the answer says of its own precision. It can excuse a failure, but never earn a pass.
     declared_precision: str = "float64"
+    #: Passes an answer to the right problem whose worst KKT violation is within this.
+    kkt_tol: float | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "tol", as_number(self.tol, "tol", above=0))
         check_choice(self.precision, "precision", tuple(ROUNDINGS))
+        if self.kkt_tol is not None:
+            object.__setattr__(self, "kkt_tol", as_number(self.kkt_tol, "kkt_tol", above=0))
         if self.time_limit is not None:
             seconds = as_number(self.time_limit, "time_limit", least=0)
             object.__setattr__(self, "time_limit", seconds)
