@@ -3,9 +3,8 @@
 import csv
 import io
 import re
-from collections import Counter, deque
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections import Counter
+from collections.abc import Iterator
 from functools import partial
 from itertools import islice
 from typing import Any, NamedTuple
@@ -19,7 +18,7 @@ import pyarrow.csv
 from svmqp.arrays import Indices
 from svmqp.datafiles.cells import Block, Cells, Grid, Numeric, filled_rows
 from svmqp.datafiles.headers import ragged_row
-from svmqp.datafiles.sources import BLOCK_SIZE, HEAD_ROWS, Text
+from svmqp.datafiles.sources import BLOCK_SIZE, HEAD_ROWS, Text, read_ahead
 from svmqp.errors import InputError
 from svmqp.phrases import Phrase
 
@@ -61,7 +60,8 @@ def delimited_grid(text: Text, delimiter: str | None) -> Grid:
     def later_blocks(numeric: Numeric) -> Iterator[Block]:
         above = n_rows
         work = partial(_split, delimiter=delimiter, width=width, numeric=numeric)
-        for later in _on_threads(work, islice(_records(text, delimiter), 1, None)):
+        blocks = islice(_records(text, delimiter), 1, None)
+        for later in read_ahead(work, blocks, min(pa.cpu_count(), _MOST_THREADS)):
             for row, cells in later.ragged.items():
                 raise ragged_row(above + row, len(cells), width)
             yield _block(later, above, delimiter)
@@ -110,18 +110,6 @@ def _usual_width(content: bytes, delimiter: str) -> int:
     except csv.Error as error:
         raise InputError(*_UNSPLIT) from error
     return max(widths, key=lambda count: (widths[count], count), default=1)
-
-
-def _on_threads(work: Callable[[bytes], _Split], blocks: Iterable[bytes]) -> Iterator[_Split]:
-    """As `Executor.map`, which would read the whole file before it gave a block."""
-    n_threads = min(pa.cpu_count(), _MOST_THREADS)
-    with ThreadPoolExecutor(n_threads) as pool:
-        running: deque[Future[_Split]] = deque()
-        for block in blocks:
-            running.append(pool.submit(work, block))
-            if len(running) > n_threads:
-                yield running.popleft().result()
-        yield from (future.result() for future in running)
 
 
 def _split(content: bytes, delimiter: str, width: int, numeric: Numeric) -> _Split:

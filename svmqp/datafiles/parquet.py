@@ -1,8 +1,8 @@
 """Parquet files, whose columns have names and types."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
-from itertools import islice
+from contextlib import closing, contextmanager
+from itertools import count, islice
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from svmqp.datafiles.cells import Block, Cells, Column, Grid
-from svmqp.datafiles.sources import Source
+from svmqp.datafiles.sources import Source, read_ahead
 from svmqp.datafiles.words import listed, quoted
 from svmqp.errors import InputError
 
@@ -43,15 +43,20 @@ def _opened(source: Source) -> Iterator[Any]:
 
 
 def _blocks(source: Source) -> Iterator[Block]:
+    """Each is decoded on another thread, while the one before it is used."""
     with _opened(source) as file:
         names, above = file.schema_arrow.names, 0
-        for batch in file.iter_batches(max(_BLOCK_CELLS // (len(names) or 1), _FEWEST_ROWS)):
-            rows = np.arange(above + 1, above + len(batch) + 1)
-            above += len(batch)
-            yield [
-                Column(_numbers_or_text(cells, name), rows, number, name.strip())
-                for number, (name, cells) in enumerate(zip(names, batch.columns, strict=True), 1)
-            ]
+        batches = file.iter_batches(max(_BLOCK_CELLS // (len(names) or 1), _FEWEST_ROWS))
+        with closing(read_ahead(lambda _: next(batches, None), count(), 1)) as decoded:
+            while (batch := next(decoded)) is not None:
+                rows = np.arange(above + 1, above + len(batch) + 1)
+                above += len(batch)
+                yield [
+                    Column(_numbers_or_text(cells, name), rows, number, name.strip())
+                    for number, (name, cells) in enumerate(
+                        zip(names, batch.columns, strict=True), 1
+                    )
+                ]
 
 
 def _numbers_or_text(cells: Cells, name: str) -> Cells:

@@ -4,12 +4,14 @@ import io
 import os
 import sys
 import zipfile
-from collections.abc import Callable, Iterator
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import islice
-from typing import IO, BinaryIO, TypeAlias
+from typing import IO, BinaryIO, TypeAlias, TypeVar
 
 import chardet
 from xopen import xopen
@@ -19,10 +21,13 @@ from svmqp.phrases import Message, Phrase
 
 #: Opens the content afresh, from its start.
 Source: TypeAlias = Callable[[], BinaryIO]
+Item = TypeVar("Item")
+Done = TypeVar("Done")
 
 # A small archive can unpack to any size.
 MAX_BYTES = 4 * 2**30
 BLOCK_SIZE = 2**22
+_SAMPLE_SIZE = 2**16
 # A title and a header are looked for in this many rows, which the first block always has.
 HEAD_ROWS = 60
 # A file of numbers has too few letters to tell one code page from another, and a training file
@@ -37,30 +42,33 @@ _PACKED = (ZIP, b"\x1f\x8b", b"BZh", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd")
 @dataclass(frozen=True)
 class Text:
     source: Source
-    encoding: str
-    #: Whether it is known to be ASCII throughout, and so is UTF-8 as it stands.
-    is_ascii: bool = False
+    #: None where it opens in ASCII. The first block that is not then decides.
+    encoding: str | None
+    notes: list[str]
 
     def __iter__(self) -> Iterator[str]:
         """Blocks of whole lines, each line ended by a line feed."""
-        try:
-            with io.TextIOWrapper(self.source(), self.encoding) as file:
-                while block := file.read(BLOCK_SIZE) + "".join(islice(file, HEAD_ROWS)):
-                    yield block.removeprefix("\ufeff")
-        except (UnicodeError, LookupError) as error:
-            raise InputError(
-                f"it cannot be read as {self.encoding} ({error}).", Phrase("Give {encoding}.")
-            ) from error
+        return map(bytes.decode, self.in_utf8())
 
     def in_utf8(self) -> Iterator[bytes]:
-        if not self.is_ascii:
-            yield from map(str.encode, self)
-            return
-        with self.source() as file:
-            while block := b"".join([file.read(BLOCK_SIZE), *islice(file, HEAD_ROWS)]):
+        encoding = self.encoding
+        try:
+            if encoding is not None:
+                with io.TextIOWrapper(self.source(), encoding) as file:
+                    while text := file.read(BLOCK_SIZE) + "".join(islice(file, HEAD_ROWS)):
+                        yield text.removeprefix("\ufeff").encode()
+                return
+            for block in _whole_lines(self.source):
+                if not block.isascii():
+                    encoding = encoding or _encoding_of(block, self.notes)
+                    block = block.decode(encoding).encode()
                 yield (
                     block.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in block else block
                 )
+        except (UnicodeError, LookupError) as error:
+            raise InputError(
+                f"it cannot be read as {encoding} ({error}).", Phrase("Give {encoding}.")
+            ) from error
 
     @cached_property
     def head(self) -> str:
@@ -92,21 +100,24 @@ def source_of(path: str) -> Source:
 
 def text_of(source: Source, encoding: str | None, notes: list[str]) -> Text:
     if encoding is not None:
-        return Text(source, encoding)
+        return Text(source, encoding, notes)
     with source() as stream:
-        first = stream.read(BLOCK_SIZE)
-        blocks = iter(partial(stream.read, BLOCK_SIZE), b"")
-        sample = next((b for b in blocks if not b.isascii()), first) if first.isascii() else first
-        sample += stream.read(4) if sample is not first else b""  # The rest of a letter.
-    found = chardet.detect(sample, max_bytes=len(sample) or 1, include_encodings=_ENCODINGS)
-    if (name := found["encoding"]) is None:
-        raise InputError(
-            "it is not text, Excel or Parquet.", "Save it as CSV.", Phrase("Or give {encoding}.")
-        )
-    if not (sample.isascii() or name.lower().startswith("utf")):
-        remedy = Phrase("If letters look wrong, give {encoding}.")
-        notes.append(Message(f"Read the text as {name}.", remedy))
-    return Text(source, name, is_ascii=name == "ascii")
+        opening = stream.read(_SAMPLE_SIZE)
+        # More letters tell encodings apart better, and a whole line ends on a whole letter.
+        opening += b"" if opening.isascii() else stream.read(BLOCK_SIZE) + stream.readline()
+    found = _encoding_of(opening, notes)
+    return Text(source, None if found == "ascii" else found, notes)
+
+
+def read_ahead(work: Callable[[Item], Done], items: Iterable[Item], count: int) -> Generator[Done]:
+    """As `Executor.map` on `count` threads, which would take every item before it gave one."""
+    with ThreadPoolExecutor(count) as pool:
+        running: deque[Future[Done]] = deque()
+        for item in items:
+            running.append(pool.submit(work, item))
+            if len(running) > count:
+                yield running.popleft().result()
+        yield from (future.result() for future in running)
 
 
 @contextmanager
@@ -121,6 +132,31 @@ def naming(path: str | os.PathLike[str]) -> Iterator[None]:
 
 def whole_text(path: str | os.PathLike[str]) -> str:
     return "".join(text_of(source_of(os.fspath(path)), None, []))
+
+
+def _encoding_of(sample: bytes, notes: list[str]) -> str:
+    found = chardet.detect(sample, max_bytes=len(sample) or 1, include_encodings=_ENCODINGS)
+    if (name := found["encoding"]) is None:
+        raise InputError(
+            "it is not text, Excel or Parquet.", "Save it as CSV.", Phrase("Or give {encoding}.")
+        )
+    note = Message(f"Read the text as {name}.", Phrase("If letters look wrong, give {encoding}."))
+    if not (sample.isascii() or name.lower().startswith("utf") or note in notes):
+        notes.append(note)
+    return str(name)
+
+
+def _whole_lines(source: Source) -> Iterator[bytes]:
+    """Each block's end is found first, so that it is read in one piece and never copied."""
+    with source() as file:
+        while True:
+            start = file.tell()
+            file.seek(BLOCK_SIZE, os.SEEK_CUR)
+            size = BLOCK_SIZE + sum(map(len, islice(file, HEAD_ROWS)))
+            file.seek(start)
+            if not (block := file.read(size)):
+                return
+            yield block
 
 
 def _check_size(size: int) -> None:

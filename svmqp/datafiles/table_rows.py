@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import chain, pairwise
+from itertools import chain, islice, pairwise
 
 from svmqp.datafiles.arff import arff_grid
 from svmqp.datafiles.cells import Block, Column, Grid, Numeric, joined
@@ -140,7 +140,8 @@ def _has_lone_decimals(text: str, options: FileOptions, trained: Layout | None) 
     """Whether lines such as 0,25 are one column of numbers with decimal commas."""
     if trained and trained["n_features"] > 1:
         return False
-    first, *rest = filter(None, map(str.strip, text.lstrip().split("\n", HEAD_ROWS)[:HEAD_ROWS]))
+    lines = (line[0] for line in re.finditer(r"\S.*", text))
+    first, *rest = map(str.strip, islice(lines, HEAD_ROWS))
     names = [folded(name) for name in (trained and trained["feature_names"]) or ()]
     has_commas = (options.decimal or (trained and trained.get("decimal"))) == ","
     may_open = has_commas and (is_numeral(first) or "," not in first)
