@@ -83,7 +83,7 @@ def test_categories_are_encoded_saved_and_learnt_in_each_fold(tmp_path):
 @pytest.mark.parametrize("column", [[1, 2, "x", 2], ["1", "2", "x", "2"], ["a", None, "a", "b"]])
 def test_a_stray_word_or_a_gap_is_no_category(column):
     table = pd.DataFrame({"a": column, "b": list("xxyy")}, dtype=object)
-    with pytest.raises(svmqp.InputError, match=r"column 0 is .*not a number"):
+    with pytest.raises(svmqp.InputError, match=r"column 0 is .*(not a number|missing cells)"):
         SoftMargin(table, [0, 0, 1, 1], preparation=Preparation(one_hot=True))
 
 

@@ -57,6 +57,7 @@ _KERNELS = (
 )
 _GAMMA = "γ, such as 0.5 or 1/13, or scale (default): 1/(p Var X). Alone, it implies rbf."
 _MAPS = "clipped drops the kernel's negative eigenvalues; landmarks makes its values features."
+_MISSING = "For missing cells: drop their rows, or fill in the mean or commonest category."
 _SOLVERS = "auto (default), engine, or a CVXPY backend such as osqp."
 
 
@@ -104,6 +105,7 @@ class FormatOptions:
     encoding: Annotated[str | None, _file("--encoding", "NAME", "Such as cp1250.")] = None
     sheet: Annotated[str | None, _file("--sheet", "NAME", "A workbook's sheet.")] = None
     index_base: Annotated[int | None, _file("--index-base", "0|1", "LIBSVM's first index.")] = None
+    missing: Annotated[str | None, _data("--missing", "drop|fill", _MISSING)] = None
 
 
 @dataclass(frozen=True)

@@ -85,24 +85,17 @@ def plot(
 
 def _rows(path: str, data: DataOptions, grid: list[Any], columns: Values) -> Any:
     from svmqp.cli import settings, training
-    from svmqp.datafiles.words import listed
-    from svmqp.inputs import folded
-    from svmqp.preparation.files import in_places
+    from svmqp.preparation.files import with_features
 
     rows = training.load(path, data, grid)
     if not (choices := settings.split(columns)):
         return rows
     if training.form_of(training.sample_kernel(grid[0])) != "features":
         settings.refuse(["columns"], "to that --kernel")
-    names, width = rows.file.feature_names or [], rows.file.X.shape[1]
-    by_name = {folded(name): place for place, name in enumerate(names)}
-    places = [by_name.get(folded(c), int(c) - 1 if c.isdecimal() else -1) for c in choices]
-    for choice, place in zip(choices, places, strict=True):
-        if not 0 <= place < width or places.count(place) > 1:
-            remedy = f"Give each once: a number from 1 to {width}"
-            remedy += f", or one of {listed(names)}." if names else "."
-            raise svmqp.InputError(f"--columns has {choice!r}.", remedy)
-    return replace(rows, file=in_places(rows.file, places))
+    try:
+        return replace(rows, file=with_features(rows.file, choices))
+    except svmqp.InputError as error:
+        raise error.within("--columns") from None
 
 
 def _boundaries(problems: dict[str, Any], keywords: Any, target: str | None) -> tuple[Any, Any]:

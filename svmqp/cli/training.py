@@ -140,13 +140,14 @@ def row_weights(file: Dataset, path: str, weights_path: str | None) -> Vector | 
         return file.weights
     if path == weights_path == "-":
         raise InputError("Only one file can be standard input.", "Save the weights to a file.")
-    column, count = read_training(weights_path, task="unlabelled").X, file.X.shape[0]
+    kept = np.ones(file.X.shape[0], bool) if file.kept is None else file.kept
+    column, count = read_training(weights_path, task="unlabelled").X, len(kept)
     if column.shape != (count, 1) or sparse.issparse(column):
         raise InputError(
             f"--weights has {column.shape[0]:,} rows of {column.shape[1]}, but needs one number "
             f"for each of the data's {count:,} rows."
         )
-    return as_weights(column[:, 0], count) * as_weights(file.weights, count)
+    return as_weights(column[:, 0], count)[kept] * as_weights(file.weights, file.X.shape[0])
 
 
 def with_class_weights(settings: Settings, classes: Any) -> Settings:

@@ -7,7 +7,7 @@ import numpy as np
 from svmqp.datafiles.cells import Column
 from svmqp.datafiles.columns import is_named_label
 from svmqp.datafiles.numerals import is_numeral
-from svmqp.datafiles.words import MISSING
+from svmqp.datafiles.words import GAP_REMEDIES, MISSING
 from svmqp.errors import InputError
 from svmqp.inputs import folded
 from svmqp.phrases import Message, Phrase
@@ -23,7 +23,7 @@ def holds_categories(column: Column) -> bool:
     present = [cell for cell in cells if folded(cell) not in MISSING]
     words = sum(cell[0].isalpha() and folded(cell) not in _VALUES for cell in present)
     is_words = 2 * words >= len(present) > 0 and not any(map(is_numeral, present))
-    return is_words and len(cells) < len(column.rows)
+    return is_words and len(present) < int((~column.missing()).sum())
 
 
 def category_note(column: Column, may_be_label: bool) -> Message:
@@ -33,11 +33,13 @@ def category_note(column: Column, may_be_label: bool) -> Message:
     return Message(f"Read {column} as categories, with a feature for each.", Phrase(remedy))
 
 
-def category_cells(column: Column) -> Any:
+def category_cells(column: Column, *, may_lack: bool) -> Any:
+    """Its words, with NaN for any that it lacks."""
     cells, codes = column.distinct()
     for code, cell in enumerate(cells):
-        if (is_missing := folded(cell) in MISSING) or is_numeral(cell):
-            fault = "the category is missing" if is_missing else "a number is among categories"
+        if is_numeral(cell) or (folded(cell) in MISSING and not may_lack):
             place = column.place(int((codes == code).argmax()))
-            raise InputError(f"{place}: {fault}.", "Correct it, or remove the row.")
-    return np.array(cells, dtype=object)[codes]
+            if is_numeral(cell):
+                raise InputError(f"{place}: a number is among categories.", "Correct it.")
+            raise InputError(f"{place}: the category is missing.", *GAP_REMEDIES)
+    return np.where(column.missing(), np.nan, np.array(cells, dtype=object)[codes])

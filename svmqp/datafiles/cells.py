@@ -10,7 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from svmqp.arrays import Indices, Mask
-from svmqp.datafiles.words import quoted
+from svmqp.datafiles.words import MISSING, quoted
+from svmqp.inputs import folded
 
 # A PyArrow array of strings, of numbers or, where each cell may be either, of `MIXED`.
 Cells: TypeAlias = Any
@@ -52,7 +53,16 @@ class Column:
     def distinct(self) -> tuple[list[str], Indices]:
         """The different texts, and which of them each row has."""
         coded = (self.cells if self.is_typed else self.text).dictionary_encode("encode")
-        return replace(self, cells=coded.dictionary).text.to_pylist(), np.asarray(coded.indices)
+        texts = replace(self, cells=coded.dictionary).text.to_pylist()
+        return texts, np.asarray(coded.indices, np.intp)
+
+    def where(self, kept: Mask) -> Self:
+        return replace(self, cells=self.cells.filter(kept), rows=self.rows[kept])
+
+    def missing(self, but: Collection[object] = ()) -> Mask:
+        """The cells that are empty or say so, as NA does, unless they are among `but`."""
+        texts, codes = self.distinct()
+        return np.array([folded(text) in MISSING and text not in but for text in texts])[codes]
 
     def count(self, text: str) -> int:
         """How many cells are this text, in any letter case."""
@@ -111,8 +121,7 @@ def filled_rows(cells: Sequence[Cells], rows: Indices) -> Block:
         filled |= column.filled()
         if filled.all():
             return columns
-    kept = rows[filled]
-    return [replace(column, cells=column.cells.filter(filled), rows=kept) for column in columns]
+    return [column.where(filled) for column in columns]
 
 
 def joined(parts: Sequence[Column]) -> Column:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import pyarrow.compute as pc
 
+from svmqp.column_names import places_of
 from svmqp.datafiles.cells import Column
 from svmqp.datafiles.dataset import ColumnChoice, Layout, Task
 from svmqp.datafiles.labels import MOST_CLASSES
@@ -166,22 +167,11 @@ def _by_position(columns: Sequence[Column], layout: Layout) -> tuple[list[Column
 
 
 def _named(columns: Sequence[Column], names: Sequence[str]) -> list[Column | None]:
-    """The column of each name. Letter case counts only between names that differ by it alone."""
-    by_name: dict[str, list[Column]] = {}
-    for column in columns:
-        if column.name:
-            by_name.setdefault(folded(column.name), []).append(column)
-    found: dict[int, str] = {}
-    matches: list[Column | None] = []
-    for name in names:
-        alike = by_name.get(folded(name), [])
-        best = [column for column in alike if column.name == name] or alike
-        if len(best) > 1:
-            raise InputError(f"{best[0]} and {best[1]} share a name.", "Rename one.")
-        if best and found.setdefault(best[0].number, name) != name:
-            raise InputError(f"{best[0]} cannot be both {listed([found[best[0].number], name])}.")
-        matches.append(best[0] if best else None)
-    return matches
+    """The column of each name, if it has one."""
+    matches = places_of(names, [column.name or None for column in columns])
+    for first, second, *_ in (found for found in matches if len(found) > 1):
+        raise InputError(f"{columns[first]} and {columns[second]} share a name.", "Rename one.")
+    return [columns[found[0]] if found else None for found in matches]
 
 
 def _is_text(column: Column) -> bool:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal, NotRequired, TypeAlias, TypedDict
 
-from svmqp.arrays import Labels, Points, Vector
+from svmqp.arrays import Labels, Mask, Points, Vector
 
 Task: TypeAlias = Literal["classification", "regression", "unlabelled"]
 Label: TypeAlias = str | int | float
@@ -21,6 +21,9 @@ class FileOptions:
     encoding: str | None = None
     sheet: str | None = None
     index_base: int | None = None
+    #: For a table's missing cells: "drop" leaves their rows out, and "fill" leaves NaN for a
+    #: preparation to fill. Either way, a row whose label is missing is left out.
+    missing: str | None = None
 
 
 class Layout(TypedDict):
@@ -48,6 +51,8 @@ class Layout(TypedDict):
     category_features: NotRequired[list[int]]
     # The name and the place of a table's column of groups.
     group: NotRequired[tuple[str | None, int]]
+    # Whether the features may have missing cells, since the model fills them.
+    fills: NotRequired[bool]
     # The chance that a row of LIBSVM text has index 0.
     index_0_rate: NotRequired[float]
 
@@ -73,6 +78,8 @@ class Dataset:
     weights: Vector | None = None
     #: Each row's group, such as SVMlight's `qid:`, within which rows are ranked.
     groups: Labels | None = None
+    #: Which of the file's rows these are, if any were left out for their missing cells.
+    kept: Mask | None = None
 
     @property
     def feature_names(self) -> list[str] | None:

@@ -1,6 +1,5 @@
 """Where a grid's data starts: below any title, and below the header if there is one."""
 
-import unicodedata
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
@@ -61,7 +60,7 @@ def ragged_row(row: int, count: int, usual: int) -> InputError:
 
 
 def _named(column: Column, name: str) -> Column:
-    return replace(column, name=unicodedata.normalize("NFC", name.strip()))
+    return replace(column, name=name.strip())
 
 
 def _below_short_header(grid: Grid, likely_names: Collection[str]) -> list[Column] | None:

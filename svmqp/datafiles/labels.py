@@ -47,6 +47,7 @@ def class_labels(
             raise InputError(
                 f"{first_place(cell)}: the label is missing ({quoted(cell)}).",
                 "Fill it in, or remove the row.",
+                Phrase("Or give {missing}, which leaves such rows out."),
                 Phrase("If that is a class, give {exact_labels=True}.") if cell else "",
             )
     numbers = {cell: n for cell in cells if (n := _number(cell, decimal)) is not None}

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from svmqp.arrays import Mask, Matrix, Vector
 from svmqp.datafiles.cells import MIXED, PADDING, Block, Cells, Column
-from svmqp.datafiles.words import MISSING, quoted
+from svmqp.datafiles.words import GAP_REMEDIES, MISSING, quoted
 from svmqp.errors import InputError
 from svmqp.inputs import folded
 from svmqp.phrases import Phrase
@@ -66,12 +66,17 @@ def decimal_mark(blocks: Iterable[Block], presumed: dict[str, str]) -> str | Non
     return next((presumed[sign] for sign in doubts), None)
 
 
-def write_values(block: Block, decimal: str, out: Matrix) -> None:
-    """Fill each column of `out` with the numbers of one of the block's."""
+def write_values(block: Block, decimal: str, out: Matrix, *, may_lack: bool) -> None:
+    """Fill each column of `out` with the numbers of one of the block's; NaN for any it lacks."""
     for place, column in enumerate(block):
         out[:, place] = _column_values(column, decimal)
-    if not (finite := np.isfinite(out)).all():
-        index, at = divmod(int(finite.argmin()), len(block))
+    if (sound := np.isfinite(out)).all():
+        return
+    for place in np.flatnonzero(~sound.all(axis=0) & may_lack).tolist():
+        odd = ~sound[:, place]
+        sound[odd, place] = block[place].where(odd).missing()
+    if not sound.all():
+        index, at = divmod(int(sound.argmin()), len(block))
         raise _fault(block[at].text[index].as_py(), decimal).within(block[at].place(index))
 
 
@@ -124,7 +129,7 @@ def _formatted_values(cells: Cells, decimal: str) -> Vector:
 def _fault(cell: str, decimal: str) -> InputError:
     if folded(cell) in MISSING:
         cause = f"the value is missing ({quoted(cell) if cell else 'the cell is empty'})."
-        return InputError(cause, "Fill it in, or remove the row.")
+        return InputError(cause, *GAP_REMEDIES)
     if is_numeral(cell) and not _NUMERAL[decimal].match(cell):
         cause = f"{quoted(cell)} lacks the decimal mark {decimal!r}."
         return InputError(cause, "Correct it.", Phrase("Or give {decimal}."))

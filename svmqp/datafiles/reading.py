@@ -46,7 +46,7 @@ def read_training(
             if sequences:
                 raise InputError("it is LIBSVM text, and a string kernel needs a table of text.")
             _refuse("LIBSVM text", label=label not in (None, 1, "1", "first"), ignore=bool(ignore))
-            _refuse("LIBSVM text", group=not isinstance(group, bool))
+            _refuse("LIBSVM text", group=not isinstance(group, bool), missing=bool(options.missing))
             base = options.index_base
             file = libsvm.training_set(
                 content, task, n_features, notes, index_base=base, exact_labels=exact_labels
@@ -72,6 +72,11 @@ def read_like(
     `y` is None if the file has no labels. LIBSVM text with indices past the training file's gives
     a wider `X`, since leaving their values out would change every distance.
     """
+    if options.missing == "fill" and not layout.get("fills"):
+        raise InputError(
+            "The model has no values to fill missing cells with.",
+            Phrase('Train it with {missing="fill"}, or give {missing="drop"}.'),
+        )
     notes: list[str] = []
     with naming(path):
         content = _content(path, options, notes)
@@ -95,6 +100,8 @@ def _content(path: str | os.PathLike[str], options: FileOptions, notes: list[str
         raise InputError(Phrase("{decimal} must be '.' or ','."))
     if options.index_base not in (None, 0, 1):
         raise InputError(Phrase("{index_base} must be 0 or 1."))
+    if options.missing not in (None, "drop", "fill"):
+        raise InputError(Phrase("{missing} must be 'drop' or 'fill'."))
     source = source_of(os.fspath(path))
     with source() as stream:
         opening = stream.read(2**10)

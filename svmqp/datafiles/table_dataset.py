@@ -6,9 +6,8 @@ from dataclasses import replace
 from itertools import chain
 
 import numpy as np
-import pyarrow.compute as pc
 
-from svmqp.arrays import Labels, Matrix
+from svmqp.arrays import Labels, Mask, Matrix
 from svmqp.datafiles.categories import category_cells, category_note, holds_categories
 from svmqp.datafiles.cells import Block, Column, Numeric, joined
 from svmqp.datafiles.columns import (
@@ -26,9 +25,8 @@ from svmqp.datafiles.labels import class_labels
 from svmqp.datafiles.numerals import decimal_mark, has_marks, write_values
 from svmqp.datafiles.sources import HEAD_ROWS
 from svmqp.datafiles.table_rows import Table
-from svmqp.datafiles.words import MISSING, listed
+from svmqp.datafiles.words import listed
 from svmqp.errors import InputError
-from svmqp.inputs import folded
 from svmqp.phrases import Message, Phrase
 
 
@@ -90,6 +88,8 @@ def training_set(
         if is_open and len(worded) == len(features) and all(map(_opens_uniquely, features)):
             raise InputError("no other row has any of the first row's words.", HEADER_REMEDY)
         table.notes.extend(category_note(features[at], target is None) for at in worded)
+    if table.options.missing == "fill":
+        layout["fills"] = True
     if grouping:
         layout["group"] = grouping.name, places[grouping.number]
     file, layout["decimal"] = _dataset(table, features, target, grouping, layout, exact_labels)
@@ -101,7 +101,7 @@ def training_set(
 
 def matching_set(table: Table, layout: Layout) -> Dataset:
     features, target = matched_columns(table, layout)
-    if target and _has_no_value(target) and _has_no_value(table.whole(target)):
+    if target and target.missing().all() and table.whole(target).missing().all():
         target = None
     file, _ = _dataset(table, features, target, matched_group(table, layout), layout, False)
     choice = "No labels are read." if file.y is None else f"The label is {target}, as in training."
@@ -124,13 +124,31 @@ def _dataset(
     numeric = [features[at] for at in counted] + targets * (task == "regression")
     textual = [features[at] for at in worded] + ([group] if group else [])
     textual += targets * (task == "classification")
-    values, words, decimal = _numbers_and_words(table, numeric, textual)
+    may_lack = bool(table.options.missing or layout.get("fills"))
+    values, words, decimal = _numbers_and_words(table, numeric, textual, may_lack)
+    kept = None
+    if may_lack:
+        gaps = np.column_stack(
+            [np.isnan(values[:, : len(counted)]), *(c.missing() for c in words[: len(worded)])]
+        )
+        if task == "classification":
+            unlabelled = (
+                ~words[-1].filled() if exact else words[-1].missing(layout["classes"] or ())
+            )
+        else:
+            unlabelled = np.isnan(values[:, -1]) if targets else np.zeros(len(values), bool)
+        kept = _kept_rows(table, [features[at] for at in (*counted, *worded)], gaps, unlabelled)
+    if kept is not None:
+        values, words = values[kept], [column.where(kept) for column in words]
     X = _sequences(words[0]) if layout["sequences"] else values[:, : len(counted)]
     if worded and not layout["sequences"]:
         X = np.empty((len(values), len(features)), dtype=object)
         X[:, counted] = values[:, : len(counted)]
-        X[:, worded] = np.column_stack([category_cells(each) for each in words[: len(worded)]])
-    file = Dataset(X, values[:, -1].copy() if task == "regression" else None, layout, "", ())
+        X[:, worded] = np.column_stack(
+            [category_cells(each, may_lack=may_lack) for each in words[: len(worded)]]
+        )
+    y = values[:, -1].copy() if task == "regression" else None
+    file = Dataset(X, y, layout, "", (), kept=kept)
     if task == "classification":
         cells, codes = words[-1].distinct()
         y, spellings = class_labels(
@@ -146,12 +164,40 @@ def _dataset(
     if group:
         file = replace(file, groups=words[len(worded)].distinct()[1])
     if weights := table.grid.weights:
-        file = replace(file, weights=np.array([weights.get(row, 1.0) for row in features[0].rows]))
+        rows = features[0].rows if kept is None else features[0].rows[kept]
+        file = replace(file, weights=np.array([weights.get(row, 1.0) for row in rows]))
     return file, decimal
 
 
+def _kept_rows(table: Table, features: list[Column], gaps: Mask, unlabelled: Mask) -> Mask | None:
+    """The rows that stay, or None if all do. `gaps` has a column for each of the features."""
+    policy = table.options.missing
+    if policy is None and unlabelled.any():
+        raise InputError(
+            f"the label is missing in row {unlabelled.argmax() + 1:,} of the data.",
+            "Fill it in, or remove the row.",
+            Phrase('Or give {missing="fill"}, which leaves such rows out.'),
+        )
+    kept: Mask = ~(unlabelled | (gaps.any(axis=1) & (policy == "drop")))
+    worst = features[gaps.sum(axis=0).argmax()]
+    if not kept.any():
+        raise InputError(
+            "every row has a missing cell" + f", most often in {worst}" * bool(gaps.any()) + ".",
+            Phrase('Give {missing="fill"}, or leave columns out with {ignore}.'),
+        )
+    if not kept.all():
+        reason = "a missing cell" if policy == "drop" else "no label"
+        table.notes.append(f"Left out {(~kept).sum():,} of {len(kept):,} rows, for {reason}.")
+    if count := gaps[kept].sum():
+        table.notes.append(
+            f"Missing cells get their column's mean in training, or its commonest category: "
+            f"{count:,} in all, and most in {worst}."
+        )
+    return None if kept.all() else kept
+
+
 def _numbers_and_words(
-    table: Table, numeric: list[Column], textual: list[Column]
+    table: Table, numeric: list[Column], textual: list[Column], may_lack: bool
 ) -> tuple[Matrix, list[Column], str | None]:
     """Some columns' values, the others' cells, and the decimal mark if the file shows one."""
 
@@ -170,7 +216,7 @@ def _numbers_and_words(
         decimal = decimal or mark_if_needed(numbers)
         if count > len(values):
             values = np.pad(values, ((0, count - len(values) + count // 4), (0, 0)))
-        write_values(numbers, decimal or ".", values[start:count])
+        write_values(numbers, decimal or ".", values[start:count], may_lack=may_lack)
         texts.append(block[len(numeric) :])
     if table.trained and (skipped := block[0].rows[-1] + 1 - table.columns[0].rows[0] - count):
         table.notes.append(
@@ -200,10 +246,6 @@ def _sequences(column: Column) -> Labels:
 
 def _opens_uniquely(column: Column) -> bool:
     return column.count(column.head(1)[0]) == 1
-
-
-def _has_no_value(column: Column) -> bool:
-    return all(folded(cell.as_py()) in MISSING for cell in pc.unique(column.text))
 
 
 def _feature_names(features: list[Column]) -> list[str] | None:

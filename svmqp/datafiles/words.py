@@ -2,9 +2,15 @@
 
 from collections.abc import Sequence
 
+from svmqp.phrases import Phrase
+
 NUMBER = r"[+-]?+(?:[0-9]++\.?+[0-9]*+|\.[0-9]++)(?:[eE][+-]?+[0-9]++|)"
 _SPREADSHEET_ERRORS = ("#n/a", "#div/0!", "#name?", "#null!", "#num!", "#ref!", "#value!")
 MISSING = frozenset({"", "?", "na", "n/a", "nan", "null", *_SPREADSHEET_ERRORS})
+GAP_REMEDIES = (
+    "Fill it in, or remove the row.",
+    Phrase('Or give {missing="drop"}, or train with {missing="fill"}.'),
+)
 LABEL_NAMES = ("label", "labels", "class", "target", "y")
 _LONGEST_QUOTE = 40
 _LONGEST_LIST = 6

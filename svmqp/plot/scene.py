@@ -113,7 +113,7 @@ def scene_of(result: Result, centre: Any = None, scale: Any = None) -> Scene:
     if data.task == "regression":
         epsilon = data.settings.get("epsilon", result.solutions[0].level)
     y = None if data.y is None else data.y[kept]
-    X = dense(data.given)[kept] * scale + centre
+    X = dense(data.preparation.filled(data.given))[kept] * scale + centre
     return Scene(result.model, X, y, free[kept], bounded[kept], epsilon, centre, scale)
 
 

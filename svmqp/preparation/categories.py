@@ -1,15 +1,16 @@
 """Columns of categories, and their one-hot encoding."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from svmqp.arrays import Points
+from svmqp.arrays import Mask, Points, Vector
 from svmqp.errors import InputError
 from svmqp.inputs import as_matrix, freeze
+from svmqp.phrases import Phrase
 
 #: For each column of categories, by its place among the columns, the values seen in training.
 Categories = Mapping[int, tuple[str, ...]]
@@ -21,37 +22,54 @@ def as_cells(X: Any) -> Any:
     return freeze(cells[:, None].copy() if cells.ndim == 1 else cells)
 
 
+def is_missing(cells: Any) -> Mask:
+    """Where a cell is NaN, None or pandas's NA, which has no truth value."""
+    if cells.dtype != object:
+        return np.asarray(np.isnan(cells))
+    gaps = (c is None or type(c).__name__ == "NAType" or c != c for c in cells.flat)
+    return np.fromiter(gaps, bool, cells.size).reshape(cells.shape)
+
+
 def category_columns(X: Any) -> list[int]:
     """The columns that are wholly words, with repeats. A stray word among numbers is an error."""
     if sparse.issparse(X) or np.asarray(X).dtype.kind not in "OUT":
         return []
     return [
         place
-        for place, column in enumerate(as_cells(X).T)
+        for place, column in enumerate(column[~is_missing(column)] for column in as_cells(X).T)
         if all(isinstance(cell, str) for cell in column)
         and len(values := set(column)) < len(column)
         and not any(map(_is_number, values))
     ]
 
 
+def categories_in(cells: Any, places: Iterable[int], weights: Vector) -> Categories:
+    """The values that these columns have in rows of any weight."""
+    _check_words(cells, places)
+    return {place: tuple(sorted(set(cells[weights > 0, place]))) for place in places}
+
+
 def one_hot(cells: Any, categories: Categories) -> Points:
     """The columns of numbers, then a 0 or 1 for each category. One not seen before is all 0."""
-    numbers, count = cells.copy(), len(cells)
-    numbers[:, list(categories)] = 0.0  # So that an error gives a cell's own place.
-    parts = [np.delete(as_matrix(numbers), list(categories), axis=1)]
-    for place, values in categories.items():
+    from sklearn.preprocessing import OneHotEncoder
+
+    _check_words(cells, places := list(categories))
+    numbers = cells.copy()
+    numbers[:, places] = 0.0  # So that an error gives a cell's own place.
+    encoder = OneHotEncoder(categories=[*map(list, categories.values())], handle_unknown="ignore")
+    parts = np.delete(as_matrix(numbers), places, axis=1), encoder.fit_transform(cells[:, places])
+    return sparse.hstack(list(map(sparse.csr_array, parts)), format="csr")
+
+
+def _check_words(cells: Any, places: Iterable[int]) -> None:
+    for place in places:
         for row, cell in enumerate(cells[:, place]):
             if not isinstance(cell, str):
                 raise InputError(
-                    f"X, row {row}, column {place} is {cell!r}, where the training rows have text.",
-                    "Give a category, such as " + repr(values[0]) + ".",
+                    f"X, row {row}, column {place} is {cell!r}, in a column of categories.",
+                    "Give a category, or drop that row.",
+                    Phrase('For missing cells, train with {Preparation}({missing="fill"}).'),
                 )
-        codes = {value: code for code, value in enumerate(values)}
-        found = np.array([codes.get(cell, -1) for cell in cells[:, place]])
-        rows = np.flatnonzero(found >= 0)
-        ones = (np.ones(len(rows)), (rows, found[rows]))
-        parts.append(sparse.csr_array(ones, (count, len(values))))
-    return sparse.hstack(list(map(sparse.csr_array, parts)), format="csr")
 
 
 def _is_number(cell: str) -> bool:

@@ -1,0 +1,39 @@
+"""Missing cells, and the values that fill them."""
+
+from typing import Any
+
+import numpy as np
+
+from svmqp.arrays import Mask, Points, Vector
+from svmqp.inputs import as_matrix, freeze
+from svmqp.preparation.categories import Categories, as_cells, is_missing
+
+
+def with_gaps(X: Any, categories: Categories) -> Points:
+    """A read-only copy of dense rows, in which NaN marks each missing cell."""
+    cells = np.asarray(X)
+    if categories or cells.dtype.kind != "f":
+        cells = as_cells(X)
+    cells = cells.reshape(len(cells), -1) if cells.ndim == 1 and len(cells) else cells
+    gaps = is_missing(cells)
+    if not categories:
+        cells = as_matrix(np.where(gaps, 0.0, cells))
+    return freeze(np.where(gaps, np.nan, cells))
+
+
+def usual_values(rows: Points, weights: Vector, categories: Categories) -> tuple[float | str, ...]:
+    """Each column's mean, or its commonest category, with a weight of k counting as k rows.
+
+    These are the values of scikit-learn's `SimpleImputer`, which takes no weights.
+    """
+    known: Mask = ~is_missing(rows) & (weights > 0)[:, None]
+    numbers = np.where(known, rows, 0.0)
+    numbers[:, list(categories)] = 0.0
+    totals = weights @ known
+    means = weights @ as_matrix(numbers) / np.where(totals > 0, totals, 1.0)
+    values: list[float | str] = means.tolist()
+    for place in categories:
+        words, codes = np.unique(rows[known[:, place], place].astype(str), return_inverse=True)
+        counts = np.bincount(codes, weights[known[:, place]])
+        values[place] = str(words[counts.argmax()]) if len(words) else ""
+    return tuple(values)
