@@ -64,13 +64,16 @@ def one_class(svm: OneClass, p: Unknowns) -> Terms:
 
 @primal_of(Regression)
 def regression(svm: Regression, p: Unknowns) -> Terms:
-    return _tube(svm, p, svm.epsilon, p.weights @ p.zeta)
+    tube = _tube(svm, p, p.f(intercept=svm.intercept_mode != "none"), svm.epsilon)
+    total = p.weights @ (cp.square(p.zeta) if svm.squared else p.zeta)
+    return Terms(_penalty(svm, "l2", p) + p.times_C(svm.C, total), tube)
 
 
 @primal_of(NuRegression)
 def nu_regression(svm: NuRegression, p: Unknowns) -> Terms:
     epsilon = p.level("epsilon")
-    return _tube(svm, p, epsilon, svm.nu * p.weights.sum() * epsilon + p.weights @ p.zeta)
+    total = svm.nu * p.weights.sum() * epsilon + p.weights @ p.zeta
+    return Terms(p.half_norm + p.times_C(svm.C, total), _tube(svm, p, p.f(), epsilon))
 
 
 @primal_of(Quantile)
@@ -139,11 +142,10 @@ def _penalty(svm: HasIntercept, penalty: Any, p: Unknowns) -> Any:
     return cost + 0.5 / s**2 * cp.sum_squares(p.b) if is_penalized else cost
 
 
-def _tube(svm: Regression | NuRegression, p: Unknowns, epsilon: Any, total: Any) -> Terms:
-    errors = p.at_rows(svm.y) - p.f()
-    constraints = {
+def _tube(svm: Regression | NuRegression, p: Unknowns, f: Any, epsilon: Any) -> dict[str, Any]:
+    errors = p.at_rows(svm.y) - f
+    return {
         "above": errors <= epsilon + p.zeta,
         "below": -errors <= epsilon + p.zeta,
         "slack": p.zeta >= 0,
     }
-    return Terms(p.half_norm + p.times_C(svm.C, total), constraints)

@@ -1,5 +1,6 @@
 """A data file's rows for a model, whether that was trained on a file or on arrays."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from os import PathLike
 from typing import Any, cast
@@ -7,11 +8,10 @@ from typing import Any, cast
 import numpy as np
 from scipy import sparse
 
+from svmqp.column_names import places_of
 from svmqp.datafiles import Dataset, FileOptions, Layout, Task, read_training
 from svmqp.datafiles.labels import class_named
-from svmqp.datafiles.words import listed
 from svmqp.errors import InputError
-from svmqp.inputs import folded
 from svmqp.model.predictor import Model
 from svmqp.phrases import Phrase
 from svmqp.preparation.files import in_places, read_labelled
@@ -39,11 +39,7 @@ def read_for(
     `label` names the label column, unless the model's training file had it under that name.
     """
     file = _read(model, path, label, options)
-    notes = list(file.notes)
-    for place, seen in model.preparation.categories.items():
-        if new := sorted(map(str, set(file.X[:, place]) - set(seen))):
-            notes.append(f"Categories that training did not have count as none: {listed(new)}.")
-    return replace(file, notes=tuple(notes))
+    return replace(file, notes=(*file.notes, *model.preparation.notes_on(file.X)))
 
 
 def _read(
@@ -72,6 +68,7 @@ def _layout_of_names(model: Model, task: Task) -> Layout:
     names = list(model.preparation.columns or ())
     layout: Any = dict.fromkeys(Layout.__required_keys__)
     layout |= {"task": task, "n_features": len(names), "feature_names": names, "index_base": 1}
+    layout["fills"] = bool(model.preparation.missing)
     worded = list(model.preparation.categories)
     return cast(Layout, layout | {"sequences": False, "category_features": worded})
 
@@ -80,9 +77,10 @@ def _read_alone(
     model: Model, path: str | PathLike[str], label: str | None, task: Task, options: FileOptions
 ) -> Dataset:
     width, names = model.n_features, model.preparation.columns
+    options = replace(options, missing=options.missing or model.preparation.missing)
     file = read_training(path, label, task=task, sequences=width is None, options=options)
     if names and file.feature_names:
-        return in_places(file, [_place(name, file.feature_names) for name in names])
+        return in_places(file, _places(names, file.feature_names))
     X, note = file.X, "The model or the file has no column names, so they are matched by position."
     if width and sparse.issparse(X):
         if model.kernel.is_pairwise and file.layout["index_base"] == 0:
@@ -96,8 +94,8 @@ def _read_alone(
     return replace(file, X=X, notes=(note, *file.notes))
 
 
-def _place(name: str, names: list[str]) -> int:
-    alike = [name] if name in names else [each for each in names if folded(each) == folded(name)]
-    if len(alike) != 1:
+def _places(names: Sequence[str], given: Sequence[str]) -> list[int]:
+    matches = places_of(names, given)
+    for name in (name for name, found in zip(names, matches, strict=True) if len(found) != 1):
         raise InputError(f"The file lacks the model's column {name!r}.", "Add or rename columns.")
-    return names.index(alike[0])
+    return [place for (place,) in matches]

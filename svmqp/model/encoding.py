@@ -54,6 +54,7 @@ def encode(value: Any, arrays: Arrays) -> Any:
             return {"csr": [*parts, *map(int, matrix.shape)]}
         case Preparation():  # The model's own fields hold the rest.
             stored = {name: x for name, x in vars(value).items() if name not in MODELS_OWN}
+            stored = {name: x for name, x in stored.items() if x is not None}
             return {"preparation": encode(stored, arrays)}
         case Kernel() if value.registered_name and is_dataclass(value):
             stored = {

@@ -81,6 +81,7 @@ def _check_preparation(steps: Preparation) -> None:
     width = steps.width or 0
     _require(steps.columns is None or len(steps.columns) == width or not width, "columns")
     _require(all(0 <= at < width and seen for at, seen in steps.categories.items()), "categories")
+    _require(len(steps.fills or ()) == width * bool(steps.missing), "fills")
     if (kept := steps.kept) is not None:
         _require(
             kept.dtype.kind in "iu" and (np.diff(kept, prepend=-1, append=width) > 0).all(), "kept"

@@ -25,6 +25,14 @@ BLANK = 4
 ZERO_SCORES = 64 * EPSILON
 
 
+class BlankModelError(InputError):
+    """A one-class optimum calls no point like the rows an outlier. `solution` is that optimum."""
+
+    def __init__(self, message: str, solution: Solution) -> None:
+        super().__init__(message)
+        self.solution = solution
+
+
 def exact_solution(
     svm: SVM,
     start: Candidate | None,
@@ -36,8 +44,10 @@ def exact_solution(
 ) -> Solution:
     """Run the engine. Started from a backend's answer, this is polishing."""
     solution = reference_solution(svm, start, tol, clock)
-    if isinstance(svm, OneClass) and (_is_blank(svm, solution) or _is_level(svm, solution)):
-        raise _no_model(svm)
+    if isinstance(svm, OneClass) and _is_blank(svm, solution):
+        raise BlankModelError(_no_model(svm).message, _without_rounding(solution))
+    if isinstance(svm, OneClass) and _is_level(svm, solution):
+        raise BlankModelError(_no_model(svm).message, solution)
     if solver == solution.solver:
         return solution
     return finished(replace(solution, solver=solver, form=form), solution.trace, clock)
@@ -59,6 +69,7 @@ def finished(solution: Solution, trace: Trace, clock: Clock) -> Solution:
     """With the engine's trace and time. The route of a polished answer starts with its backend."""
     if solution.solver != "ENGINE":
         trace = replace(trace, route=(solution.solver, *trace.route))
+    trace = replace(trace, iterations=clock.iterations)
     status = "user_limit" if trace.stopped == Stop.TIME_LIMIT else solution.certificate.status
     return replace(solution, status=status, trace=trace, seconds=clock.elapsed)
 
@@ -155,6 +166,13 @@ def _is_blank(svm: OneClass, solution: Solution) -> bool:
         return bool((np.abs(w) <= BLANK * errors).all())
     scores, _, errors = gram.scores(gram.present, rows, alpha[rows])
     return bool((np.abs(scores) <= BLANK * coarseness * errors).all())
+
+
+def _without_rounding(blank: Solution) -> Solution:
+    """f = 0 exactly, so that rounding can make no outlier."""
+    w, expansion = (x if x is None else 0 * x for x in (blank.answer.w, blank.answer.expansion))
+    answer = replace(blank.answer, w=w, expansion=expansion, b=0.0)
+    return replace(blank, answer=answer, scores=0 * blank.scores, norm=0.0)
 
 
 def _is_level(svm: OneClass, solution: Solution) -> bool:

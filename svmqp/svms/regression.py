@@ -1,6 +1,7 @@
 """The regression nouns. With a tube, a row has a variable for each side, and α is their sum."""
 
-from dataclasses import dataclass, field
+import math
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from svmqp.numerics.doubled import two_sum
 from svmqp.phrases import Phrase
 from svmqp.qp import DualQP
 from svmqp.svms.base import SVM, Number
+from svmqp.svms.classification import HasIntercept
 from svmqp.svms.measures import pinball_losses
 
 
@@ -65,24 +67,39 @@ class Regressor(SVM):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Regression(Regressor, name="regression"):
+class Regression(HasIntercept, Regressor, name="regression"):
     """min ½‖w‖² + Σ Cᵢ ζᵢ subject to |yᵢ − f(xᵢ)| ≤ ε + ζᵢ and ζᵢ ≥ 0.
 
     Dual: max yᵀα − ε Σ|α| − ½αᵀKα with Σα = 0 and |αᵢ| ≤ Cᵢ. Then w = Σ αᵢ φ(xᵢ).
+
+    `squared` makes the loss Σ Cᵢ ζᵢ², which frees α of its bounds and costs the dual Σ αᵢ²/4Cᵢ.
     """
 
     epsilon: float = 0.1
+    squared: bool = field(default=False, kw_only=True)
 
     def __post_init__(self) -> None:
         super().__post_init__()
         self._set(epsilon=as_number(self.epsilon, "epsilon", least=0))
+        if self.squared not in (True, False):
+            cause = Phrase("{squared} is {value!r}.", value=self.squared)
+            raise InputError(cause, "Give True or False.")
 
     def slacks(self, scores: Vector, level: float | None) -> Vector:
         slacks: Vector = np.maximum(np.abs(self.y - scores) - self.epsilon, 0.0)
         return slacks
 
     def dual_qp(self, number: Number) -> DualQP:
-        return self.tube_qp(number, self.epsilon, np.zeros(1))
+        qp = self.tube_qp(number, self.epsilon, np.zeros(1))
+        if self.squared:
+            costs = qp.upper - qp.lower
+            qp = replace(
+                qp,
+                lower=np.where(qp.lower < 0, -math.inf, qp.lower),
+                upper=np.where(qp.upper > 0, math.inf, qp.upper),
+                ridge=np.where(costs > 0, 1 / np.where(costs > 0, 2 * costs, 1), costs),
+            )
+        return replace(qp, intercept_scaling=self.intercept_scale)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

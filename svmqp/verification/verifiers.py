@@ -36,6 +36,7 @@ def verify(
     intercept: Any = None,
     variables: Any = None,
     tol: float = VERIFY_TOL,
+    kkt_tol: float | None = None,
     precision: str = "float64",
     time_limit: float | None = None,
 ) -> Verdict:
@@ -45,7 +46,8 @@ def verify(
     each row: unsigned for a classifier, and signed for regression. `tol` limits the relative
     primal and dual errors, and √(10 tol) those in w and b. `precision="float32"` adds what
     rounding the optimum to float32 would cost. If the optimum is not certified, as when
-    `time_limit` seconds do not suffice, the verdict is inconclusive.
+    `time_limit` seconds do not suffice, the verdict is inconclusive. `kkt_tol` passes an answer
+    to the right problem whose worst KKT violation is within it, as with LIBSVM's eps.
 
     With several outputs, α and w have a column for each, and b an entry. A problem that states no
     dual QP, such as a `Variant`, is judged by its own objective and constraints. `variables` holds
@@ -62,7 +64,7 @@ def verify(
         return as_claim(noun, **{name: each[machine] for name, each in lists.items()})
 
     reading = Reading(svm, claim_for, is_complete=False)
-    return judge_machines(reading, Criteria(tol, precision, time_limit))
+    return judge_machines(reading, Criteria(tol, precision, time_limit, kkt_tol=kkt_tol))
 
 
 def _by_machine(values: Any, name: str, count: int) -> list[Any]:
@@ -80,6 +82,7 @@ def verify_answer(
     answer: AnswerFile | str | PathLike[str] | Mapping[str, Any],
     *,
     tol: float = VERIFY_TOL,
+    kkt_tol: float | None = None,
     precision: str | None = None,
     time_limit: float | None = None,
 ) -> Verdict:
@@ -92,7 +95,7 @@ def verify_answer(
     """
     answer = answer if isinstance(answer, AnswerFile) else read_answer(answer)
     declared = precision or answer.precision or "float64"
-    criteria = Criteria(tol, precision or "float64", time_limit, declared)
+    criteria = Criteria(tol, precision or "float64", time_limit, declared, kkt_tol)
     reading = answer.reading(problem)
     verdict = judge_machines(reading, criteria)
     if answer.test is None:
@@ -111,6 +114,7 @@ def verify_model(
     epsilon: float | None = None,
     class_weight: Any = None,
     tol: float = VERIFY_TOL,
+    kkt_tol: float | None = None,
     precision: str = "float64",
     time_limit: float | None = None,
 ) -> Verdict:
@@ -126,7 +130,7 @@ def verify_model(
     """
     settings = {"C": C, "nu": nu, "epsilon": epsilon, "class_weight": class_weight}
     given = {name: value for name, value in settings.items() if value is not None}
-    criteria = Criteria(tol, precision, time_limit)
+    criteria = Criteria(tol, precision, time_limit, kkt_tol=kkt_tol)
     verdicts = [_judged(each, criteria) for each in _readings(model, X, y, sample_weight, given)]
     return min(verdicts, key=lambda verdict: (not verdict.optimal, verdict.suboptimality))
 
@@ -167,7 +171,7 @@ def _judged(reading: Reading, criteria: Criteria) -> Verdict:
 
 def _is_worse_than_nothing(verdict: Verdict) -> bool:
     """Whether, for no known reason, α = 0 has a better dual, or w = 0 a better primal."""
-    if verdict.codes != ("not_converged",) or verdict.answer is None:
+    if set(verdict.codes) not in ({"not_converged"}, {"unexplained"}) or verdict.answer is None:
         return False
     if verdict.dual_error is not None:
         return verdict.dual_error > 1 + VERIFY_TOL
