@@ -45,7 +45,9 @@ def read_for(
 def _read(
     model: Model, path: str | PathLike[str], label: str | None, options: FileOptions
 ) -> Dataset:
-    if model.preparation.layout is not None:
+    # Another tool's model knows of no table, nor of how many rows a precomputed kernel has.
+    is_unknown = model.imported is not None and (label is not None or model.kernel.is_pairwise)
+    if model.preparation.layout is not None and not is_unknown:
         file = model.preparation.read(path, label, options=options)
         # Format 1 has the spellings among the metadata.
         return replace(file, spellings=file.spellings or model.metadata.get("spellings", {}))
@@ -84,9 +86,10 @@ def _read_alone(
     X, note = file.X, "The model or the file has no column names, so they are matched by position."
     if width and sparse.issparse(X):
         if model.kernel.is_pairwise and file.layout["index_base"] == 0:
-            X = X[:, int(X.shape[1] - 1 == width) :]  # One column too many is the serial number.
+            has_serials = model.imported is not None or X.shape[1] - 1 == width
+            X = X[:, int(has_serials) :]
         X = padded(X, max(width, X.shape[1]))
-    elif width and X.shape[1] != width:
+    elif width and (X.shape[1] < width if model.imported else X.shape[1] != width):
         raise InputError(
             f"The file has {X.shape[1]} features, and the model {width}.",
             Phrase("If one is the label, name it with {label}."),

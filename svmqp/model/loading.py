@@ -14,6 +14,8 @@ from svmqp.errors import InputError, TooLargeError
 from svmqp.kernels import Clipped, Kernel, Landmarks, Spectrum
 from svmqp.model.archive import FilePath, UnreadableError, read_archive
 from svmqp.model.encoding import check_width, decode
+from svmqp.model.exchange.importing import imported_model
+from svmqp.model.exchange.text import is_model_text
 from svmqp.model.format1 import migrated
 from svmqp.model.predictor import Model
 from svmqp.model.training import Training
@@ -22,10 +24,24 @@ from svmqp.svms import Task
 
 
 def load(path: FilePath, *, predict: Callable[..., Any] | None = None) -> Model:
-    """The model that `save` wrote to `path`. Loading runs no code from the file.
+    """The model that `save`, LIBSVM or LIBLINEAR wrote to `path`. Loading runs no code from it.
 
     `predict` is the rule of a variant that had one.
     """
+    model = _imported(path) if is_model_text(path) else _saved(path)
+    return model if predict is None else replace(model, rule=predict)
+
+
+def _imported(path: FilePath) -> Model:
+    model = imported_model(path)
+    try:
+        _check_model(model)
+    except ValueError as error:
+        raise InputError(f"{os.fspath(path)} is damaged ({error}).", "Save it again.") from error
+    return model
+
+
+def _saved(path: FilePath) -> Model:
     try:
         with open(path, "rb") as file:
             try:
@@ -45,7 +61,7 @@ def load(path: FilePath, *, predict: Callable[..., Any] | None = None) -> Model:
         raise InputError(
             f"Cannot read {os.fspath(path)}: {error.strerror}.", "Check the path."
         ) from error
-    return model if predict is None else replace(model, rule=predict)
+    return model
 
 
 def _check_model(model: Model) -> None:
@@ -73,6 +89,11 @@ def _check_model(model: Model) -> None:
     _require(
         model.training is None or model.training.keys() == Training.__required_keys__, "training"
     )
+    if model.imported is not None:
+        places, sigmoids = model.imported["places"], model.imported["sigmoids"]
+        count = 0 if model.classes is None else len(model.classes)
+        _require(np.array_equal(np.sort(places), np.arange(count)), "imported")
+        _require(sigmoids is None or _is_numbers(sigmoids, (2, machines)), "imported")
     if model.training and model.training["noun"] == "quantile":
         _require(0 < model.training["settings"]["tau"] < 1, "training")
 

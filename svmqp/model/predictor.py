@@ -4,17 +4,18 @@ from collections.abc import Callable, Iterator, Mapping
 from copy import copy
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, TypedDict
 
 import numpy as np
 from scipy import sparse
 
-from svmqp.arrays import Labels, Matrix, Points, Vector
+from svmqp.arrays import Indices, Labels, Matrix, Points, Vector
 from svmqp.errors import InputError
 from svmqp.kernels import Clipped, Kernel, Landmarks, Linear, Polynomial, Spectrum
 from svmqp.kernels.tiles import Tiles
 from svmqp.model.archive import Arrays, FilePath, write_archive
 from svmqp.model.encoding import encode
+from svmqp.model.exchange.exporting import export_model
 from svmqp.model.probabilities import class_probabilities
 from svmqp.model.training import Training
 from svmqp.numerics.rows import dense
@@ -26,6 +27,15 @@ from svmqp.svms.problem import Scheme, Task
 
 # Features and scores that are held at once while predicting: 32 MB.
 BLOCK_VALUES = 2**22
+
+
+class Imported(TypedDict):
+    """What else decides the predictions from a LIBSVM or LIBLINEAR file."""
+
+    #: Each class's place among the file's labels. The earlier wins a tie, and the later at f = 0.
+    places: Indices
+    #: As `Model.sigmoids`.
+    sigmoids: Matrix | None
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -71,6 +81,7 @@ class Model:
     rule: Callable[..., Any] | None = None
     has_rule: bool = False
     variables: Mapping[str, Any] = field(default_factory=dict)
+    imported: Imported | None = None
 
     def __post_init__(self) -> None:
         own: dict[str, Any] = {"width": self.n_features, "centre": self.centre, "scale": self.scale}
@@ -95,6 +106,13 @@ class Model:
     def needs_diagonal(self) -> bool:
         """Whether each row of kernel values must end with the point's own k(x, x)."""
         return self.is_sphere and self.kernel.is_pairwise and self.anchors is not None
+
+    @property
+    def sigmoids(self) -> Matrix | None:
+        """A row of slopes and one of constants, which turn each machine's f into a log-odds."""
+        if self.is_logistic:
+            return np.outer([1.0, 0.0], np.ones(len(self.offsets)))
+        return None if self.imported is None else self.imported["sigmoids"]
 
     def machine_scores(self, X: Any) -> Matrix:
         """f(x) for each row of X and each machine."""
@@ -124,17 +142,25 @@ class Model:
             return np.where(scores >= 0, 1, -1) if self.task == "novelty" else scores
         cuts = [0.0] if self.thresholds is None else self.thresholds
         winners = np.searchsorted(cuts, scores, "right") if scores.ndim == 1 else scores.argmax(1)
+        if self.imported is not None:
+            order = np.argsort(self.imported["places"])
+            if scores.ndim == 1:
+                winners[scores == 0] = order[1]
+            else:
+                winners = order[scores[:, order].argmax(1)]
         labels: Labels = self.classes[winners]
         return labels
 
     def predict_proba(self, X: Any) -> Matrix:
-        """For the logistic loss, each row's probability of each of `classes`."""
-        if not self.is_logistic or self.classes is None:
+        """For the logistic loss or LIBSVM's -b 1, each row's probability of each of `classes`."""
+        if (sigmoids := self.sigmoids) is None or self.classes is None:
             raise InputError(
                 "Only the logistic loss gives probabilities.",
                 Phrase("Train with {loss=Logistic()}."),
+                "In LIBSVM, train with -b 1, and in LIBLINEAR with -s 0." * bool(self.imported),
             )
-        return class_probabilities(self.machine_scores(X), self.scheme, len(self.classes))
+        log_odds = sigmoids[0] * self.machine_scores(X) + sigmoids[1]
+        return class_probabilities(log_odds, self.scheme, len(self.classes))
 
     def save(self, path: FilePath) -> None:
         """Write one file, at exactly `path`, which `svmqp.load` reads. It holds no pickle.
@@ -143,14 +169,27 @@ class Model:
         """
         arrays: Arrays = {}
         state = self.__getstate__() | {"rule": None}
+        if self.imported is None:
+            del state["imported"]
         stored = {name: encode(value, arrays) for name, value in state.items()}
         write_archive(path, stored, arrays)
+
+    def export(self, path: FilePath, format: str, *, numbered: bool = False) -> None:
+        """Write a model file for "libsvm" or "liblinear", which that tool predicts from.
+
+        Their labels are integers. With `numbered`, each is its class's place in `classes`.
+        """
+        export_model(self, path, format, numbered)
 
     def _score_blocks(self, X: Any) -> Iterator[Matrix]:
         """The machines' scores, for as many rows at a time as `BLOCK_VALUES` has room for."""
         if self.needs_diagonal:
             yield self._scores(self._with_diagonal(X))
             return
+        if self.imported is not None and np.shape(X)[1:] > (self.n_features,):
+            # Those files stop at the last column that was of use.
+            X = self.kernel.points(X)
+            X = X[:, : self.n_features] if self.kernel.is_pairwise else sparse.csr_array(X)
         X = self.preparation.points(X, self.kernel)
         if self.n_features and X.shape[1] > (self.preparation.n_features or 0):
             yield from self._widened(X.shape[1])._score_blocks(X)
@@ -191,8 +230,12 @@ class Model:
         return scores
 
     def _votes(self, scores: Matrix) -> Matrix:
+        if self.imported is not None:
+            scores = np.where(scores, scores, self._sides.T @ self.imported["places"])
         # A class wins each pair in which it is negative, unless that machine says otherwise.
         votes = (self._sides @ (scores.T >= 0)).T + np.arange(self._sides.shape[0])[::-1]
+        if self.imported is not None:
+            return np.asarray(votes - self.imported["places"] / (3 * votes.shape[1]))
         totals = (self._sides @ scores.T).T
         ranked: Matrix = votes + totals / (3 * (np.abs(totals) + 1))
         return ranked

@@ -9,22 +9,27 @@ from typing import Any
 import numpy as np
 
 from svmqp.arrays import Indices
-from svmqp.errors import InputError
+from svmqp.errors import InputError, SvmqpError
 from svmqp.inputs import as_matrix, as_weights
 from svmqp.model import Model, load
 from svmqp.model.archive import is_model_file
+from svmqp.model.exchange.importing import parsed_model
+from svmqp.model.exchange.liblinear import LiblinearModel
+from svmqp.model.exchange.libsvm import LibsvmModel
 from svmqp.svms import Noun, Problem, SoftMargin, check_problem
 from svmqp.verification.claim import Claim, as_claim
 from svmqp.verification.judging import judge_machines
 from svmqp.verification.predictions import with_predictions
 from svmqp.verification.readers.answer_file import AnswerFile, read_answer
 from svmqp.verification.readers.liblinear import read_liblinear
-from svmqp.verification.readers.libsvm import read_libsvm
-from svmqp.verification.readers.model_text import ModelText
+from svmqp.verification.readers.libsvm import read_libsvm, trained_settings
 from svmqp.verification.readers.own import read_model
 from svmqp.verification.readers.reading import Reading, foreign
 from svmqp.verification.tolerances import VERIFY_TOL, Criteria
-from svmqp.verification.verdict import Verdict
+from svmqp.verification.verdict import Part, Verdict, combined
+
+# A reading that is a guess is believed only if its error is this many times smaller.
+GUESS_CONTRAST = 10
 
 
 def verify(
@@ -113,6 +118,7 @@ def verify_model(
     nu: float | None = None,
     epsilon: float | None = None,
     class_weight: Any = None,
+    intercept_mode: str | None = None,
     tol: float = VERIFY_TOL,
     kkt_tol: float | None = None,
     precision: str = "float64",
@@ -120,43 +126,79 @@ def verify_model(
 ) -> Verdict:
     """Judge a trained model against its own problem, on the data that it was trained on.
 
-    `model` is a fitted SVC, NuSVC, LinearSVC, SVR, NuSVR or OneClassSVM from scikit-learn,
-    scikit-learn-intelex or svmqp, alone or in a pipeline or a search; or the path of a LIBSVM or
-    LIBLINEAR model file. Files hold no `C`, `nu`, `epsilon` or `class_weight`: those that are not
-    given are inferred from LIBSVM's α, and LIBLINEAR's need `C`. The rest is as in `verify`, with
-    `time_limit` applying to each machine.
+    `model` is a fitted SVM of scikit-learn's, scikit-learn-intelex's or svmqp's, or scikit-learn's
+    LogisticRegression or SGDClassifier: alone, or in pipelines, searches, and one-vs-rest,
+    one-vs-one or calibrating wrappers. Or it is a LIBSVM or LIBLINEAR model, or its file's path.
+    Files hold no `C`, `nu`, `epsilon` or `class_weight`: those that are not given are inferred from
+    LIBSVM's α, and LIBLINEAR's need `C`. `intercept_mode` says if LIBLINEAR had -R ("free") or not
+    ("penalized"). The rest is as in `verify`, with `time_limit` applying to each machine.
 
-    svmqp's own `Model`, or its file, records its problem, and those four override the record.
+    svmqp's own `Model`, or its file, records its problem, and those five override the record.
     """
     settings = {"C": C, "nu": nu, "epsilon": epsilon, "class_weight": class_weight}
+    settings["intercept_mode"] = intercept_mode
     given = {name: value for name, value in settings.items() if value is not None}
     criteria = Criteria(tol, precision, time_limit, kkt_tol=kkt_tol)
-    verdicts = [_judged(each, criteria) for each in _readings(model, X, y, sample_weight, given)]
-    return min(verdicts, key=lambda verdict: (not verdict.optimal, verdict.suboptimality))
+    if hasattr(model, "get_params"):
+        return _on_estimator(model, X, y, sample_weight, given, criteria)
+    ranked = []
+    for reading in _readings(model, X, y, sample_weight, given):
+        if (verdict := _judged(reading, criteria)).optimal:
+            return verdict
+        ranked.append((verdict.suboptimality * GUESS_CONTRAST**reading.is_guess, verdict))
+    return min(ranked, key=lambda pair: pair[0])[1]
 
 
 def _readings(
     model: Any, X: Any, y: Any, sample_weight: Any, given: dict[str, Any]
 ) -> list[Reading]:
-    """One, unless a file's support vectors can be found among the rows in several ways."""
-    if isinstance(model, str | PathLike) and is_model_file(model):
-        model = load(model)
+    """One, unless the model leaves open which rows it holds, or which problem it solved."""
+    if isinstance(model, str | PathLike):
+        model = load(model) if is_model_file(model) else parsed_model(model)
+    elif hasattr(model, "get_sv_coef"):
+        model, given = LibsvmModel.in_memory(model), trained_settings(model, given) | given
+    elif hasattr(model, "get_decfun"):
+        model = LiblinearModel.in_memory(model)
     if isinstance(model, Model):
         return [read_model(model, X, y, sample_weight, given)]
-    if isinstance(model, str | PathLike):
-        text, X = ModelText.read(model), as_matrix(X)
-        read = read_libsvm if "svm_type" in text.header else read_liblinear
-        return read(text, X, y, as_weights(sample_weight, X.shape[0]), given)
-    if not hasattr(model, "get_params"):
+    if not isinstance(model, LibsvmModel | LiblinearModel):
         raise InputError(
-            f"verify_model takes a fitted estimator, a Model or a model file's path, not "
+            f"verify_model takes a trained model or a model file's path, not "
             f"{type(model).__name__}.",
-            "Save a LIBSVM or LIBLINEAR model first; for arrays use verify.",
+            "Give one of those; for arrays use verify.",
         )
-    # Importing scikit-learn is slow.
-    from svmqp.verification.readers.scikit_learn import read_estimator
+    weights = as_weights(sample_weight, (X := as_matrix(X)).shape[0])
+    if isinstance(model, LibsvmModel):
+        return read_libsvm(model, X, y, weights, given)
+    return read_liblinear(model, X, y, weights, given)
 
-    return [read_estimator(model, X, y, sample_weight, given)]
+
+def _on_estimator(
+    model: Any,
+    X: Any,
+    y: Any,
+    sample_weight: Any,
+    given: dict[str, Any],
+    criteria: Criteria,
+    outer_doubt: str | None = None,
+) -> Verdict:
+    # Importing scikit-learn is slow.
+    from svmqp.verification.readers.pipelines import innermost
+    from svmqp.verification.readers.scikit_learn import read_estimator
+    from svmqp.verification.readers.wrappers import members_of
+
+    model, X, own_doubt = innermost(model, X, y)
+    doubt, parts = outer_doubt or own_doubt, []
+    for name, rows, copy, own_X, own_y, weights in members_of(model, X, y, sample_weight):
+        try:
+            parts.append(
+                Part(name, rows, _on_estimator(copy, own_X, own_y, weights, given, criteria, doubt))
+            )
+        except SvmqpError as error:
+            raise error.within(f"For {name}") if name else error from None
+    if not parts:
+        return _judged(read_estimator(model, X, y, sample_weight, given, doubt), criteria)
+    return combined(parts, np.shape(y)[0]) if parts[0].name else parts[0].verdict
 
 
 def _judged(reading: Reading, criteria: Criteria) -> Verdict:

@@ -270,7 +270,7 @@ def assert_refused_cheaply(path, message, error=InputError):
         tracemalloc.stop()
 
 
-@pytest.mark.parametrize("content", [b"", b"svm_type c_svc\n", pickle.dumps([1])])
+@pytest.mark.parametrize("content", [b"", b"1 1:0.5\n", pickle.dumps([1])])
 def test_other_files(content, path):
     path.write_bytes(content)
     assert_refused_cheaply(path, "not an svmqp model file")

@@ -220,11 +220,9 @@ def test_liblinear_classifiers(lab, liblinear, labels, options):
     assert verify_model(path, padded, y, C=0.02, class_weight={labels[0]: 2})
 
 
-def test_liblinear_one_class_and_free_bias(lab, liblinear):
-    X, y = lab.blobs(0)
+def test_liblinear_one_class(lab, liblinear):
+    X, _ = lab.blobs(0)
     assert verify_model(liblinear(X, np.ones(40), "-s 21 -n 0.33"), X, nu=0.33)
-    verdict = verify_model(liblinear(X, y, "-s 2 -B 1 -R"), X, y, C=1)
-    assert verdict.codes == ("free_intercept",)
 
 
 def test_a_file_from_other_data(lab, libsvm, liblinear):
@@ -247,8 +245,6 @@ def test_files_that_cannot_be_verified(lab, libsvm, liblinear, tmp_path):
     X, y = labelled(lab, [2, 7])
     with pytest.raises(InputError, match="holds no C"):
         verify_model(liblinear(X, y, ""), X, y)
-    with pytest.raises(InputError, match="L2R_LR"):
-        verify_model(liblinear(X, y, "-s 0"), X, y, C=1)
     with pytest.raises(InputError, match="has no nu"):
         verify_model(libsvm(X, y, ""), X, y, nu=0.5)
     with pytest.raises(InputError, match="cannot be opened"):

@@ -4,10 +4,11 @@ from scipy import sparse
 from sklearn.compose import make_column_transformer
 from sklearn.datasets import load_breast_cancer
 from sklearn.decomposition import NMF, PCA
+from sklearn.linear_model import Ridge
 from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler, TargetEncoder
-from sklearn.svm import SVC, SVR, LinearSVC, LinearSVR, NuSVC, NuSVR, OneClassSVM
+from sklearn.svm import SVC, SVR, LinearSVC, NuSVC, NuSVR, OneClassSVM
 
 import svmqp
 from svmqp import InputError, SoftMargin, verify, verify_model
@@ -231,7 +232,7 @@ def test_what_cannot_be_verified(lab):
     for model, arguments, message in [
         (SVC(), {}, "not fitted"),
         (SVC().fit(X, y), {"C": 2}, "knows its own C"),
-        (LinearSVR(max_iter=10**5).fit(X, y), {}, "cannot read a LinearSVR"),
+        (Ridge().fit(X, y), {}, "cannot read a Ridge"),
         (GridSearchCV(SVC(), {"C": [1]}, refit=False, cv=2).fit(X, y), {}, "refit=True"),
         ([1.0, 2.0], {}, "for arrays use verify"),
     ]:

@@ -1,6 +1,7 @@
-"""LIBLINEAR's models, which hold w alone: neither α, nor C, ν or the class weights."""
+"""LIBLINEAR's models, which hold w alone: not α, C, ν, ε, the class weights or the option -R."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,46 +10,85 @@ from scipy import sparse
 from svmqp.arrays import Indices, Labels, Matrix, Points, Vector
 from svmqp.errors import InputError
 from svmqp.inputs import as_labels
-from svmqp.losses import Hinge, SquaredHinge
-from svmqp.phrases import Phrase, Setting
-from svmqp.svms import SVM, Classifier, CrammerSinger, OneClass, SoftMargin, describe
+from svmqp.model.exchange.liblinear import CRAMMER_SINGER, SOLVERS, LiblinearModel
+from svmqp.phrases import Message, Phrase, Setting
+from svmqp.registry import LOSSES
+from svmqp.svms import (
+    SVM,
+    Classifier,
+    CrammerSinger,
+    OneClass,
+    Regression,
+    SoftMargin,
+    describe,
+)
 from svmqp.verification.claim import Claim
-from svmqp.verification.readers.model_text import ModelText
 from svmqp.verification.readers.reading import Reading, foreign, label_places, refuse_unused
 
-SOLVERS = ("L2R_L2LOSS_SVC_DUAL", "L2R_L2LOSS_SVC", "L2R_L1LOSS_SVC_DUAL", "ONECLASS_SVM")
+# What each task's solvers take. The first must be given.
+_SETTINGS = {
+    "classification": ("C", "class_weight", "intercept_mode"),
+    "regression": ("C", "epsilon", "intercept_mode"),
+    "novelty": ("nu",),
+}
+_DEFAULTS = {"C": 1, "nu": 0.5, "epsilon": 0.1}
+_FREED = Message(
+    "The intercept: the model does not say if it was trained with -R, and fits that better.",
+    Phrase('Give {intercept_mode="penalized"} to hold it to the problem without.'),
+)
 
 
 def read_liblinear(
-    text: ModelText, X: Points, y: Any, weights: Vector, given: Mapping[str, Any]
+    model: LiblinearModel, X: Points, y: Any, weights: Vector, given: Mapping[str, Any]
 ) -> list[Reading]:
-    """`given` holds the settings that the user remembers."""
-    solver, classes = text.choice("solver_type", SOLVERS), text.count("nr_class", 2)
-    features, (bias,) = text.count("nr_feature", 1), text.values("bias", 1)
-    machines = classes if classes > 2 else 1
-    table = np.array([text.numbers(words, machines, f"line {n}") for n, words in text.body.items()])
-    if len(table) != (needed := features + (bias >= 0)):
-        raise text.damaged(f"it has {len(table)} lines of weights, but needs {needed}.")
-
-    used, default = (["nu"], 0.5) if solver == "ONECLASS_SVM" else (["C", "class_weight"], 1)
-    refuse_unused(given, used, solver)
+    """`given` holds the settings that the user remembers. A possible -R is a second reading."""
+    used, features = _SETTINGS[model.task], model.coefs.shape[1]
+    refuse_unused(given, used, model.solver_type)
     if used[0] not in given:
         raise InputError(
-            Phrase("A LIBLINEAR model file holds no {name}.", name=Setting(used[0])),
-            f"Give the one that it was trained with; LIBLINEAR's default is {default}.",
+            Phrase("A LIBLINEAR model holds no {name}.", name=Setting(used[0])),
+            f"Give the one that it was trained with; LIBLINEAR's default is {_DEFAULTS[used[0]]}.",
         )
     # LIBLINEAR counts features up to the last one that occurs.
     if X.shape[1] < features or sparse.csr_array(X[:, features:]).nnz:
         raise foreign(f"it has {features} features, and X has {X.shape[1]}")
-    coefs = np.pad(table[:features].T, ((0, 0), (0, X.shape[1] - features)))
-    if solver == "ONECLASS_SVM":
-        claim = Claim(None, coefs[0], text.values("rho", 1)[0])
-        one_class = OneClass(X, given["nu"], sample_weight=weights)
-        return [Reading(one_class, lambda machine, svm, rows: claim, is_complete=False)]
-    y, bias = as_labels(y, X.shape[0]), max(bias, 0.0)
-    places, offsets = label_places(text.values("label", classes), y), 0.0 - bias * table[-1]
-    settings = {"sample_weight": weights, **given}
-    return [one_vs_rest(X, y, places, coefs, offsets, "L1LOSS" in solver, bias, settings)]
+    coefs = np.pad(model.coefs, ((0, 0), (0, X.shape[1] - features)))
+    if model.task == "novelty":
+        return [single_machine(OneClass(X, given["nu"], sample_weight=weights), coefs, model.rho)]
+    settings = {"sample_weight": weights, **constant_feature(max(model.bias, 0.0)), **given}
+    stated = _reading(model, X, y, coefs, settings)
+    may_be_free = SOLVERS[model.solver_type].may_free_intercept and model.bias == 1
+    if "intercept_mode" in given or not may_be_free:
+        return [stated]
+    freed = _reading(model, X, y, coefs, settings | {"intercept_mode": "free"})
+    return [stated, replace(freed, assumptions=(_FREED, *freed.assumptions), is_guess=True)]
+
+
+def _reading(
+    model: LiblinearModel, X: Points, y: Any, coefs: Matrix, settings: dict[str, Any]
+) -> Reading:
+    solver, offsets = SOLVERS[model.solver_type], model.offsets
+    if model.task == "regression":
+        default: dict[str, Any] = {"epsilon": _DEFAULTS["epsilon"]}
+        problem = Regression(X, y, squared=solver.loss != "hinge", **default | settings)
+        assumed = Phrase("{epsilon}: the model holds none, so LIBLINEAR's default was taken.")
+        reading = single_machine(problem, coefs, offsets[0])
+        return replace(reading, assumptions=(assumed,) * ("epsilon" not in settings))
+    places = label_places(model.labels, y := as_labels(y, X.shape[0]))
+    if model.solver_type == CRAMMER_SINGER:
+        return crammer_singer(X, y, places, coefs, offsets, settings)
+    own = {"loss": LOSSES[solver.loss](), "penalty": solver.penalty}
+    return one_vs_rest(X, y, places, coefs, offsets, settings | own)
+
+
+def constant_feature(value: float) -> dict[str, Any]:
+    """The settings for an intercept that is a feature's weight, or with a value of 0 for none."""
+    return {"intercept_mode": "penalized" if value else "none", "intercept_scaling": value or 1.0}
+
+
+def single_machine(svm: SVM, coefs: Matrix, b: float) -> Reading:
+    claim = Claim(None, coefs[0], float(b))
+    return Reading(svm, lambda machine, svm, rows: claim, is_complete=False)
 
 
 def one_vs_rest(
@@ -57,29 +97,17 @@ def one_vs_rest(
     places: Indices,
     coefs: Matrix,
     offsets: Vector,
-    is_hinge: bool,
-    bias: float,
     settings: Mapping[str, Any],
 ) -> Reading:
     """A w for each class against the rest; for two, the first class's alone.
 
-    `bias` is the value of the constant feature, or 0 where there is none.
+    `places` has the row of `coefs` for each training row's class.
     """
-    problem = describe(
-        SoftMargin,
-        X,
-        y,
-        multi_class="ovr",
-        weigh_rest=False,
-        loss=Hinge() if is_hinge else SquaredHinge(),
-        **_intercept(bias),
-        **settings,
-    )
+    problem = describe(SoftMargin, X, y, multi_class="ovr", weigh_rest=False, **settings)
     if len(coefs) > 1 and len(problem.machines()) != len(coefs):
-        raise InputError("Some of the model's classes have no weight.", "Refit without their rows.")
+        raise _weightless_classes()
 
-    def claim_for(machine: int, svm: SVM, rows: Indices) -> Claim:
-        assert isinstance(svm, Classifier)
+    def claim_for(machine: int, svm: Classifier, rows: Indices) -> Claim:
         place = int(places[rows[svm.signs > 0][0]])
         if len(coefs) > 1:
             return Claim(None, coefs[place].copy(), float(offsets[place]))
@@ -95,18 +123,17 @@ def crammer_singer(
     places: Indices,
     coefs: Matrix,
     offsets: Vector,
-    bias: float,
     settings: Mapping[str, Any],
 ) -> Reading:
-    """`places` has each class's row of `coefs`. For two there is one row, their difference."""
-    problem = CrammerSinger(X, y, **_intercept(bias), **settings)
+    """As `one_vs_rest`. For two classes, one row of `coefs` is the first's w less the second's."""
+    problem, order = CrammerSinger(X, y, **settings), places[np.unique(y, return_index=True)[1]]
     if len(coefs) == 1:
-        coefs, offsets = np.vstack([-coefs, coefs]) / 2, np.append(-offsets, offsets) / 2
+        coefs, offsets = np.vstack([coefs, -coefs]) / 2, np.append(offsets, -offsets) / 2
     if problem.outputs != len(coefs):
-        raise InputError("Some of the model's classes have no weight.", "Refit without their rows.")
-    claim = Claim(None, coefs[places].T, offsets[places])
+        raise _weightless_classes()
+    claim = Claim(None, coefs[order].T, offsets[order])
     return Reading(problem, lambda machine, svm, rows: claim)
 
 
-def _intercept(bias: float) -> dict[str, Any]:
-    return {"intercept_mode": "penalized" if bias else "none", "intercept_scaling": bias or 1.0}
+def _weightless_classes() -> InputError:
+    return InputError("Some of the model's classes have no weight.", "Refit without their rows.")

@@ -1,9 +1,6 @@
 """LIBSVM's models. A file holds neither C, ν, ε nor the class weights, but its α shows them."""
 
-import math
-import re
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping
 from itertools import combinations
 from typing import Any
 
@@ -13,10 +10,9 @@ from scipy import sparse
 from svmqp.arrays import Indices, Labels, Matrix, Points, Vector
 from svmqp.errors import InputError
 from svmqp.inputs import as_labels, as_number, as_vector
-from svmqp.kernels import Kernel
+from svmqp.model.exchange.libsvm import SVM_TYPES, LibsvmModel, pair_number
 from svmqp.numerics.rows import dense, take
 from svmqp.phrases import Message, Phrase, Setting
-from svmqp.registry import KERNELS
 from svmqp.svms import (
     SVM,
     Classifier,
@@ -29,7 +25,6 @@ from svmqp.svms import (
 )
 from svmqp.svms.labels import class_weighted
 from svmqp.verification.claim import Claim, claimed_scores
-from svmqp.verification.readers.model_text import ModelText
 from svmqp.verification.readers.reading import (
     ClaimMaker,
     Reading,
@@ -41,10 +36,8 @@ from svmqp.verification.readers.reading import (
 from svmqp.verification.readers.support_vectors import DIGITS, Match, matches
 from svmqp.verification.tolerances import WIDEST_LIMIT
 
-_KERNELS = ("linear", "polynomial", "rbf", "sigmoid", "precomputed")
 # What the file's rounding does to f is measured at this many rows.
 SAMPLED_ROWS = 64
-_PAIR = re.compile(r"([0-9]{1,9}):(.+)")
 _AMBIGUOUS = Message(
     f"Optimality: some rows agree to the {DIGITS} digits that the file keeps, so it is not known "
     "which are support vectors.",
@@ -59,24 +52,11 @@ _KINDS: dict[str, tuple[type[SVM], tuple[str, ...]]] = {
 }
 
 
-@dataclass(frozen=True, eq=False)
-class LibsvmFile:
-    svm_type: str
-    kernel: Kernel
-    rho: Vector
-    #: (classes − 1) × support vectors, and those vectors, with a column for each index from 0.
-    coefs: Matrix
-    vectors: Any
-    #: For a classifier: its labels, and the place among them of each support vector's class.
-    labels: list[float]
-    owners: Indices
-
-
 def read_libsvm(
-    text: ModelText, X: Points, y: Any, weights: Vector, given: Mapping[str, Any]
+    model: LibsvmModel, X: Points, y: Any, weights: Vector, given: Mapping[str, Any]
 ) -> list[Reading]:
     """`given` holds the settings that the user remembers."""
-    model, n = _parsed(text), X.shape[0]
+    n = X.shape[0]
     refuse_unused(given, _KINDS[model.svm_type][1], model.svm_type)
     labellings, sizes, ranks = [np.zeros(n, np.intp)], model.coefs[0], weights
     is_numbered = False
@@ -91,13 +71,16 @@ def read_libsvm(
     return [_reading(model, match, X, y, weights, given, is_numbered) for match in found]
 
 
-def libsvm_kernel(name: str, setting: Callable[[str], Any]) -> Kernel:
-    """By LIBSVM's name for it or scikit-learn's. `setting` gives its degree, gamma or coef0."""
-    if (name := "polynomial" if name == "poly" else name) not in _KERNELS:
-        raise InputError(f"The kernel {name!r} is not one of LIBSVM's.", "Give its α to verify.")
-    kind: type[Kernel] = KERNELS[name]
-    keys = (key for key in ("degree", "gamma", "coef0") if key in kind.parameters())
-    return kind(**{key: setting(key) for key in keys})
+def trained_settings(model: Any, given: Mapping[str, Any]) -> dict[str, Any]:
+    """What an `svm_model` still knows of its training, which is nothing if it came from a file."""
+    if not model.sv_indices:
+        return {}
+    known = {"C": model.param.C, "nu": model.param.nu, "epsilon": model.param.p}
+    names = _KINDS[SVM_TYPES[model.param.svm_type]][1]
+    # Its class weights are in memory that may have been freed. They are inferred, along with C.
+    if "class_weight" in names and "class_weight" not in given and model.param.nr_weight:
+        return {}
+    return {name: known[name] for name in names if name in known}
 
 
 def single_claim(coefs: Vector, support: Indices, rho: float) -> ClaimMaker:
@@ -106,9 +89,7 @@ def single_claim(coefs: Vector, support: Indices, rho: float) -> ClaimMaker:
 
 
 def pairwise_claims(coefs: Matrix, support: Indices, rho: Vector, places: Indices) -> ClaimMaker:
-    """For the classes in places i < j, i is the positive one; its αy are in row j − 1 of `coefs`,
-    and those of j are in row i. `rho` lists the pairs in order.
-    """
+    """`coefs` holds αy, laid out as in a `LibsvmModel`."""
     count, owners = len(coefs) + 1, places[support]
 
     def claim_for(machine: int, svm: SVM, rows: Indices) -> Claim:
@@ -118,47 +99,14 @@ def pairwise_claims(coefs: Matrix, support: Indices, rho: Vector, places: Indice
         values = np.where(owners == i, coefs[j - 1], np.where(owners == j, -coefs[i], 0.0))
         if values.min(initial=0.0) < 0:
             raise foreign(f"it has row {support[values.argmin()]} in another class than y does")
-        pair = i * count - i * (i + 1) // 2 + j - i - 1
+        pair = pair_number(i, j, count)
         claim = Claim(scattered(values, support, rows), None, float(rho[pair]))
         return claim if positive == i else claim.negated()
 
     return claim_for
 
 
-def _parsed(text: ModelText) -> LibsvmFile:
-    svm_type = text.choice("svm_type", _KINDS)
-    kernel = libsvm_kernel(text.choice("kernel_type", _KERNELS), lambda key: text.values(key, 1)[0])
-    classes, total = text.count("nr_class", 2), text.count("total_sv", 0)
-    coefs, values, indices, ends = [], [], [], [0]
-    for number, words in text.body.items():
-        place = f"line {number}"
-        coefs.append(text.numbers(words[: classes - 1], classes - 1, place))
-        for word in words[classes - 1 :]:
-            if (pair := _PAIR.fullmatch(word)) is None:
-                raise text.damaged(f"{place}: {word!r:.40} is not of the form index:value.")
-            if value := text.number(pair[2], place):
-                values.append(value)
-                indices.append(int(pair[1]))
-        ends.append(len(values))
-    if len(coefs) != total:
-        raise text.damaged(f"it lists {len(coefs)} support vectors, but total_sv is {total}.")
-    labels, counts = [], [float(total)]
-    if svm_type.endswith("svc"):
-        labels, counts = text.values("label", classes), text.values("nr_sv", classes)
-        if sum(counts) != total or any(count < 0 or count % 1 for count in counts):
-            raise text.damaged(f"nr_sv does not add up to total_sv, {total}.")
-    return LibsvmFile(
-        svm_type=svm_type,
-        kernel=kernel,
-        rho=np.array(text.values("rho", math.comb(len(labels) or 2, 2))),
-        coefs=np.reshape(coefs, (total, classes - 1)).T,
-        vectors=sparse.csr_array((values, indices, ends), (total, max(indices, default=0) + 1)),
-        labels=labels,
-        owners=np.repeat(np.arange(len(counts)), np.array(counts, np.intp)),
-    )
-
-
-def _labellings(labels: list[float], y: Labels) -> tuple[list[Indices], bool]:
+def _labellings(labels: list[int], y: Labels) -> tuple[list[Indices], bool]:
     """Each way to place y's classes among the labels, and whether those merely number them.
 
     R's e1071 writes a factor's codes, 1 to k. Its levels are usually sorted; if they are not,
@@ -187,7 +135,7 @@ def _precomputed(X: Points) -> tuple[Points, Matrix]:
 
 
 def _reading(
-    model: LibsvmFile,
+    model: LibsvmModel,
     match: Match,
     X: Points,
     y: Any,
@@ -212,7 +160,7 @@ def _reading(
     assumptions: list[str] = [
         Phrase.of(
             Setting(name),
-            f": the file holds none, so {_shown(value)} was inferred. Give it to check it.",
+            f": the model holds none, so {_shown(value)} was inferred. Give it to check it.",
         )
         for name, value in inferred.items()
     ]
@@ -229,7 +177,7 @@ def _reading(
     )
 
 
-def _rounding_flaw(model: LibsvmFile, match: Match, X: Points, y: Any) -> Message | None:
+def _rounding_flaw(model: LibsvmModel, match: Match, X: Points, y: Any) -> Message | None:
     """The exact rows are judged, but the file predicts with their rounded copies."""
     if model.kernel.is_pairwise or not len(match.support):
         return None
@@ -258,7 +206,7 @@ def _bounds(coefs: Vector, weights: Vector) -> Vector:
 
 
 def _costs(
-    model: LibsvmFile, support: Indices, y: Labels, weights: Vector, given: Mapping[str, Any]
+    model: LibsvmModel, support: Indices, y: Labels, weights: Vector, given: Mapping[str, Any]
 ) -> dict[str, Any]:
     """C is the largest α. A class whose α pile up at a lower value had a class weight."""
     weights = class_weighted(y, weights, given.get("class_weight"))
@@ -272,7 +220,7 @@ def _costs(
     return inferred | ({"class_weight": factors} if factors and not given else {})
 
 
-def _share(model: LibsvmFile, support: Indices, places: Indices, weights: Vector) -> float:
+def _share(model: LibsvmModel, support: Indices, places: Indices, weights: Vector) -> float:
     """ν is Σα over n times the bound. A pair with no α at its bound overestimates it."""
     shares = []
     for i, j in combinations(range(len(model.labels)), 2):

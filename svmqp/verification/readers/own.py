@@ -63,6 +63,11 @@ def read_model(
     model: Model, X: Any, y: Any, sample_weight: Any, given: Mapping[str, Any]
 ) -> Reading:
     """The model's own problem on these rows, but for the settings that are `given`."""
+    if model.imported is not None:
+        raise InputError(
+            "This Model was loaded from another tool's file, and keeps too little of it.",
+            "Give that file's path.",
+        )
     kind, settings = _stated(model, given)
     X, y, weights = _training_rows(model, X, y, sample_weight)
     data = {"kernel": model.kernel, "preparation": model.preparation, "sample_weight": weights}

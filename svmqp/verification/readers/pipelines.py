@@ -6,6 +6,7 @@ from typing import Any
 
 from sklearn.base import BaseEstimator, TransformerMixin, clone
 from sklearn.exceptions import NotFittedError
+from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
@@ -32,6 +33,8 @@ def innermost(model: Any, X: Any, y: Any) -> tuple[Any, Any, Message | None]:
                     X, new_doubt = _training_output(step, X, y)
                     doubt = doubt or new_doubt
             model = model.steps[-1][1]
+        elif isinstance(model, FrozenEstimator):
+            model = model.estimator
         elif hasattr(model, "best_estimator_"):
             model = model.best_estimator_
         elif hasattr(model, "cv_results_"):

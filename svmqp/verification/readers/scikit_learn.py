@@ -1,34 +1,32 @@
 """The fitted estimators of scikit-learn and scikit-learn-intelex."""
 
-import inspect
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 from sklearn import svm as sklearn_svm
-from sklearn.utils.class_weight import compute_class_weight
 
 from svmqp.arrays import Indices, Points, Vector
 from svmqp.errors import InputError
-from svmqp.inputs import as_labels, as_matrix, as_weights
+from svmqp.inputs import as_labels, as_weights
+from svmqp.model.exchange.libsvm import libsvm_kernel
 from svmqp.numerics.rows import dense, take
 from svmqp.phrases import Phrase, Setting
 from svmqp.results import Fit
 from svmqp.svms import NuMargin, NuRegression, OneClass, Regression, SoftMargin, describe
-from svmqp.verification.readers.liblinear import crammer_singer, one_vs_rest
-from svmqp.verification.readers.libsvm import libsvm_kernel, pairwise_claims, single_claim
+from svmqp.verification.readers.libsvm import pairwise_claims, single_claim
+from svmqp.verification.readers.linear_estimators import LINEAR_ESTIMATORS, read_linear
 from svmqp.verification.readers.own import read_fit
-from svmqp.verification.readers.pipelines import innermost
 from svmqp.verification.readers.reading import Reading, foreign, label_places, same_points
 
 _KERNEL_MODELS = ("SVC", "NuSVC", "SVR", "NuSVR", "OneClassSVM")
 
 
 def read_estimator(
-    model: Any, X: Any, y: Any, sample_weight: Any, given: dict[str, Any]
+    model: Any, X: Any, y: Any, sample_weight: Any, given: dict[str, Any], doubt: str | None = None
 ) -> Reading:
-    model, X, doubt = innermost(model, X, y)
+    """`doubt` says why X may not be the rows that it saw."""
     if isinstance(getattr(model, "fit_", None), Fit):
         return read_fit(model.fit_, X, y, sample_weight, given)
     if given:
@@ -36,13 +34,15 @@ def read_estimator(
             Phrase("A fitted estimator knows its own {name}.", name=Setting(next(iter(given)))),
             "Leave it out, or state the other problem and call verify.",
         )
-    if isinstance(model, sklearn_svm.LinearSVC):
-        return replace(_liblinear(model, as_matrix(X), y, sample_weight), doubt=doubt)
+    # LogisticRegressionCV is a subclass, with another objective.
+    if isinstance(model, LINEAR_ESTIMATORS) and not hasattr(model, "Cs_"):
+        return replace(read_linear(model, X, y, sample_weight), doubt=doubt)
     if isinstance(model, tuple(getattr(sklearn_svm, name) for name in _KERNEL_MODELS)):
         return replace(_libsvm(model, X, y, sample_weight, doubt is None), doubt=doubt)
+    names = [*(kind.__name__ for kind in LINEAR_ESTIMATORS), *_KERNEL_MODELS]
     raise InputError(
         f"verify_model cannot read a {type(model).__name__}.",
-        f"Give one of LinearSVC, {', '.join(_KERNEL_MODELS)}.",
+        f"Give one of {', '.join(names)}.",
         "State its problem and call verify.",
     )
 
@@ -106,32 +106,3 @@ def _support(model: Any, X: Points, weights: Vector, by_onedal: bool, compare: b
     if len(support) and compare and not same_points(take(X, support), vectors):
         raise foreign("its support vectors are not the rows of X that it says they are")
     return support
-
-
-def _liblinear(model: Any, X: Points, y: Any, sample_weight: Any) -> Reading:
-    coefs = np.array(dense(model.coef_), dtype=np.float64)
-    if X.shape[1] != coefs.shape[1]:
-        raise foreign(f"it has {coefs.shape[1]} features, and X has {X.shape[1]}")
-    y, weights = as_labels(y, X.shape[0]), as_weights(sample_weight, X.shape[0])
-    places = label_places(model.classes_.tolist(), y)
-    # "balanced" counts sample weights in the versions whose function takes them.
-    takes_weights = "sample_weight" in inspect.signature(compute_class_weight).parameters
-    factors = compute_class_weight(
-        model.class_weight,
-        classes=model.classes_,
-        y=model.classes_[places],
-        **({"sample_weight": weights} if takes_weights else {}),
-    )
-    classes, firsts = np.unique(y, return_index=True)
-    class_weight = dict(zip(classes.tolist(), factors[places[firsts]].tolist(), strict=True))
-    settings = {"C": model.C, "sample_weight": weights, "class_weight": class_weight}
-    offsets = 0.0 - np.broadcast_to(model.intercept_, len(coefs))
-    bias = model.intercept_scaling if model.fit_intercept else 0.0
-    if model.multi_class == "crammer_singer":
-        return crammer_singer(X, y, places[firsts], coefs, offsets, bias, settings)
-    if len(coefs) == 1:
-        coefs, offsets = -coefs, 0.0 - offsets  # As in `_libsvm`.
-    settings["penalty"] = model.penalty
-    reading = one_vs_rest(X, y, places, coefs, offsets, model.loss == "hinge", bias, settings)
-    has_converged = bool(np.max(model.n_iter_) < model.max_iter)
-    return replace(reading, is_complete=True, has_improved=has_converged)
