@@ -1,10 +1,11 @@
 """What the estimators share: checking input, fitting a noun, and the fitted attributes."""
 
+import math
 from collections.abc import Callable
 from contextlib import suppress
 from copy import deepcopy
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy import sparse
@@ -12,9 +13,10 @@ from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 
 from svmqp.arrays import Indices, Matrix, Points, Vector
-from svmqp.estimators.checking import checked_data, checked_points
+from svmqp.estimators.checking import check_switches, checked_data, checked_points
 from svmqp.estimators.kernel_choice import chosen_kernel, given_kernel, is_pairwise
-from svmqp.inputs import as_labels, as_weights
+from svmqp.estimators.limits import limited_fit
+from svmqp.inputs import as_labels, as_number, as_weights, freeze
 from svmqp.kernels import Kernel, Polynomial
 from svmqp.model import Model
 from svmqp.multiclass import fit
@@ -23,6 +25,11 @@ from svmqp.preparation import Preparation
 from svmqp.results import AbsentError, Fit, Solution
 from svmqp.svms import Problem, Task
 from svmqp.svms.labels import class_weighted
+
+FITTED = (
+    *("fit_", "coef_", "intercept_", "n_features_in_", "feature_names_in_"),
+    *("_carried", "_sigmoids", "_only_class"),
+)
 
 
 class from_data(property):
@@ -40,19 +47,7 @@ class from_data(property):
 class SVMEstimator(BaseEstimator):  # type: ignore[misc]
     """`fit` keeps one `Fit`, as `fit_`. The other attributes are worked out from it when read."""
 
-    _task: Task
-    tol: float | None
-    solver: str
-
-    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        """Solve to a certified optimum. A sample weight of k is k copies of the row."""
-        self._forget()
-        X, y = checked_data(self, X, y, self._task, self._given_kernel())
-        problem = self._describe(X, y, as_weights(sample_weight, X.shape[0]))
-        if hasattr(self, "feature_names_in_") and not problem.kernel.is_pairwise:
-            names = tuple(self.feature_names_in_)
-            problem = problem.replace(preparation=Preparation(columns=names))
-        return self._solve(problem)
+    fit_: Fit
 
     def predict(self, X: Any) -> Any:
         return self.model_.predict(self._points(X))
@@ -69,17 +64,17 @@ class SVMEstimator(BaseEstimator):  # type: ignore[misc]
 
     @property
     def intercept_(self) -> Vector:
-        return 0.0 - self._sign * self.model_.offsets
+        return 0.0 - self._sign * self._fitted.model.offsets
 
     @property
     def coef_(self) -> Any:
-        model = self.model_
+        model = self._fitted.model
         if model.anchors is not None or isinstance(model.kernel, Polynomial):
             raise AbsentError(
                 f"coef_ needs a kernel with explicit features, and {model.kernel!r} has none.",
                 'Use dual_coef_, or kernel="linear".',
             )
-        return self._as_stored(self._sign * model.coefs + 0.0)
+        return freeze(self._as_stored(self._sign * model.coefs + 0.0))
 
     def __getstate__(self) -> dict[str, Any]:
         """A pickle holds the model and the certificates, and no other training row."""
@@ -108,22 +103,11 @@ class SVMEstimator(BaseEstimator):  # type: ignore[misc]
         return tags
 
     def _forget(self) -> None:
-        for stale in ("fit_", "_carried", "n_features_in_", "feature_names_in_"):
+        for stale in FITTED:
             self.__dict__.pop(stale, None)
 
-    def _solve(self, problem: Problem) -> Self:
-        n_jobs = getattr(self, "n_jobs", None)
-        self.fit_ = fit(problem, n_jobs=n_jobs, solver=self.solver, tol=self.tol)
-        return self
-
-    def _describe(self, X: Points, y: Any, weights: Vector) -> Problem:
-        raise NotImplementedError
-
-    def _given_kernel(self) -> Kernel | None:
-        return None
-
     def _points(self, X: Any) -> Any:
-        return X if self.model_.n_features is None else checked_points(self, X)
+        return X if self._fitted.model.n_features is None else checked_points(self, X)
 
     def _as_stored(self, matrix: Matrix) -> Any:
         return matrix
@@ -137,19 +121,79 @@ class SVMEstimator(BaseEstimator):  # type: ignore[misc]
     @property
     def _sign(self) -> float:
         """In scikit-learn's one-vs-one, and only there, a pair's first class is the positive."""
-        return -1.0 if self.model_.scheme == "ovo" else 1.0
+        return -1.0 if self._fitted.model.scheme == "ovo" else 1.0
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class KernelEstimator(SVMEstimator):
+class StandardEstimator(SVMEstimator):
+    """The parameters and the `fit` of the estimators that stand in for scikit-learn's."""
+
+    tol: float | None = None
+    verbose: int = False
+    max_iter: int = -1
+    time_limit: float | None = None
+    solver: str = "auto"
+
+    _task: ClassVar[Task]
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Solve to a certified optimum. A sample weight of k is k copies of the row."""
+        self._forget()
+        check_switches(vars(self))
+        X, y = checked_data(self, X, y, self._task, self._given_kernel())
+        self.fit_ = self._trained(X, y, as_weights(sample_weight, X.shape[0]))
+        return self
+
+    @property
+    def n_iter_(self) -> Any:
+        """The most rounds that the engine took on any machine."""
+        return int(self._iterations().max())
+
+    def _trained(self, X: Points, y: Any, weights: Vector) -> Fit:
+        problem = self._describe(X, y, weights)
+        if hasattr(self, "feature_names_in_") and not problem.kernel.is_pairwise:
+            names = tuple(self.feature_names_in_)
+            problem = problem.replace(preparation=Preparation(columns=names))
+        return self._solved(problem, self.time_limit)
+
+    def _solved(self, problem: Problem, time_limit: float | None) -> Fit:
+        options: dict[str, Any] = {"solver": self.solver, "tol": self.tol}
+        options["n_jobs"] = getattr(self, "n_jobs", None)
+        max_iter = self._iteration_limit()
+        if max_iter == math.inf and time_limit is None and not self.verbose:
+            return fit(problem, **options)
+        return limited_fit(problem, max_iter, time_limit, bool(self.verbose), **options)
+
+    def _iteration_limit(self) -> float:
+        limit = as_number(self.max_iter, "max_iter", least=-1)
+        return math.inf if limit < 0 else limit
+
+    def _iterations(self) -> Indices:
+        """A solve that has no rounds, such as a backend's, counts as one."""
+        return np.maximum([each.trace.iterations for each in self._fitted.detached_solutions], 1)
+
+    def _describe(self, X: Points, y: Any, weights: Vector) -> Problem:
+        raise NotImplementedError
+
+    def _given_kernel(self) -> Kernel | None:
+        return None
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class KernelEstimator(StandardEstimator):
     """The parameters and attributes of scikit-learn's faces of LIBSVM."""
 
     kernel: Any = "rbf"
     degree: int = 3
     gamma: float | str = "scale"
     coef0: float = 0.0
-    tol: float | None = None
-    solver: str = "auto"
+    shrinking: bool = True
+    cache_size: float = 200
+
+    @property
+    def fit_status_(self) -> int:
+        """0 if every machine is certified, and otherwise 1."""
+        return int(self._fitted.status != "optimal")
 
     @from_data
     def support_(self) -> Indices:
@@ -186,6 +230,11 @@ class KernelEstimator(SVMEstimator):
     @from_data
     def _is_sparse(self) -> bool:
         return bool(sparse.issparse(self._fitted.problem.X))
+
+    @property
+    def _gamma(self) -> float:
+        """What "scale" came to. scikit-learn has no public name for it, so programs read this."""
+        return float(getattr(self.model_.kernel, "gamma", 0.0))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

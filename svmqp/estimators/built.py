@@ -17,6 +17,7 @@ from svmqp.estimators.base import SVMEstimator
 from svmqp.estimators.checking import ARRAY_RULES
 from svmqp.inputs import as_labels, as_vector, as_weights
 from svmqp.losses import Logistic
+from svmqp.multiclass import fit
 from svmqp.phrases import Phrase
 from svmqp.results import AbsentError
 from svmqp.svms import Problem, Task, check_problem, pairs_from
@@ -87,7 +88,8 @@ class Estimator(SVMEstimator):
                 Phrase("Change {task}, or leave it out."),
             )
         self._measure = problem.measure
-        return self._solve(problem)
+        self.fit_ = fit(problem, n_jobs=self.n_jobs, solver=self.solver, tol=self.tol)
+        return self
 
     @property
     def classes_(self) -> Labels:

@@ -3,6 +3,7 @@
 scikit-learn's would be a large part of a small fit.
 """
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -10,12 +11,25 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
 from svmqp.arrays import Points
+from svmqp.errors import InputError
 from svmqp.kernels import Kernel, Linear
 from svmqp.kernels.records import as_records
+from svmqp.phrases import Phrase, Setting
 from svmqp.svms import Task
 
 # Finiteness is left to `Kernel.points`, whose error names the row and the column.
 ARRAY_RULES = {"accept_sparse": "csr", "dtype": "numeric", "ensure_all_finite": False}
+SWITCHES = ("fit_intercept", "shrinking", "break_ties", "probability", "dual")
+# scikit-learn's defaults for two of them.
+WORDS = {"probability": "deprecated", "dual": "auto"}
+
+
+def check_switches(parameters: Mapping[str, Any]) -> None:
+    for name in SWITCHES:
+        value = parameters.get(name, False)
+        if value not in (True, False, WORDS.get(name, True)):
+            cause = Phrase("{name} is {value!r}.", name=Setting(name), value=value)
+            raise InputError(cause, "Give True or False.")
 
 
 def checked_data(

@@ -4,7 +4,7 @@ from typing import Any
 
 from svmqp.arrays import Points, Vector
 from svmqp.errors import InputError
-from svmqp.inputs import as_count, as_number, check_choice
+from svmqp.inputs import as_number, check_choice
 from svmqp.kernels import Custom, Kernel, Precomputed, scale_gamma
 from svmqp.kernels.given import Verbatim
 from svmqp.kernels.records import holds_records
@@ -39,7 +39,7 @@ def given_kernel(kernel: Any) -> Kernel | None:
 def chosen_kernel(
     kernel: Any, degree: Any, gamma: Any, coef0: Any, X: Points, weights: Vector
 ) -> Kernel:
-    degree, coef0 = as_count(degree, "degree"), as_number(coef0, "coef0")
+    degree, coef0 = as_number(degree, "degree", least=0), as_number(coef0, "coef0")
     if isinstance(gamma, str):
         check_choice(gamma, "gamma", ("scale", "auto"))
     else:
@@ -58,6 +58,7 @@ def chosen_kernel(
     kind = _named(kernel)
     if isinstance(gamma, str):
         gamma = scale_gamma(X, weights) if gamma == "scale" else 1 / X.shape[1]
+    degree = int(degree) if degree.is_integer() else degree
     values = zip(SETTINGS, (degree, gamma, coef0), strict=True)
     return kind(**{name: value for name, value in values if name in kind.parameters()})
 

@@ -1,5 +1,6 @@
 """`OneClassSVM`."""
 
+import warnings
 from dataclasses import dataclass
 from typing import Any
 
@@ -7,7 +8,9 @@ from sklearn.base import OutlierMixin
 
 from svmqp.arrays import Points, Vector
 from svmqp.estimators.base import KernelEstimator
-from svmqp.svms import OneClass
+from svmqp.recovery.exact import BlankModelError
+from svmqp.results import Fit
+from svmqp.svms import OneClass, Problem
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -34,6 +37,14 @@ class OneClassSVM(OutlierMixin, KernelEstimator):  # type: ignore[misc]
     def score_samples(self, X: Any) -> Vector:
         """w·φ(x)"""
         return self.decision_function(X) + self.offset_
+
+    def _solved(self, problem: Problem, time_limit: float | None) -> Fit:
+        """scikit-learn fits where the optimum is w = 0, so this warns where `solve` refuses."""
+        try:
+            return super()._solved(problem, time_limit)
+        except BlankModelError as error:
+            warnings.warn(error.message, stacklevel=4)
+            return Fit(problem, [error.solution])
 
     def _describe(self, X: Points, y: Any, weights: Vector) -> OneClass:
         return OneClass(X, self.nu, kernel=self._kernel_for(X, y, weights), sample_weight=weights)

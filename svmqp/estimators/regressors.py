@@ -1,5 +1,6 @@
 """`SVR` and `NuSVR`."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -7,7 +8,7 @@ from sklearn.base import RegressorMixin
 
 from svmqp.arrays import Points, Vector
 from svmqp.estimators.base import KernelEstimator
-from svmqp.svms import NuRegression, Regression
+from svmqp.svms import NuRegression, Problem, Regression, Variant
 
 
 class _Regressor(RegressorMixin, KernelEstimator):  # type: ignore[misc]
@@ -24,9 +25,9 @@ class SVR(_Regressor):
     C: float = 1.0
     epsilon: float = 0.1
 
-    def _describe(self, X: Points, y: Any, weights: Vector) -> Regression:
-        kernel = self._kernel_for(X, y, weights)
-        return Regression(X, y, self.C, self.epsilon, kernel=kernel, sample_weight=weights)
+    def _describe(self, X: Points, y: Any, weights: Vector) -> Problem:
+        settings = {"kernel": self._kernel_for(X, y, weights), "sample_weight": weights}
+        return regression(X, y, self.C, self.epsilon, **settings)
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -42,3 +43,14 @@ class NuSVR(_Regressor):
     def _describe(self, X: Points, y: Any, weights: Vector) -> NuRegression:
         kernel = self._kernel_for(X, y, weights)
         return NuRegression(X, y, self.C, self.nu, kernel=kernel, sample_weight=weights)
+
+
+def regression(X: Points, y: Any, C: Any, epsilon: float, **settings: Any) -> Problem:
+    """An infinite C allows no slack, which makes the C that is stated irrelevant."""
+    if math.inf == C:
+        return Variant(Regression(X, y, 1.0, epsilon, **settings), within_the_tube)
+    return Regression(X, y, C, epsilon, **settings)
+
+
+def within_the_tube(p: Any) -> Any:
+    return p.extend(constraints={"no slack": p.zeta <= 0})

@@ -33,7 +33,7 @@ class Classifier(SVM):
         super().__post_init__()
         self._set(y=as_labels(self.y, self.n_samples))
         # Worked out now, so that bad labels are refused at once; a pickle leaves it out.
-        self._set(classes=two_classes(self.y, self.weights))
+        self._set(classes=self.classes)
 
     @cached_property
     def classes(self) -> Labels:
@@ -81,6 +81,24 @@ class Classifier(SVM):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
+class ClassWeighted(Classifier):
+    class_weight: Any = field(default=None, kw_only=True)
+
+    def __post_init__(self) -> None:
+        if isinstance(self.class_weight, Mapping):
+            self._set(class_weight=dict(self.class_weight))
+        super().__post_init__()
+
+    @cached_property
+    def weights(self) -> Vector:
+        return freeze(class_weighted(self.y, self.sample_weight, self.class_weight))
+
+    def stated_weights(self, number: Number) -> Vector:
+        """`weights`, with the arithmetic done in the dual's own kind of number."""
+        return class_weighted(self.y, number(self.sample_weight), self.class_weight, number)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
 class HasIntercept(SVM):
     intercept_mode: str = field(default="free", kw_only=True)
     intercept_scaling: float = field(default=1.0, kw_only=True)
@@ -110,7 +128,7 @@ class HardMargin(HasIntercept, Classifier, name="hard"):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class SoftMargin(HasIntercept, Classifier, name="soft"):
+class SoftMargin(HasIntercept, ClassWeighted, name="soft"):
     """min ½‖w‖² + Σ Cᵢ ζᵢ subject to yᵢ f(xᵢ) ≥ 1 − ζᵢ and ζᵢ ≥ 0.
 
     Dual: max Σα − ½αᵀQα with Σαy = 0 and 0 ≤ αᵢ ≤ Cᵢ. Every free support vector gives
@@ -123,11 +141,8 @@ class SoftMargin(HasIntercept, Classifier, name="soft"):
     C: float | Convention = 1.0
     loss: Loss | Callable[[Any], Any] = field(default=Hinge(), kw_only=True)
     penalty: str | Callable[[Any], Any] = field(default="l2", kw_only=True)
-    class_weight: Any = field(default=None, kw_only=True)
 
     def __post_init__(self) -> None:
-        if isinstance(self.class_weight, Mapping):
-            self._set(class_weight=dict(self.class_weight))
         super().__post_init__()
         if isinstance(self.C, float) and math.inf == self.C:
             raise InputError(
@@ -137,7 +152,7 @@ class SoftMargin(HasIntercept, Classifier, name="soft"):
             self._set(C=as_number(self.C, "C", above=0))
         if not callable(self.loss) or isinstance(self.loss, type):
             raise InputError(
-                f"loss is {self.loss!r}.",
+                Phrase("{loss} is {value!r}.", value=self.loss),
                 "Give an object from svmqp.losses, such as Hinge(), or a function of a CVXPY "
                 "expression.",
             )
@@ -149,10 +164,6 @@ class SoftMargin(HasIntercept, Classifier, name="soft"):
                 f"A penalty other than l2 needs explicit features, and {self.kernel!r} has none.",
                 Phrase("Use {Linear} or {Landmarks}."),
             )
-
-    @cached_property
-    def weights(self) -> Vector:
-        return freeze(class_weighted(self.y, self.sample_weight, self.class_weight))
 
     @property
     def equivalent_C(self) -> float:
@@ -181,17 +192,16 @@ class SoftMargin(HasIntercept, Classifier, name="soft"):
     def dual_qp(self, number: Number) -> DualQP | None:
         if not isinstance(self.loss, Loss) or self.loss.conjugate is None or self.penalty != "l2":
             return None
-        copies, loss = number(self.sample_weight), self.loss.conjugate
-        weights = class_weighted(self.y, copies, self.class_weight, number)
-        costs = standard_C(self.C, copies, number) * weights
+        costs = standard_C(self.C, number(self.sample_weight), number) * self.stated_weights(number)
+        loss = self.loss.conjugate
         return self.signed_qp(number, costs, loss, intercept_scaling=self.intercept_scale)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class NuMargin(Classifier, name="nu"):
+class NuMargin(ClassWeighted, name="nu"):
     """min ½‖w‖² − νnρ + Σ sᵢ ζᵢ subject to yᵢ f(xᵢ) ≥ ρ − ζᵢ and ζᵢ ≥ 0.
 
-    The sᵢ are the sample weights and n is their sum. Dual: max −½αᵀQα with 0 ≤ αᵢ ≤ sᵢ and
+    sᵢ is class weight × sample weight, and n is their sum. Dual: max −½αᵀQα with 0 ≤ αᵢ ≤ sᵢ and
     Σα = νn/2 in each class. As in LIBSVM, α, w and b are then divided by ρ, which puts the margins
     at f = ±1 and makes this the soft margin with C = 1/ρ. The objective is not divided.
     """
@@ -201,12 +211,21 @@ class NuMargin(Classifier, name="nu"):
     def __post_init__(self) -> None:
         super().__post_init__()
         self._set(nu=as_number(self.nu, "nu", above=0))
-        totals = [self.weights[self.signs == sign].sum() for sign in (1, -1)]
-        limit = 2 * min(totals) / sum(totals)
-        if self.nu > limit * (1 + 4 * EPSILON):
+        self._check_nu(self.weights)
+
+    def _largest_nu(self, weights: Vector) -> float:
+        totals = [float(weights[self.y == label].sum()) for label in self.classes]
+        return 2 * min(totals) / sum(totals)
+
+    def _check_nu(self, weights: Vector) -> None:
+        if self.nu > (limit := self._largest_nu(weights)) * (1 + 4 * EPSILON):
             raise InputError(
-                f"nu is {self.nu:g}, but these classes allow at most {limit:.6g}, twice the "
-                "smaller one's share of the rows.",
+                Phrase(
+                    "{nu} is {value:g}, but these classes allow at most {limit:.6g}, twice the "
+                    "smaller one's share of the rows.",
+                    value=self.nu,
+                    limit=limit,
+                ),
                 Phrase("Lower {nu}."),
             )
 
@@ -215,7 +234,7 @@ class NuMargin(Classifier, name="nu"):
         return level if level > 0 else 1.0
 
     def dual_qp(self, number: Number) -> DualQP:
-        weights = number(self.weights)
+        weights = self.stated_weights(number)
         half = number(self.nu) * weights.sum() / 2
         return self.signed_qp(
             number,

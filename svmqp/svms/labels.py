@@ -46,7 +46,7 @@ def class_weighted(
         return weights
     if not isinstance(class_weight, Mapping):
         raise InputError(
-            f"class_weight is {class_weight!r}.",
+            Phrase("{class_weight} is {value!r}.", value=class_weight),
             'Give a dict from labels to weights, or "balanced".',
         )
     labels = np.unique(y).tolist()

@@ -1,17 +1,19 @@
+import pickle
+
 import numpy as np
 import pytest
 from matplotlib.figure import Figure
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import svm
-from sklearn.calibration import CalibratedClassifierCV
 from sklearn.datasets import load_iris, make_blobs
+from sklearn.ensemble import BaggingClassifier
 from sklearn.exceptions import NotFittedError
 from sklearn.inspection import DecisionBoundaryDisplay
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.model_selection import cross_val_score
 from sklearn.multiclass import OneVsRestClassifier
 
-from svmqp import SVC, SVR, InputError, LinearSVC
+from svmqp import SVC, SVR, InputError, LinearSVC, NuSVC, OneClassSVM
 from svmqp.kernels import RBF, Precomputed, Spectrum
 from svmqp.losses import LeastSquares
 
@@ -72,16 +74,17 @@ def test_a_class_without_weight_is_absent(kind, multi_class, classes):
         )
 
 
-def test_tied_votes_go_to_the_larger_score():
+@pytest.mark.parametrize("break_ties", [False, True])
+def test_tied_votes(break_ties):
     points, labels = make_blobs(60, centers=4, cluster_std=4, random_state=27)
     grid = np.random.default_rng(0).uniform(points.min(), points.max(), (4000, 2))
-    model = SVC(kernel="linear").fit(points, labels)
+    model = SVC(kernel="linear", break_ties=break_ties).fit(points, labels)
     scores = model.decision_function(grid)
     votes = np.sort(scores.round(), axis=1)
     tied = votes[:, -1] == votes[:, -2]
     assert tied.any()
-    assert_array_equal(model.predict(grid), scores.argmax(axis=1))
-    theirs = svm.SVC(kernel="linear", break_ties=True, tol=1e-10).fit(points, labels)
+    assert np.array_equal(model.predict(grid), scores.argmax(axis=1)) == break_ties
+    theirs = svm.SVC(kernel="linear", break_ties=break_ties, tol=1e-10).fit(points, labels)
     assert_array_equal(model.predict(grid[tied]), theirs.predict(grid[tied]))
 
 
@@ -127,9 +130,61 @@ def test_tol_is_the_certified_gap():
     assert SVR(tol=1e-3).fit(X, y).solutions_[0].certificate.tol == 1e-3
 
 
-def test_probabilities_by_calibration():
-    probabilities = CalibratedClassifierCV(SVC(), ensemble=False).fit(X, y).predict_proba(X)
-    assert (probabilities.argmax(axis=1) == y).mean() > 0.95
+def test_probabilities_are_there_only_when_asked_for():
+    model = SVC().fit(X, y)
+    assert not any(hasattr(model, name) for name in ("predict_proba", "predict_log_proba"))
+    with pytest.raises(NotFittedError, match="probability=True"):
+        model.set_params(probability=True).predict_proba(X)
+
+
+@pytest.mark.parametrize("kind", [SVC, NuSVC])
+def test_probabilities_with_tiny_classes_and_one_without_weight(kind):
+    rows, labels = X[[0, 1, 50, 51, 52, 100, 101]], list("aabbbcd")
+    model = kind(probability=True).fit(rows, labels, sample_weight=[1, 1, 1, 1, 1, 1, 0])
+    assert_allclose(model.predict_proba(rows) @ np.ones(3), 1)
+
+
+def test_probabilities_from_a_kernel_matrix_and_from_a_pickle():
+    K, model = rbf_kernel(X, gamma=0.5), SVC(gamma=0.5, probability=True).fit(X, y)
+    given = SVC(kernel="precomputed", probability=True).fit(K, y)
+    expected = pickle.loads(pickle.dumps(model)).predict_proba(X)
+    assert_allclose(given.predict_proba(K), expected, atol=1e-6)
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+def test_a_bootstrap_with_one_class(classes):
+    rows = [*range(12), 50, 100][: 11 + classes]
+    bag = BaggingClassifier(LinearSVC(), 20, random_state=0).fit(X[rows], y[rows])
+    samples = zip(bag.estimators_, bag.estimators_samples_, strict=True)
+    one_sided = [each for each, drawn in samples if drawn.max() < 12]
+    assert one_sided
+    assert not any(each.predict(np.vstack([X, -X])).any() for each in one_sided)
+    assert not bag.predict(X[:50]).any()
+
+
+def test_coefficients_can_be_changed_and_made_sparse():
+    model = LinearSVC().fit(X, y)
+    model.coef_[:, 0], model.intercept_ = 0, np.arange(3.0)
+    expected = X @ model.coef_.T + model.intercept_
+    again = pickle.loads(pickle.dumps(model.sparsify()))
+    assert again.coef_.nnz == 9
+    assert_allclose(again.decision_function(X), expected)
+    assert_allclose(again.densify().model_.decision_function(X), expected)
+    assert_array_equal(again.fit(X, y).coef_, LinearSVC().fit(X, y).coef_)
+
+
+def test_class_weights_do_not_put_nu_out_of_reach():
+    plain, weighted = (NuSVC(class_weight=w).fit(X[50:], y[50:]) for w in (None, {2: 10}))
+    assert weighted.fit_.problem.nu == pytest.approx(2 / 11, rel=1e-5)
+    assert (weighted.predict(X[50:]) == 2).sum() > (plain.predict(X[50:]) == 2).sum()
+
+
+@pytest.mark.parametrize("kernel", ["linear", "poly"])
+def test_a_one_class_optimum_of_zero_warns_and_finds_no_outlier(kernel):
+    with pytest.warns(UserWarning, match="w = 0"):
+        model = OneClassSVM(kernel=kernel).fit(np.vstack([X[:9], -X[:9]]))
+    assert not model.decision_function(1e3 * X).any()
+    assert (model.predict(X) == 1).all()
 
 
 def test_a_failed_fit_leaves_no_stale_model():
@@ -148,6 +203,10 @@ def test_a_failed_fit_leaves_no_stale_model():
         (SVC(kernel=RBF(1.0), gamma=2.0), "would have no effect"),
         (SVC(gamma="wide"), "gamma must be"),
         (SVC(loss="log"), "loss must be"),
+        (SVC(C=np.inf, loss="logistic"), "needs a hinge loss"),
+        (SVC(max_iter=-2), "max_iter must be"),
+        (SVC(time_limit=-1), "time_limit must be"),
+        (SVC(probability="yes"), "True or False"),
         (SVC(n_jobs=0), "n_jobs"),
         (SVC(multi_class="ovr", decision_function_shape="ovo"), "scores each pair"),
         (LinearSVC(multi_class="all_at_once"), "multi_class must be"),

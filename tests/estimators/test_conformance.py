@@ -1,4 +1,4 @@
-"""scikit-learn's own checks, with no expected failure."""
+"""scikit-learn's own checks. The one expected failure is one for its own NuSVC too."""
 
 import warnings
 
@@ -8,13 +8,21 @@ from sklearn.utils.estimator_checks import (
     parametrize_with_checks,
 )
 
-from svmqp import SVC, SVR, LinearSVC, NotOptimalWarning, NuSVC, NuSVR, OneClassSVM
+from svmqp import NotOptimalWarning
+from svmqp.estimators import SVC, SVR, LinearSVC, LinearSVR, NuSVC, NuSVR, OneClassSVM
 
 # ν = 0.5 is infeasible on some of the checks' data.
-ESTIMATORS = [SVC(), NuSVC(nu=0.3), LinearSVC(), SVR(), NuSVR(), OneClassSVM()]
+ESTIMATORS = [SVC(), NuSVC(nu=0.3), LinearSVC(), SVR(), NuSVR(), LinearSVR(), OneClassSVM()]
 
 
-@parametrize_with_checks([*ESTIMATORS, SVC(multi_class="ovr")])
+def expected_failures(estimator):
+    reason = "ν keeps the boundary midway between the margins, however large the class weights."
+    return {"check_class_weight_classifiers": reason} if isinstance(estimator, NuSVC) else {}
+
+
+@parametrize_with_checks(
+    [*ESTIMATORS, SVC(multi_class="ovr")], expected_failed_checks=expected_failures
+)
 def test_scikit_learn_checks(estimator, check):
     with warnings.catch_warnings():
         if isinstance(estimator, NuSVC) and check.func is check_estimator_sparse_tag:

@@ -1,13 +1,17 @@
 """The same answers as scikit-learn's estimators, in the same signs and layout."""
 
+import inspect
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn import datasets, svm
+from sklearn.calibration import CalibratedClassifierCV
 from sklearn.preprocessing import scale
 
 import svmqp
+from svmqp.estimators import LinearSVR
 
 # LIBSVM rounds the kernel to float32, which moves its decision values by about this much.
 FLOAT32 = 2e-5
@@ -121,9 +125,75 @@ def test_linear_svc(settings, classes, layout):
     assert_allclose(ours.decision_function(X), theirs.decision_function(X), atol=1e-5)
 
 
-@pytest.mark.parametrize("name", ["SVC", "NuSVC", "LinearSVC", "SVR", "NuSVR", "OneClassSVM"])
-def test_defaults_are_scikit_learns(name):
-    ours, theirs = getattr(svmqp, name)().get_params(), getattr(svm, name)().get_params()
-    assert ours.pop("tol") is None
-    assert ours.keys() - theirs.keys() <= {"solver", "loss", "multi_class", "n_jobs"}
-    assert all(ours[key] == theirs[key] for key in ours.keys() & theirs.keys())
+@LAYOUTS
+@pytest.mark.parametrize("loss", ["epsilon_insensitive", "squared_epsilon_insensitive"])
+@pytest.mark.parametrize(
+    "settings", [{}, {"fit_intercept": False}, {"intercept_scaling": 3.0, "epsilon": 0.4}], ids=str
+)
+def test_linear_svr(settings, loss, layout):
+    X, y = datasets.load_diabetes(return_X_y=True)
+    X, y, weights = layout(scale(X)[:80]), scale(y)[:80] + 2, np.arange(80) % 3
+    theirs = svm.LinearSVR(C=0.1, loss=loss, tol=1e-10, max_iter=10**6, random_state=0, **settings)
+    theirs.fit(X, y, weights)
+    ours = LinearSVR(C=0.1, loss=loss, **settings).fit(X, y, weights)
+    assert ours.coef_.shape == theirs.coef_.shape
+    assert_allclose(ours.coef_, theirs.coef_, atol=1e-5)
+    assert_allclose(ours.predict(X), theirs.predict(X), atol=1e-5)
+    by_hand = svmqp.solve(ours.fit_.problem, "CLARABEL", "primal", polish=False, tol=1e-5)
+    assert_allclose(by_hand.objective, ours.fit_.objective, rtol=1e-6)
+
+
+@pytest.mark.parametrize("name", ["SVC", "SVR"])
+def test_an_infinite_C(name):
+    X, y = digits(3)
+    ours, theirs = fit_both(name, X[:60], y[:60], {"C": np.inf})
+    assert_same_attributes(ours, theirs)
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+def test_nu_svcs_class_weights_are_sample_weights(classes):
+    X, y = wine(classes)
+    ours = svmqp.NuSVC(nu=0.3, class_weight={"b": 0.5}).fit(X, y)
+    theirs = svm.NuSVC(nu=0.3, gamma=ours._gamma, tol=1e-11).fit(X, y, np.where(y == "b", 0.5, 1))
+    assert_same_attributes(ours, theirs)
+
+
+@pytest.mark.parametrize("name", ["SVC", "NuSVC"])
+@pytest.mark.parametrize("classes", [2, 3])
+def test_probabilities_are_those_of_calibration(name, classes):
+    X, y = wine(classes)
+    theirs = CalibratedClassifierCV(getattr(svm, name)(tol=1e-11), ensemble=False).fit(X, y)
+    ours = getattr(svmqp, name)(probability=True, decision_function_shape="ovo").fit(X, y)
+    assert_allclose(ours.predict_proba(X), theirs.predict_proba(X), atol=1e-4)
+    assert_allclose(np.exp(ours.predict_log_proba(X)), ours.predict_proba(X))
+
+
+@pytest.mark.parametrize("name", ["SVC", "LinearSVC"])
+def test_the_side_of_a_score_of_zero(name):
+    settings = {"kernel": "linear"} if name == "SVC" else {"fit_intercept": False}
+    ours, theirs = fit_both(name, [[-1], [1]], [3, 7], settings)
+    assert ours.decision_function([[0]]) == theirs.decision_function([[0]]) == 0
+    assert ours.predict([[0]]) == theirs.predict([[0]])
+
+
+@pytest.mark.parametrize("break_ties", [False, True])
+def test_the_side_of_a_pairs_score_of_zero(break_ties):
+    settings = {"kernel": "linear", "break_ties": break_ties}
+    ours, theirs = fit_both("SVC", [[-1], [1], [9]], [0, 1, 2], settings)
+    assert_allclose(ours.decision_function([[0]]), theirs.decision_function([[0]]), atol=FLOAT32)
+    assert ours.predict([[0]]) == theirs.predict([[0]])
+
+
+@pytest.mark.parametrize("name", sorted(set(svm.__all__) - {"l1_min_c"}))
+def test_parameters_are_scikit_learns(name):
+    kinds = getattr(svmqp.estimators, name), getattr(svm, name)
+    ours, theirs = (dict(inspect.signature(kind).parameters) for kind in kinds)
+    positional = [
+        [n for n, p in each.items() if p.kind != p.KEYWORD_ONLY] for each in (ours, theirs)
+    ]
+    assert positional[0] == positional[1]
+    assert ours.keys() - theirs.keys() <= {"solver", "loss", "multi_class", "n_jobs", "time_limit"}
+    differing = {key for key in theirs if ours[key].default != theirs[key].default}
+    assert differing - {"probability"} == {"tol"}
+    X, y = digits(2)
+    assert kinds[0](**kinds[1]().get_params()).fit(X[:30], y[:30]).fit_.status == "optimal"

@@ -97,8 +97,8 @@ def test_uncertified_machines_warn_once(n_jobs):
 def test_refusals_come_before_any_solve():
     with pytest.raises(InputError, match=r"against 2: nu is 0\.5.*0\.181818"):
         describe(NuMargin, X[:105], y[:105], nu=0.5)
-    with pytest.raises(InputError, match="NuMargin has no class_weight"):
-        describe(NuMargin, X, y, class_weight="balanced")
+    with pytest.raises(InputError, match="HardMargin has no class_weight"):
+        describe(svmqp.HardMargin, X, y, class_weight="balanced")
     with pytest.raises(svmqp.TooLargeError, match="regression"):
         describe(SoftMargin, np.arange(2000.0), np.arange(2000))
 
