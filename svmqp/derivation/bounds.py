@@ -141,6 +141,10 @@ def _squared_distance(function: Function, scores: Scores, slopes: Vector) -> flo
     """From w to the one that the multipliers give."""
     gram, coefs = function.gram, slopes[function.values]
     if scores.w is not None:
+        if gram.features is not None:  # A plain product is enough to show that they agree.
+            miss = scores.w - coefs @ gram.features - slopes[function.weights]
+            if (rough := float(miss @ miss)) <= EPSILON * scores.squared_norm:
+                return rough
         return float(np.square(scores.w - _combined(function, slopes)).sum())
     assert scores.expansion is not None
     difference = scores.expansion - coefs

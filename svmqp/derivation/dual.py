@@ -18,6 +18,7 @@ from svmqp.derivation.program import Function, Program
 from svmqp.kernels import Linear
 from svmqp.kernels.functionals import gram_of_functionals
 from svmqp.kernels.gram import Gram
+from svmqp.numerics.doubled import two_sum
 from svmqp.numerics.rows import stacked
 from svmqp.qp import Candidate, DualQP
 
@@ -45,17 +46,17 @@ class _Part(NamedTuple):
 class DerivedDual:
     def __init__(self, program: Program, presolved: Presolved | None = None) -> None:
         self.program, self.presolved = program, presolved or Presolved(_lagrangian_dual(program))
-        dual, squares = self.presolved.dual, program.squares * ~program.is_functional
+        dual, squares = self.presolved.dual, program.squares
         self._offsets = np.flatnonzero(
             dual.is_equality & ((dual.counts > 0) | (dual.constants != 0))
         )
-        self._ridged = np.flatnonzero((squares > 0) & (dual.counts <= 1))
-        is_feature = (squares > 0) & (dual.counts > 1)
+        is_ridge = dual.ridges()
+        self._ridged, is_feature = np.flatnonzero(is_ridge), dual.is_squared & ~is_ridge
         self._features, self._count = np.flatnonzero(is_feature), len(dual.target)
         dual = _with_fixed_variable(dual, is_feature | program.is_functional)
         self._scales = _unit_scales(dual.G, program)
         self._dual = dual = _scaled(dual, self._scales)
-        G = dual.columns
+        G = dual.G.tocsc()
         self._parts = [_part(G, function, program) for function in program.functions]
         self._F = G[:, self._features] * squares[self._features] ** -0.5
         # −(mβ + k)²/2p is a ridge, a change of target and a constant.
@@ -116,11 +117,12 @@ class DerivedDual:
         return part.A[:, : self.program.functions[function].gram.size].T / part.root
 
     def _gram(self) -> tuple[Gram, Indices]:
-        """Where each variable is one point of one function, that function's own Gram serves."""
         parts, features = self._parts, self._F.tocsr() if len(self._features) else None
         size = len(self._scales)
-        if len(parts) == 1 and features is None and (np.diff(parts[0].A.indptr) == 1).all():
-            return parts[0].gram, parts[0].A.indices.astype(np.intp)
+        picked = _picked(parts[0]) if len(parts) == 1 and features is None else None
+        self._is_picked = picked is not None
+        if picked is not None:
+            return picked
         if not parts and features is None:
             features = sparse.csr_array((size, 1))
         explicit = [(_on_features(part.gram), part.A) for part in parts]
@@ -129,7 +131,7 @@ class DerivedDual:
     def _scores(self, result: Assessment) -> tuple[list[Scores], Vector]:
         """Each function at its own points, and the weights of the further features."""
         parts, found = self._parts, result.candidate
-        if parts and self.qp.gram is parts[0].gram:
+        if self._is_picked:
             scores, rest = [result.scores], np.empty(0)
         elif found.w is not None:
             widths = [part.gram.feature_tiles.width for part in parts]  # type: ignore[union-attr]
@@ -140,7 +142,7 @@ class DerivedDual:
             scores = score_parts(self.qp.gram, [part[:2] for part in parts], found.expansion)
             rest = found.expansion @ self._F
         functions = zip(scores, parts, self.program.functions, strict=True)
-        own = [_unscaled(scores, part, function.gram.size) for scores, part, function in functions]
+        own = [_unscaled(*each, found.beta) for each in functions]
         return own, rest[: len(self._features)]
 
 
@@ -169,6 +171,24 @@ def _place(program: Program, scores: list[Scores], x: Vector) -> None:
             x[function.weights] = own.w
 
 
+def _picked(part: _Part) -> tuple[Gram, Indices] | None:
+    """Where each variable is one point, the function's own Gram serves, and so do its scores.
+
+    With explicit features, any other variables become further points after its own.
+    """
+    gram, A, _ = part
+    is_point = np.diff(A.indptr) == 1
+    rows, others = np.empty(len(is_point), np.intp), np.flatnonzero(~is_point)
+    rows[is_point] = A.indices[A.indptr[:-1][is_point]]
+    if not len(others):
+        return gram, rows
+    if gram.features is None or 2 * is_point.sum() < gram.size:
+        return None
+    rows[others], further = gram.size + np.arange(len(others)), A[others] @ gram.features
+    further = further.sorted_indices() if sparse.issparse(further) else further
+    return Gram(Linear(), stacked([gram.features, further])), rows
+
+
 def _on_features(gram: Gram) -> Gram:
     """A polynomial's monomials, where α could not hold its optimum. They are judged unrounded."""
     if gram.features is not None or gram.feature_tiles is None:
@@ -176,18 +196,26 @@ def _on_features(gram: Gram) -> Gram:
     return Gram(Linear(), gram.kernel.features(gram.X))
 
 
-def _unscaled(scores: Scores, part: _Part, count: int) -> Scores:
-    """At the function's own `count` points. Any that follow are the unit vectors of w's entries."""
+def _unscaled(scores: Scores, part: _Part, function: Function, beta: Vector) -> Scores:
+    """At the function's own points. The part's further ones are the unit vectors of w's entries."""
+    count = function.gram.size
+    own = {name: getattr(scores, name)[:count] for name in ("high", "low", "error", "resolution")}
+    scores = replace(scores, **own)
     if part.gram.size > count and scores.w is not None:
         # Where a term holds an entry at 0, only rounding keeps it off.
-        features: Any = part.gram.features
-        held, w = features[count:].nonzero()[1], scores.w.copy()
-        held = held[np.abs(w[held]) <= ROUNDED_ZERO * max(np.abs(w).max(), 1.0)]
-        effects = np.abs(w[held]) * (abs(features[:, held]).sum(axis=0) / count)
-        w[held[effects <= ROUNDED_ZERO * np.abs(scores.high).max(initial=1.0)]] = 0.0
-        scores = scores if (w == scores.w).all() else score_rows(part.gram, w, None)
-    own = {name: getattr(scores, name)[:count] for name in ("high", "low", "error", "resolution")}
-    return replace(scores, **own).scaled(1 / part.root)
+        X: Any = function.gram.features
+        units: Any = part.gram.features
+        held, sizes = units[count:].nonzero()[1], np.abs(scores.w)
+        terms = max(sizes.max(), np.abs(beta @ part.A)[count:].max())
+        held = held[(sizes[held] > 0) & (sizes[held] <= ROUNDED_ZERO * terms)]
+        allowed = ROUNDED_ZERO * np.abs(scores.high).max(initial=1.0)
+        dropped = np.bincount(held, scores.w[held], len(sizes)).astype(np.float64)
+        if np.abs(effect := X @ dropped).mean() > allowed:  # Some may be weights of huge features.
+            dropped[held] *= sizes[held] * abs(X[:, held]).mean(axis=0) <= allowed
+            effect = X @ dropped
+        high, low = two_sum(scores.high, scores.low - effect)
+        scores = replace(scores, w=scores.w - dropped, high=high, low=low)
+    return scores.scaled(1 / part.root)
 
 
 def _lagrangian_dual(program: Program) -> Dual:
@@ -201,6 +229,7 @@ def _lagrangian_dual(program: Program) -> Dual:
         upper=np.full(len(program.h), np.inf),
         is_equality=is_equality,
         is_removable=is_equality & ~program.is_intercept,
+        is_squared=(program.squares > 0) & ~program.is_functional,
     )
 
 

@@ -11,13 +11,13 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import sparse
 
-from svmqp.arrays import EPSILON, Indices, Mask, Matrix, Vector
-from svmqp.numerics.doubled import dot, grouped_sums
+from svmqp.arrays import Indices, Mask, Matrix, Vector
+from svmqp.derivation import elimination
+from svmqp.derivation.elimination import CANCELLED, Equalities
+from svmqp.numerics.doubled import dot
+from svmqp.numerics.rows import Rows, as_rows, precise_add_rows
 
-# A sum this small beside its terms is a zero that rounding has missed.
-CANCELLED = 16 * EPSILON
 # Substituting an equation with more entries than this into many others would fill the matrix.
 SHORT_ROW = 8
 MOST_ROUNDS = 12
@@ -39,55 +39,42 @@ class Dual:
     #: The columns that are equalities, and those of them that may be removed.
     is_equality: Mask
     is_removable: Mask
+    #: The columns whose square is charged for by itself, unlike a function's values.
+    is_squared: Mask
 
     @cached_property
-    def columns(self) -> Any:
-        return self.G.tocsc()
+    def rows(self) -> Rows:
+        return as_rows(self.G if self.G.has_sorted_indices else self.G.sorted_indices())
 
     @cached_property
     def counts(self) -> Indices:
         """Each column's number of terms."""
-        return np.asarray(np.diff(self.columns.indptr))
+        return np.bincount(self.G.indices, minlength=len(self.constants))
 
     @cached_property
     def lengths(self) -> Indices:
         """Each row's."""
         return np.asarray(np.diff(self.G.indptr))
 
-    def equalities(self, count: int) -> "Equalities":
-        """The removable ones with this many terms, no two of which share a variable."""
-        columns = np.flatnonzero(self.is_removable & (self.counts == count))
-        at = self.columns.indptr[columns, None] + np.arange(count)
-        variables = self.columns.indices[at]
-        # Each variable goes to the first equality that has it; the others wait for a later round.
-        owner = np.empty(len(self.target), np.intp)
-        owner[variables[::-1]] = columns[::-1, None]
-        if not (own := owner[variables] == columns[:, None]).all():
-            columns, at, variables = (part[own.all(axis=1)] for part in (columns, at, variables))
-        # The shortest row comes first, as the one to be substituted.
-        shortest = self.lengths[variables].argmin(axis=1)
-        at = at[:, :1] + (shortest[:, None] + np.arange(count)) % count
-        return Equalities(columns, self.columns.indices[at], self.columns.data[at])
+    def equalities(self, count: int) -> Equalities:
+        """The removable ones with this many terms."""
+        return elimination.disjoint(self.rows, self.is_removable & (self.counts == count), count)
 
-    def rows_without(self, variables: Indices, columns: Indices) -> Any:
-        """These variables' rows, less their entries in some columns."""
-        rows, is_kept = self.G[variables], np.ones(len(self.constants), bool)
-        is_kept[columns] = False
-        rows.data *= is_kept[rows.indices]
-        rows.eliminate_zeros()
-        return rows
+    def opposition(self, columns: Indices, sides: Any, gains: Matrix) -> Vector:
+        """For pairs of variables that need never both be positive, the λ < 0 that makes the first's
+        row λ × the second's, but for their own column. NaN for any other pair."""
+        ratios = elimination.ratios(self.rows, columns, *sides)
+        fits = (ratios < 0) & (gains[0] - ratios * gains[1] <= 0) & ~self.lower[sides].any(axis=0)
+        return np.where(fits, ratios, np.nan)
 
-
-class Equalities(NamedTuple):
-    """Each of `columns` is to be solved for its first variable."""
-
-    columns: Indices
-    #: For each column, the variables whose rows settle its unknown, and their coefficients.
-    variables: Any
-    coefs: Matrix
-
-    def where(self, fits: Mask) -> "Equalities":
-        return Equalities(self.columns[fits], self.variables[fits], self.coefs[fits])
+    def ridges(self) -> Mask:
+        """The squared columns in which one variable at most is not 0."""
+        is_ridge = self.is_squared & (self.counts <= 1)
+        is_pair = self.is_squared & (self.counts == 2) & (self.constants == 0)
+        columns, sides, coefs = elimination.disjoint(self.rows, is_pair, 2)
+        ratios = self.opposition(columns, sides, self.target[sides])
+        is_ridge[columns] = (ratios < 0) & (coefs[0] * coefs[1] > 0)
+        return is_ridge
 
 
 class Reduction(NamedTuple):
@@ -96,16 +83,20 @@ class Reduction(NamedTuple):
     lower: Vector
     upper: Vector
     origin: Vector | None = None
+    #: Variables that stay at that point.
+    held: Indices = np.empty(0, np.intp)
+    #: Where each equality's other two variables are the sides of a tube, their `opposition`.
+    ratios: Vector | None = None
 
 
 class _Step(NamedTuple):
-    """β is `base`, plus the new variables at `kept`, and `pivots` times them at the rest."""
+    """β is `base`, plus the new variables at `kept`, and what the equalities then ask for."""
 
     before: Dual
     equalities: Equalities
     kept: Indices
     base: Vector
-    pivots: Any
+    ratios: Vector | None
 
 
 class Presolved:
@@ -113,39 +104,35 @@ class Presolved:
 
     def __init__(self, dual: Dual, earlier: Sequence[_Step] = ()) -> None:
         self.dual, self._steps = dual, list(earlier)
-        rules = {_pairs: 2, _opposites: 3, _free_variables: None, _singles: 1}
         for _ in range(MOST_ROUNDS):
             done = len(self._steps)
-            for rule, count in rules.items():
-                counts = self.dual.counts[self.dual.is_removable]
-                if (counts if count is None else counts == count).any():
+            for rule in (_pairs, _opposites, _free_variables, _singles):
+                if self.dual.is_removable.any():
                     self._apply(rule(self.dual))
             if len(self._steps) == done:
                 break
+        self._apply(_dominated(self.dual))
 
     def holding(self, variable: int, value: float) -> "Presolved":
         """With one variable held at a value, and whatever that lets presolve remove."""
-        dual, kept = self.dual, np.delete(np.arange(len(self.dual.target)), variable)
-        base, none = value * np.eye(1, len(dual.target), variable)[0], np.empty((0, 1), np.intp)
-        rest = replace(
-            dual,
-            G=dual.G[kept],
-            constants=dual.constants + base @ dual.G,
-            value=dual.value + value * dual.target[variable],
-            **{name: getattr(dual, name)[kept] for name in ("target", "lower", "upper")},
-        )
-        nothing = Equalities(none[:, 0], none, np.empty((0, 1)))
-        step = _Step(dual, nothing, kept, base, sparse.csr_array((0, len(kept))))
+        dual, origin = self.dual, value * np.eye(1, len(self.dual.target), variable)[0]
+        held = Reduction(elimination.NONE, dual.lower, dual.upper, origin, np.array([variable]))
+        rest, step = _reduced(dual, held)
         return Presolved(rest, [*self._steps, step])
 
     def restored(self, beta: Vector, is_direction: bool = False) -> Vector:
         """The given dual's variables, from those that are left."""
-        for step in reversed(self._steps):
-            whole = np.zeros(len(step.base)) if is_direction else step.base.copy()
-            whole[step.kept] += beta
-            whole[step.equalities.variables[:, 0]] += step.pivots @ beta
+        for dual, (columns, variables, coefs), kept, base, ratios in reversed(self._steps):
+            whole = np.zeros(len(base))
+            whole[kept] = beta
+            if ratios is not None:  # What the two sides have in common does nothing.
+                first, second = whole[variables[1:]]
+                whole[variables[1:]] = np.maximum(
+                    [first + second / ratios, second + first * ratios], 0
+                )
+            whole[variables[0]] = 0.0 - (whole @ dual.G)[columns] / coefs[0]
             # Rounding must not take a multiplier past 0.
-            beta = whole if is_direction else np.clip(whole, step.before.lower, step.before.upper)
+            beta = whole if is_direction else np.clip(whole + base, dual.lower, dual.upper)
         return beta
 
     def reduced(self, beta: Vector) -> Vector:
@@ -157,96 +144,104 @@ class Presolved:
         """Give each removed unknown, 0 so far, its best value for the others as they are."""
         for dual, (columns, variables, coefs), *_ in reversed(self._steps):
             residuals = (0.0 if is_direction else dual.target) - dual.G @ x
-            variables, coefs = variables.T.copy(), coefs.T.copy()
-            kinks = residuals[variables] / coefs
-            # The cost's slope in x is −coef × β: β is at one end of its box on each side of a kink.
-            ends = -coefs * dual.lower[variables], -coefs * dual.upper[variables]
-            before, after, best = np.minimum(*ends), np.maximum(*ends), kinks.max(axis=0)
-            for kink in kinks:
-                with np.errstate(invalid="ignore"):
-                    slope = np.where(kinks <= kink, after, before).sum(axis=0)
-                best = np.where(slope < dual.constants[columns], best, np.minimum(best, kink))
-            x[columns] = best
+            elimination.best_kinks(
+                columns, variables, coefs, residuals, dual.lower, dual.upper, dual.constants, x
+            )
 
     def _apply(self, reduction: Reduction | None) -> None:
-        if reduction is None or not len(reduction.equalities.columns):
-            return
-        dual, (columns, variables, coefs) = self.dual, reduction.equalities
-        pivots, is_kept = variables[:, 0], np.ones(len(dual.target), bool)
-        is_kept[pivots] = False
-        kept = np.flatnonzero(is_kept)
-        solved = sparse.csr_array(dual.columns[:, columns].T)
-        solved.data /= np.repeat(-coefs[:, 0], np.diff(solved.indptr))
-        base = np.zeros(len(is_kept)) if reduction.origin is None else reduction.origin
-        base[pivots] = solved @ base - dual.constants[columns] / coefs[:, 0]
-        solved, G = solved[:, kept], dual.rows_without(kept, columns)
-        if (carried := dual.rows_without(pivots, columns)).nnz:
-            change = sparse.csr_array(solved.T @ carried)
-            G, sizes = G + change, abs(G) + abs(change)
-            G = sparse.csr_array(G.multiply(abs(G) > CANCELLED * sizes))
-        terms = dual.G.data * np.repeat(base, dual.lengths)
-        constants = grouped_sums(dual.G.indices.astype(np.intp), terms, dual.constants)
-        sizes = np.bincount(dual.G.indices, np.abs(terms), len(constants)) + np.abs(dual.constants)
-        is_left = np.ones(len(constants), bool)
-        is_left[columns] = False
-        self.dual = Dual(
-            G,
-            constants * (is_left & (np.abs(constants) > CANCELLED * sizes)),
-            dual.target[kept] + dual.target[pivots] @ solved,
-            dual.value + dot(base, dual.target),
-            lower=(reduction.lower - base)[kept],
-            upper=(reduction.upper - base)[kept],
-            is_equality=dual.is_equality & is_left,
-            is_removable=dual.is_removable & is_left,
-        )
-        self._steps.append(_Step(dual, reduction.equalities, kept, base, solved))
+        if reduction is not None and len(reduction.equalities.columns) + len(reduction.held):
+            self.dual, step = _reduced(self.dual, reduction)
+            self._steps.append(step)
+
+
+def _reduced(dual: Dual, reduction: Reduction) -> tuple[Dual, _Step]:
+    columns, variables, coefs = equalities = reduction.equalities
+    pivots, is_kept = variables[0], np.ones(len(dual.target), bool)
+    is_kept[pivots] = is_kept[reduction.held] = False
+    kept, is_left = np.flatnonzero(is_kept), np.ones(len(dual.constants), bool)
+    is_left[columns] = False
+    base = np.zeros(len(is_kept)) if reduction.origin is None else reduction.origin
+    base[pivots] = 0.0 - (base @ dual.G + dual.constants)[columns] / coefs[0]
+    totals = np.zeros((3, len(is_left)))
+    totals[0] = dual.constants
+    precise_add_rows(dual.rows, np.arange(len(base)), base, totals)
+    constants, sizes = totals[0] + totals[1], totals[2] + np.abs(dual.constants)
+    G, target = elimination.substituted(dual.rows, dual.target, equalities, kept)
+    rest = replace(
+        dual,
+        G=G,
+        constants=constants * (is_left & (np.abs(constants) > CANCELLED * sizes)),
+        target=target,
+        value=dual.value + dot(base, dual.target),
+        lower=(reduction.lower - base)[kept],
+        upper=(reduction.upper - base)[kept],
+        is_equality=dual.is_equality & is_left,
+        is_removable=dual.is_removable & is_left,
+    )
+    return rest, _Step(dual, equalities, kept, base, reduction.ratios)
 
 
 def _singles(dual: Dual) -> Reduction | None:
     """An equality of one term fixes its variable. One that the box forbids is left."""
-    columns, variables, coefs = found = dual.equalities(1)
-    value, v = -dual.constants[columns] / coefs[:, 0], variables[:, 0]
+    columns, (v,), (coefs,) = found = dual.equalities(1)
+    value = -dual.constants[columns] / coefs
     fits = (dual.lower[v] <= value) & (value <= dual.upper[v])
     return Reduction(found.where(fits), dual.lower, dual.upper)
 
 
 def _pairs(dual: Dual) -> Reduction | None:
     """An equality of two terms, such as a hinge's α + μ = C, is a box on one of them."""
-    columns, variables, coefs = found = dual.equalities(2)
-    (pivots, others), (own, other), constants = variables.T, coefs.T, dual.constants[columns]
+    columns, (pivots, others), (own, other) = found = dual.equalities(2)
+    if not len(columns):
+        return None
+    constants = dual.constants[columns]
     ends = [-(own * end[pivots] + constants) / other + 0.0 for end in (dual.lower, dual.upper)]
     low = np.maximum(dual.lower[others], np.minimum(*ends))
     high = np.minimum(dual.upper[others], np.maximum(*ends))
     fits = low <= high
     lower, upper, origin = dual.lower.copy(), dual.upper.copy(), np.zeros(len(dual.target))
-    lower[others[fits]], upper[others[fits]] = low[fits], high[fits]
+    boxed = others[fits]
+    lower[boxed], upper[boxed] = low[fits], high[fits]
     if (dual.lengths[pivots] > 1).any():
         # For |r| or max(τr, (τ − 1)r) both rows are multiples of one, and leave no constant.
-        ratio = _ratio(*(dual.rows_without(each, columns) for each in (pivots, others)))
+        ratio = elimination.ratios(dual.rows, columns, pivots, others)
         with np.errstate(divide="ignore", invalid="ignore"):
             balanced = ratio * constants / (own - ratio * other)
-        origin[others[fits]] = np.where(np.isfinite(balanced), balanced, 0.0)[fits]
+        origin[boxed] = np.where(np.isfinite(balanced), balanced, 0.0)[fits]
     return Reduction(found.where(fits), lower, upper, origin)
 
 
 def _opposites(dual: Dual) -> Reduction | None:
     """The two sides of a tube share a slack. Never both in use, each can have its own box."""
     columns, variables, coefs = found = dual.equalities(3)
-    slack, sides = variables[:, 0], variables[:, 1:]
-    # With the equality's sign chosen so that the sides' coefficients are positive.
-    sign = np.sign(coefs[:, 1])
-    signed, constants = coefs * sign[:, None], dual.constants[columns] * sign
-    totals = [-(signed[:, 0] * end[slack] + constants) for end in (dual.lower, dual.upper)]
-    fits = (dual.lengths[slack] == 1) & (np.minimum(*totals) <= 0) & (np.maximum(*totals) >= 0)
-    fits &= (dual.lower[sides] == 0).all(axis=1) & (signed[:, 2] > 0)
-    if not fits.any():
+    if not len(columns):
         return None
-    ratio = _ratio(*(dual.rows_without(side, columns) for side in sides.T))
-    gains = dual.target[sides] - (dual.target[slack] / coefs[:, 0])[:, None] * coefs[:, 1:]
-    fits &= (ratio < 0) & (gains[:, 0] - ratio * gains[:, 1] < 0)
-    upper, most = dual.upper.copy(), np.maximum(*totals)[fits, None] / signed[fits, 1:]
-    upper[sides[fits]] = np.minimum(upper[sides[fits]], most)
-    return Reduction(found.where(fits), dual.lower, upper)
+    slack, sides = variables[0], variables[1:]
+    # With the equality's sign chosen so that the sides' coefficients are positive.
+    sign = np.sign(coefs[1])
+    signed, constants = coefs * sign, dual.constants[columns] * sign
+    totals = [-(signed[0] * end[slack] + constants) for end in (dual.lower, dual.upper)]
+    gains = dual.target[sides] - dual.target[slack] / coefs[0] * coefs[1:]
+    ratios = dual.opposition(columns, sides, gains)
+    fits = (dual.lengths[slack] == 1) & (np.minimum(*totals) <= 0) & (np.maximum(*totals) >= 0)
+    fits &= (ratios < 0) & (signed[2] > 0)
+    upper, most = dual.upper.copy(), np.maximum(*totals)[fits] / signed[1:, fits]
+    upper[sides[:, fits]] = np.minimum(upper[sides[:, fits]], most)
+    return Reduction(found.where(fits), dual.lower, upper, ratios=ratios[fits])
+
+
+def _dominated(dual: Dual) -> Reduction | None:
+    """In pos(r)², the bound t ≥ 0 never binds: its multiplier could only add to the square."""
+    is_lone = (dual.lengths == 1) & (dual.lower == 0) & (dual.target <= 0)
+    if not is_lone.any() or not dual.is_squared.any():
+        return None
+    entries = dual.G.tocoo()
+    v, column, signs = entries.row, entries.col, np.sign(entries.data)
+    # A column's terms all have one sign if their signs add up to their number.
+    votes = np.bincount(column, signs * (dual.lower[v] >= 0), len(dual.constants))
+    agrees = dual.is_squared & (np.abs(votes) == dual.counts) & (votes * dual.constants >= 0)
+    held = v[is_lone[v] & agrees[column] & (dual.counts[column] > 1)]
+    return Reduction(elimination.NONE, dual.lower, dual.upper, held=held)
 
 
 def _free_variables(dual: Dual) -> Reduction | None:
@@ -265,14 +260,6 @@ def _free_variables(dual: Dual) -> Reduction | None:
         at = at[np.unique(key[at], return_index=True)[1]]
     is_pivot = np.isin(np.arange(len(dual.target)), v[at])
     at = at[np.bincount(column, is_pivot[v], len(counts))[column[at]] == 1]
-    found = Equalities(column[at], v[at, None], entries.data[at, None])
+    pivots = v[None, at].astype(np.intp)
+    found = Equalities(column[at].astype(np.intp), pivots, entries.data[None, at])
     return Reduction(found, dual.lower, dual.upper)
-
-
-def _ratio(rows: Any, others: Any) -> Vector:
-    """For each row, the λ that makes it λ × the other; NaN where there is none."""
-    ones = np.ones(rows.shape[1])
-    with np.errstate(invalid="ignore", divide="ignore"):
-        ratio = (rows.multiply(others) @ ones) / (others.power(2) @ ones)
-    others.data *= np.repeat(np.nan_to_num(ratio), np.diff(others.indptr))
-    return np.where(abs(rows - others) @ ones <= CANCELLED * (abs(rows) @ ones), ratio, np.nan)

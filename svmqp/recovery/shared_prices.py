@@ -47,7 +47,7 @@ class _Trial(NamedTuple):
 
 def optimum(dual: DerivedDual, start: Candidate | None, tol: float, clock: Clock) -> Found:
     left = dual.presolved.dual
-    uses = np.bincount(left.columns[:, left.is_removable].indices, minlength=1)
+    uses = np.diff(left.G[:, left.is_removable].indptr)
     if 0 < np.count_nonzero(uses >= MANY_EQUALITIES) <= MOST_SHARED:
         # Some values of the multiplier may leave no optimum. The whole dual then decides.
         with suppress(InfeasibleError, UnboundedError):

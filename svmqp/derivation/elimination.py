@@ -1,0 +1,189 @@
+"""Gaussian elimination of many disjoint equalities at once: presolve's loops over a sparse G.
+
+G has a row for each variable, with its columns in order, and a column for each equality.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from svmqp.arrays import EPSILON, Indices, Mask, Matrix, Vector
+from svmqp.numerics.compiling import compiled
+from svmqp.numerics.rows import Rows
+
+# A sum this small beside its terms is a zero that rounding has missed.
+CANCELLED = 16 * EPSILON
+
+
+class Equalities(NamedTuple):
+    """Each of `columns` is to be solved for its first variable, which is in no other of them."""
+
+    columns: Indices
+    #: The variables whose rows settle the unknowns, and their coefficients: a row for each term.
+    variables: Any
+    coefs: Matrix
+
+    def where(self, fits: Mask) -> "Equalities":
+        return self if fits.all() else Equalities(*(part.compress(fits, -1) for part in self))
+
+
+NONE = Equalities(np.empty(0, np.intp), np.empty((1, 0), np.intp), np.empty((1, 0)))
+
+
+def disjoint(G: Rows, wanted: Mask, count: int) -> Equalities:
+    """Of the wanted columns, each with `count` terms, those that share no variable with an earlier
+    one. The variable with the shortest row comes first."""
+    columns = np.flatnonzero(wanted)
+    shape, is_own = (count, len(columns)), np.ones(len(columns), bool)
+    found = Equalities(columns, np.zeros(shape, np.intp), np.empty(shape))
+    if len(columns):
+        _collect(G, _places(G, columns), 0 * columns, found.variables, found.coefs, is_own)
+    return found.where(is_own)
+
+
+def ratios(G: Rows, columns: Indices, first: Indices, second: Indices) -> Vector:
+    """For each pair of rows, the λ that makes the first λ × the second, but for their own column;
+    NaN where there is none."""
+    out = np.full(len(columns), np.nan)
+    _ratios(G, columns, first, second, out)
+    return out
+
+
+def substituted(G: Rows, target: Vector, found: Equalities, kept: Indices) -> tuple[Any, Vector]:
+    """The `kept` variables' rows and targets, once each equality's first variable is replaced."""
+    columns, (pivots, *_), (own, *_) = found
+    places, starts, target = _places(G, columns), np.zeros(len(kept) + 1, np.intp), target.copy()
+    room = _room(G, kept, places, pivots)
+    indices, (values, sizes) = np.empty(room, np.intp), np.empty((2, room))
+    slots = np.full(G.width, -1)
+    _substitute(G, kept, places, pivots, own, target, slots, starts, indices, values, sizes)
+    parts = (
+        values[: starts[-1]].copy(),
+        indices[: starts[-1]].astype(np.int32),
+        starts.astype(np.int32),
+    )
+    rest = sparse.csr_array(parts, (len(kept), G.width))
+    rest.eliminate_zeros()
+    rest.sort_indices()
+    return rest, target[kept]
+
+
+@compiled
+def best_kinks(
+    columns: Indices,
+    variables: Any,
+    coefs: Matrix,
+    residuals: Vector,
+    lower: Vector,
+    upper: Vector,
+    constants: Vector,
+    x: Vector,
+) -> None:
+    """Set each column's unknown to the first kink after which its cost no longer falls.
+
+    A term's slope is −coef × β, where β is at one end of its box on each side of its kink.
+    """
+    for e in range(len(columns)):
+        best, last = np.inf, -np.inf
+        for i in range(len(coefs)):
+            kink, slope = residuals[variables[i, e]] / coefs[i, e], 0.0
+            for j in range(len(coefs)):
+                v, coef = variables[j, e], coefs[j, e]
+                is_past = i == j or residuals[v] / coef <= kink
+                slope -= coef * (lower[v] if is_past == (coef > 0) else upper[v])
+            last = max(last, kink)
+            if not slope < constants[columns[e]]:
+                best = min(best, kink)
+        x[columns[e]] = min(best, last)
+
+
+def _places(G: Rows, columns: Indices) -> Indices:
+    """Each column's place among these, or −1."""
+    places = np.full(G.width, -1)
+    places[columns] = np.arange(len(columns))
+    return places
+
+
+@compiled
+def _collect(
+    G: Rows, places: Indices, filled: Indices, variables: Any, coefs: Matrix, is_own: Mask
+) -> None:
+    for v in range(len(G.starts) - 1):
+        uses, length = 0, G.starts[v + 1] - G.starts[v]
+        for k in range(G.starts[v], G.starts[v + 1]):
+            e = places[G.columns[k]]
+            if e >= 0:
+                at, first = filled[e], variables[0, e]
+                if at and length < G.starts[first + 1] - G.starts[first]:
+                    variables[at, e], coefs[at, e] = first, coefs[0, e]
+                    at = 0
+                variables[at, e], coefs[at, e] = v, G.values[k]
+                is_own[e] = is_own[e] and uses == 0
+                filled[e] += 1
+                uses += 1
+
+
+@compiled
+def _ratios(G: Rows, columns: Indices, first: Indices, second: Indices, out: Vector) -> None:
+    for e in range(len(columns)):
+        at, other_at = np.int64(G.starts[first[e]]), np.int64(G.starts[second[e]])
+        count, ratio = G.starts[first[e] + 1] - at, np.nan
+        for k in range(count if count == G.starts[second[e] + 1] - other_at else 0):
+            column, value, other = G.columns[at + k], G.values[at + k], G.values[other_at + k]
+            if column == columns[e] == G.columns[other_at + k]:
+                continue
+            ratio = value / other if np.isnan(ratio) else ratio
+            is_apart = abs(value - ratio * other) > CANCELLED * abs(value)
+            if is_apart or column != G.columns[other_at + k]:
+                ratio = np.nan
+                break
+        out[e] = ratio
+
+
+@compiled
+def _room(G: Rows, kept: Indices, places: Indices, pivots: Indices) -> int:
+    room = 0
+    for v in kept:
+        for k in range(G.starts[v], G.starts[v + 1]):
+            e = places[G.columns[k]]
+            room += 1 if e < 0 else np.int64(G.starts[pivots[e] + 1] - G.starts[pivots[e]]) - 1
+    return room
+
+
+@compiled
+def _substitute(
+    G: Rows,
+    kept: Indices,
+    places: Indices,
+    pivots: Indices,
+    own: Vector,
+    target: Vector,
+    slots: Indices,
+    starts: Indices,
+    indices: Indices,
+    values: Vector,
+    sizes: Vector,
+) -> None:
+    """An entry in a removed column becomes a multiple of its pivot's row (Gustavson, 1978)."""
+    end = 0
+    for row, v in enumerate(kept):
+        for k in range(G.starts[v], G.starts[v + 1]):
+            e, first, last, factor = places[G.columns[k]], np.int64(k), np.int64(k) + 1, 1.0
+            if e >= 0:
+                first, last = G.starts[pivots[e]], G.starts[pivots[e] + 1]
+                factor = -G.values[k] / own[e]
+                target[v] += factor * target[pivots[e]]
+            for at in range(first, last):
+                column, term = G.columns[at], factor * G.values[at]
+                if places[column] >= 0:
+                    continue
+                if slots[column] < starts[row]:
+                    slots[column], indices[end], values[end], sizes[end] = end, column, 0.0, 0.0
+                    end += 1
+                values[slots[column]] += term
+                sizes[slots[column]] += abs(term)
+        for at in range(starts[row], end):
+            if abs(values[at]) <= CANCELLED * sizes[at]:
+                values[at] = 0.0
+        starts[row + 1] = end
