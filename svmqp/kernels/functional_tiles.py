@@ -1,6 +1,5 @@
 """Tiles of Σ A K Aᵀ. A product is A(K(Aᵀβ)), over the points that the functionals touch."""
 
-from collections.abc import Iterator
 from copy import copy
 from functools import cached_property
 from typing import Any, Self
@@ -10,103 +9,13 @@ from scipy import sparse
 
 from svmqp.arrays import EPSILON, Indices, Matrix, Vector
 from svmqp.kernels.base import as_decimals
-from svmqp.kernels.formula_tiles import FormulaTiles
+from svmqp.kernels.functional_spaces import STRIP, Space, each_output, split_long
 from svmqp.kernels.gram import Gram
-from svmqp.kernels.symmetric import whole_scores
-from svmqp.kernels.tiles import SUM_ROUNDINGS, TILE, Tiles, tiles_of
+from svmqp.kernels.tiles import SUM_ROUNDINGS, Tiles, tiles_of
 from svmqp.numerics.compiling import compiled, reordered
-from svmqp.numerics.doubled import DOUBLED_ERROR, dot, two_sum
+from svmqp.numerics.doubled import DOUBLED_ERROR, two_sum
 from svmqp.numerics.lanes import aligned
 from svmqp.numerics.rows import Rows, add_rows, as_rows, precise_add_rows, precise_times, times
-
-# A functional of more points than this has its kernel column kept, up to this many values in all.
-LONG, MOST_KEPT_VALUES = 32, 20_000_000
-# Up to this many kept columns get the finest error allowances.
-FEW_COLUMNS = 16
-# Several outputs share a pass once each kernel value would serve this many of them.
-WORTH_SHARING = 1.5
-# Functionals whose block is assembled at a time.
-STRIP = 4 * TILE
-
-
-class Space:
-    """A Gram's points, followed by its long functionals, each of which acts as one more point."""
-
-    def __init__(self, gram: Gram, long: Any, outputs: int, start: int) -> None:
-        self.gram, self.long, self.outputs = gram, long, outputs
-        self.size = gram.size + long.shape[0]
-        #: Its columns of the functionals' matrix, one output after another.
-        self.span = slice(start, start + outputs * self.size)
-
-    def of(self, values: Any) -> Any:
-        """This space's share of a vector, as a view with a row for each output."""
-        return values[self.span].reshape(self.outputs, self.size)
-
-    @cached_property
-    def lengths(self) -> Vector:
-        return np.append(self.gram.lengths, abs(self.long) @ self.gram.lengths)
-
-    @cached_property
-    def kept(self) -> tuple[Matrix, Matrix]:
-        """Each long functional's inner products with everything, and their error allowances."""
-        tiles, long, every = self.gram.tiles, self.long.toarray(), np.arange(self.gram.size)
-        values, errors = np.zeros((2, long.shape[0], len(every)))
-        is_few = len(long) <= FEW_COLUMNS
-        if is_few and isinstance(tiles, FormulaTiles) and 3 * self.long.nnz > 2 * len(every):
-            values, errors = whole_scores(tiles, long)
-        elif is_few:
-            for row, points in enumerate(map(np.flatnonzero, long)):
-                values[row], errors[row] = tiles.scores(every, points, long[row, points])
-        else:
-            for part in tiles_of(len(every)):
-                values[:, part] = long @ tiles.block(every, every[part])
-            errors[:] = np.outer(self.lengths[len(every) :], self.gram.lengths)
-            errors *= EPSILON * (tiles.roundings + SUM_ROUNDINGS)
-        mutual, doubts = _long_sums(long, values, errors)
-        return (
-            np.hstack([values, (mutual + mutual.T) / 2]),
-            np.hstack([errors, (doubts + doubts.T) / 2]),
-        )
-
-    def fill(self, out: Any, rows: Indices, columns: Indices) -> None:
-        count = self.gram.size
-        long_rows, long_columns = np.flatnonzero(rows >= count), np.flatnonzero(columns >= count)
-        self.gram.tiles.fill(out, np.minimum(rows, count - 1), np.minimum(columns, count - 1))
-        if len(long_rows):
-            out[long_rows, : len(columns)] = self.kept[0][rows[long_rows] - count][:, columns]
-        if len(long_columns):
-            out[: len(rows), long_columns] = self.kept[0][columns[long_columns] - count][:, rows].T
-
-    def product(self, wanted: Any, coefs: Matrix, dtype: Any, out: Matrix) -> None:
-        """Each output's values, at least where they are `wanted`."""
-        count, tiles = self.gram.size, self.gram.tiles
-        own = coefs[:, :count]
-        shared = np.flatnonzero(own.any(axis=0)) if self.outputs > 1 else np.empty(0, np.intp)
-        if np.count_nonzero(own) > WORTH_SHARING * len(shared) > 0:
-            rows = np.flatnonzero(wanted[:, :count].any(axis=0))
-            out[:, rows] = _shared_product(tiles, rows, shared, own[:, shared].astype(dtype))
-        else:
-            for output, rows, support in _each_output(wanted[:, :count], own):
-                out[output, rows] = tiles.product(rows, support, own[output, support].astype(dtype))
-        if self._uses_long(wanted, coefs):
-            out[:, :count] += coefs[:, count:] @ self.kept[0][:, :count]
-            out[:, count:] = coefs @ self.kept[0].T
-
-    def scores(self, wanted: Any, coefs: Matrix, out: Matrix, errors: Matrix) -> None:
-        count = self.gram.size
-        for output, rows, support in _each_output(wanted[:, :count], coefs[:, :count]):
-            scores = self.gram.tiles.scores(rows, support, coefs[output, support])
-            out[output, rows], errors[output, rows] = scores
-        if self._uses_long(wanted, coefs):
-            kept, doubts = self.kept
-            out[:, count:], errors[:, count:] = _long_sums(coefs, kept, doubts)
-            doubts = doubts + SUM_ROUNDINGS * EPSILON * np.abs(kept)
-            out[:, :count] += coefs[:, count:] @ kept[:, :count]
-            errors[:, :count] += np.abs(coefs[:, count:]) @ doubts[:, :count]
-
-    def _uses_long(self, wanted: Any, coefs: Matrix) -> bool:
-        count = self.gram.size
-        return bool(coefs[:, count:].any() or (wanted[:, count:].any() and coefs.any()))
 
 
 class FunctionalTiles(Tiles):
@@ -116,7 +25,7 @@ class FunctionalTiles(Tiles):
         self.spaces: list[Space] = []
         blocks = []
         for gram in {id(gram): gram for gram, _ in parts}.values():
-            short, long = _split([A for owner, A in parts if owner is gram], gram)
+            short, long = split_long([A for owner, A in parts if owner is gram], gram)
             start = self.spaces[-1].span.stop if self.spaces else 0
             self.spaces.append(Space(gram, long, len(short), start))
             blocks += short
@@ -228,7 +137,7 @@ class FunctionalTiles(Tiles):
         wanted, values = np.zeros(self._width, bool), np.zeros((3, self._width))
         _mark(A, rows, wanted)
         for space in self.spaces:
-            for output, points, support in _each_output(space.of(wanted), space.of(weights)):
+            for output, points, support in each_output(space.of(wanted), space.of(weights)):
                 gram, at = space.gram, space.span.start + output * space.size
                 table = gram.precise_scores(points, support, weights[at + support])
                 if (rounded := support[lost[at + support] != 0]).size:
@@ -274,69 +183,8 @@ class FunctionalTiles(Tiles):
         return points[:count], (starts, outputs, places, values)
 
 
-def _split(matrices: list[Any], gram: Gram) -> tuple[list[Any], Any]:
-    """Each output's functionals with the long ones made single points; and the distinct long ones.
-
-    A bound on an absolute value gives a functional and its negative, which share a column.
-    """
-    distinct: dict[bytes, int] = {}
-    long, entries = [sparse.csr_array((0, gram.size))], []
-    for A in matrices:
-        found = []
-        for row in np.flatnonzero(np.diff(A.indptr) > LONG)[: MOST_KEPT_VALUES // gram.size]:
-            at = slice(A.indptr[row], A.indptr[row + 1])
-            sign = -1.0 if A.data[at.start] < 0 else 1.0
-            values, points = sign * A.data[at], A.indices[at]
-            key = values.tobytes() + points.tobytes()
-            if key not in distinct:
-                distinct[key] = len(distinct)
-                long.append(sparse.csr_array((values, points, [0, len(points)]), (1, gram.size)))
-            found.append((sign, row, distinct[key]))
-        entries.append(np.array(found).reshape(-1, 3).T)
-    short = []
-    for A, (signs, rows, columns) in zip(matrices, entries, strict=True):
-        if len(distinct):
-            rows, is_short = rows.astype(np.intp), np.ones(A.shape[0])
-            is_short[rows] = 0
-            links = sparse.csr_array(
-                (signs, (rows, columns.astype(np.intp))), (A.shape[0], len(distinct))
-            )
-            A = sparse.hstack([sparse.diags_array(is_short) @ A, links], format="csr")
-        short.append(A)
-    return short, sparse.vstack(long, format="csr")
-
-
-def _long_sums(coefs: Matrix, values: Matrix, errors: Matrix) -> tuple[Matrix, Matrix]:
-    """coefs @ valuesᵀ, and its allowance given those of the values."""
-    if len(values) > FEW_COLUMNS:
-        sums, errors = coefs @ values.T, errors + SUM_ROUNDINGS * EPSILON * np.abs(values)
-    else:
-        sums = np.array([[dot(row, other) for other in values] for row in coefs])
-    # Over many terms the errors mostly cancel; a quarter covers those that go together.
-    worst, independent = np.abs(coefs) @ errors.T, np.sqrt(coefs**2 @ errors.T**2)
-    return sums, np.minimum(worst, worst / 4 + independent) + EPSILON * np.abs(sums)
-
-
 def _widened(A: Any, width: int) -> Any:
     return sparse.csr_array((A.data, A.indices, A.indptr), (A.shape[0], width))
-
-
-def _each_output(wanted: Any, coefs: Matrix) -> Iterator[tuple[int, Indices, Indices]]:
-    for output in range(len(coefs)):
-        rows, support = np.flatnonzero(wanted[output]), np.flatnonzero(coefs[output] != 0)
-        if len(rows) and len(support):
-            yield output, rows, support
-
-
-def _shared_product(tiles: Tiles, rows: Indices, columns: Indices, coefs: Any) -> Matrix:
-    """coefs @ K[columns, rows], for several rows of coefs."""
-    out, K = np.zeros((len(coefs), len(rows))), aligned(TILE, STRIP, coefs.dtype)
-    for inner in tiles_of(len(columns)):
-        for at in range(0, len(rows), STRIP):
-            left, right = columns[inner], rows[at : at + STRIP]
-            tiles.fill(K, left, right)
-            out[:, at : at + STRIP] += coefs[:, inner] @ K[: len(left), : len(right)]
-    return out
 
 
 def _times(A: Rows, rows: Indices, values: Vector) -> Vector:
