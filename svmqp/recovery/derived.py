@@ -13,23 +13,21 @@ from svmqp.builders.expressions import contains
 from svmqp.certificate import DEFAULT_TOL, Certificate
 from svmqp.certificate.record import RESIDUAL_TOL
 from svmqp.certificate.scores import score_rows
-from svmqp.derivation import Function, Point, certificate_of, is_contradiction, is_descent
+from svmqp.derivation import Function, Point, certificate_of
 from svmqp.engine import Clock, minimize
-from svmqp.errors import InfeasibleError, InputError, NoDualError, UnboundedError
+from svmqp.errors import InfeasibleError, InputError, UnboundedError
 from svmqp.numerics.threads import serial_blas
 from svmqp.phrases import Phrase
 from svmqp.qp import Candidate
 from svmqp.recovery.completion import Completion
 from svmqp.recovery.exact import finished, refuse_blank_extension
-from svmqp.recovery.functions import Output, solution_of
-from svmqp.recovery.inexact import ALPHA_ACCURACY, CANCELLATION
+from svmqp.recovery.functions import Output, factor_giving, solution_of
 from svmqp.recovery.shared_prices import optimum
+from svmqp.recovery.witnesses import infeasible, unbounded
 from svmqp.results import Solution
 from svmqp.svms import Noun
 from svmqp.trace import Stop
 
-# A witness's entry under this share of its largest is rounding, and names nothing.
-NEGLIGIBLE = 1e-9
 # Finding the best b for w = 0 may go this far past the time limit.
 BLANK_SECONDS = 1.0
 
@@ -49,9 +47,9 @@ def derived_solution(
             point, certificate, trace = optimum(derivation.dual, start, tol, clock)
     except InfeasibleError as error:
         refuse_if_not_separable(derivation.primal, clock)
-        raise _infeasible(derivation, error.witness) from None
+        raise infeasible(derivation, error.witness) from None
     except UnboundedError as error:
-        raise _unbounded(derivation, error.witness) from None
+        raise unbounded(derivation, error.witness) from None
     solution = as_derived_solution(noun, derivation, point, certificate, solver, form)
     refuse_blank_extension(noun.base, solution)
     if solution.certificate.optimal:
@@ -146,61 +144,5 @@ def _output(derivation: Derivation, function: Function, point: Point, prices: Ve
     scores = scores or score_rows(gram, point.x[function.weights], None)
     if scores.expansion is not None:
         return Output(scores, scores.expansion)
-    # The prices give w, or a multiple of it, unless a term acts on its entries.
-    coefs = prices[function.values]
-    w: Any = score_rows(gram, None, coefs).w
-    share = float(w @ scores.w / (w @ w)) if w.any() else 1.0
-    rounding = CANCELLATION * (np.abs(coefs) @ gram.lengths)
-    for factor in (1 / (derivation.program.squares[function.weights[0]] or 1.0), share):
-        if np.linalg.norm(factor * w - scores.w) <= ALPHA_ACCURACY * np.linalg.norm(w) + rounding:
-            return Output(scores, coefs * factor)
-    return Output(scores, np.where(coefs, np.nan, 0.0))
-
-
-def _infeasible(derivation: Derivation, ray: Vector) -> Exception:
-    whole = derivation.dual.multipliers(ray, is_direction=True)
-    whole /= np.abs(whole).max()
-    trials = (np.where(np.abs(whole) > noise, whole, 0.0) for noise in (NEGLIGIBLE, EPSILON))
-    weights = next((each for each in trials if is_contradiction(derivation.program, each)), None)
-    if weights is None:
-        return _unconfirmed("infeasible")
-    witness = _significant(derivation.named(weights, with_bounds=True))
-    return InfeasibleError(
-        f"No model meets the constraint{'s' * (len(witness) > 1)} {_listed(witness)}.",
-        "Loosen one, or give it a slack with a cost.",
-        "This error's witness has the weights with which they add up to a contradiction.",
-        witness=witness,
-    )
-
-
-def _unbounded(derivation: Derivation, offsets: Vector) -> Exception:
-    direction = derivation.dual.direction(offsets)
-    if not is_descent(derivation.program, direction):
-        return _unconfirmed("unbounded")
-    witness = _significant(derivation.variables(direction / np.abs(direction).max()))
-    constraints = _listed(derivation.constraints)
-    return UnboundedError(
-        f"The objective has no minimum: it falls for ever as {_listed(witness)} move"
-        f"{'s' * (len(witness) == 1)}"
-        + f", which {constraints} do not stop" * bool(constraints)
-        + ".",
-        "Bound them, or raise their cost.",
-        "This error's witness has the direction.",
-        witness=witness,
-    )
-
-
-def _unconfirmed(claim: str) -> NoDualError:
-    return NoDualError(
-        f"The derived dual suggests that the problem is {claim}, but its witness does not hold.",
-        "Rescale the terms, so that their numbers are of a like size.",
-    )
-
-
-def _significant(witness: dict[str, Any]) -> dict[str, Any]:
-    return {name: part for name, part in witness.items() if np.abs(part).max() > NEGLIGIBLE}
-
-
-def _listed(names: Any) -> str:
-    *first, last = [repr(name) for name in names] or [""]
-    return f"{', '.join(first)} and {last}" if first else last
+    coefs = prices[function.values] / (derivation.program.squares[function.weights[0]] or 1.0)
+    return Output(scores, np.where(coefs, coefs * factor_giving(gram, coefs, scores.w), 0.0))

@@ -8,9 +8,16 @@ import numpy as np
 
 from svmqp.arrays import Points, Vector
 from svmqp.certificate import Certificate, Scores
+from svmqp.certificate.scores import score_rows
+from svmqp.kernels.gram import Gram
 from svmqp.numerics.rows import take
 from svmqp.results import Solution
 from svmqp.svms import Answer, Noun
+
+# With explicit features α only describes w, and must give it to within this share.
+ALPHA_ACCURACY = 1e-4
+# Below this share of Σ|α|‖φ(x)‖, w is what a backend leaves of terms that cancel.
+CANCELLATION = 1e-8
 
 
 class Output(NamedTuple):
@@ -19,6 +26,28 @@ class Output(NamedTuple):
     scores: Scores
     #: Each point's coefficient in w; NaN on the support where w is not their sum alone.
     coefs: Vector
+
+
+def combined(gram: Gram, coefs: Vector) -> Any:
+    """Σ coefs φ(x), for explicit features."""
+    return score_rows(gram, None, coefs).w if gram.features is None else coefs @ gram.features
+
+
+def is_near(gram: Gram, coefs: Vector, sum_: Vector, w: Any, accuracy: float) -> bool:
+    """Whether `sum_`, which these coefficients give, is w."""
+    miss = np.linalg.norm(sum_ - w) - accuracy * np.linalg.norm(w)
+    return bool(miss <= 0 or miss <= CANCELLATION * (np.abs(coefs) @ gram.lengths))
+
+
+def factor_giving(gram: Gram, prices: Vector, w: Any) -> float:
+    """The multiple of the points' prices that gives an explicit w, or else NaN.
+
+    It is 1 unless a term acts on w itself, and one on ‖w‖ only rescales them.
+    """
+    v = combined(gram, prices)
+    factors = 1.0, float(v @ w / (v @ v or 1.0))
+    giving = (at for at in factors if is_near(gram, at * prices, at * v, w, ALPHA_ACCURACY))
+    return next(giving, math.nan)
 
 
 def solution_of(

@@ -15,17 +15,13 @@ from svmqp.certificate.residuals import residual_certificate
 from svmqp.certificate.scores import score_rows
 from svmqp.kernels.gram import Gram
 from svmqp.qp import Candidate
-from svmqp.recovery.functions import Output, solution_of
+from svmqp.recovery.functions import Output, combined, factor_giving, is_near, solution_of
 from svmqp.results import Solution
 
 # Shares of the largest α, of which the greatest that leaves the model as it is counts as noise.
 NOISE_LEVELS = (*np.logspace(-3, -12, 10), 0.0)
-# With explicit features α only describes w, and must give it to within this share.
-ALPHA_ACCURACY = 1e-4
-# And dropping its noise may move that sum by this share.
+# With explicit features, dropping α's noise may move the w that it gives by this share.
 PRUNING_ACCURACY = 1e-6
-# Below this share of Σ|α|‖φ(x)‖, w is what a backend leaves of terms that cancel.
-CANCELLATION = 1e-8
 
 
 def custom_solution(
@@ -97,10 +93,7 @@ def _primal_outputs(
 
 
 def _multiples(gram: Gram, output: Output) -> list[Vector]:
-    """The points' prices, if they are known, and the multiple of them that is nearest to w.
-
-    The prices give w unless a term acts on w itself. One on ‖w‖ only rescales them.
-    """
+    """The points' prices, if they are known, and the multiple of them that is nearest to w."""
     if not np.isfinite(prices := output.coefs).all():
         return []
     square = score_rows(gram, None, prices).squared_norm
@@ -119,22 +112,11 @@ def _as_model(gram: Gram, output: Output, levels: Sequence[float], allowed: floa
 
 def _describing_w(gram: Gram, output: Output, levels: Sequence[float]) -> Vector:
     """The coefficients that give an explicit w; where none do, NaN on the rows with a price."""
-    if not (multiples := _multiples(gram, output)):
+    if not np.isfinite(prices := output.coefs).all():
         return np.full(gram.size, np.nan)
-
-    def combined(coefs: Vector) -> Any:
-        return score_rows(gram, None, coefs).w
-
-    def gives(coefs: Vector, w: Any, accuracy: float) -> bool:
-        allowed = accuracy * np.linalg.norm(w) + CANCELLATION * (np.abs(coefs) @ gram.lengths)
-        return bool(np.linalg.norm(combined(coefs) - w) <= allowed)
-
-    whole = combined(multiples[0])
-    level = next(at for at in levels if gives(_pruned(multiples[0], at), whole, PRUNING_ACCURACY))
-    for prices in multiples:
-        if gives(prices, output.scores.w, ALPHA_ACCURACY):
-            return _pruned(prices, level)
-    return np.where(_pruned(multiples[0], level), np.nan, 0.0)
+    whole, trials = combined(gram, prices), (_pruned(prices, at) for at in levels)
+    kept = next(c for c in trials if is_near(gram, c, combined(gram, c), whole, PRUNING_ACCURACY))
+    return np.where(kept, kept * factor_giving(gram, prices, output.scores.w), 0.0)
 
 
 def _pruned(coefs: Vector, level: float) -> Vector:
