@@ -161,18 +161,21 @@ class _KernelClassifier(Classifier, KernelEstimator):
     def _calibrated(self, fit: Fit, X: Points, started: float) -> Any:
         from svmqp.estimators.calibration import fitted_sigmoids, held_out_rows
 
-        data, time_limit = fit.problem, self.time_limit
+        data, time_limit, latest = fit.problem, self.time_limit, fit
         rows, scores = np.flatnonzero(data.weights), fit.decision_function(X)
         classes = np.unique(data.y[rows], return_inverse=True)[1]
         for test in (rows[fold] for fold in held_out_rows(classes)):
+            if latest.status == "user_limit":  # It has warned, and the rest would stop too.
+                break
             weights = data.sample_weight.copy()
             weights[test] = 0.0
             if self.time_limit is not None:
                 time_limit = max(self.time_limit - (time.monotonic() - started), 0.0)
             # A ν that suits all the rows may not suit a fold, which then keeps the fit's scores.
             with suppress(InputError):
-                fold = self._solved(self._describe(X, data.y, weights), time_limit)
-                scores[test] = fold.decision_function(take(X, test))
+                latest = self._solved(self._describe(X, data.y, weights), time_limit)
+                if latest.status != "user_limit":
+                    scores[test] = latest.decision_function(take(X, test))
         return fitted_sigmoids(scores[rows], classes, data.sample_weight[rows])
 
     def _shared_settings(self, X: Points, y: Any, weights: Vector) -> dict[str, Any]:

@@ -28,8 +28,9 @@ def test_max_iter_stops_the_fit_and_its_bounds_hold(model):
 
 
 def test_the_time_limit():
-    with pytest.warns(ConvergenceWarning, match="Raise time_limit"):
-        model = SVC(time_limit=0).fit(X, y)
+    with pytest.warns(ConvergenceWarning, match="Raise time_limit") as caught:
+        model = SVC(time_limit=0, probability=True).fit(X, y)
+    assert len(caught) == 1
     assert model.fit_status_ == 1
     assert model.predict(X).shape == y.shape
 
