@@ -117,6 +117,17 @@ def capable(problem: SVMProblem) -> list[str]:
     return [name for name in installed() if name not in useless and takes(problem, name)]
 
 
+def for_integers(problem: SVMProblem) -> str:
+    """An installed backend that can take this problem. ECOS_BB's branching is the least sure."""
+    if not (names := sorted(capable(problem), key=lambda name: name == "ECOS_BB")):
+        raise BackendFailure(
+            "No installed backend takes these terms together with integer variables.",
+            "Install SCIP, with pip install pyscipopt.",
+            status="unsupported",
+        )
+    return names[0]
+
+
 def run(
     problem: SVMProblem,
     solver: str,

@@ -102,7 +102,7 @@ def conic_answer(problem: Any, compiled: Any, solver: Any, answer: Any) -> Conic
         x=np.array(next(iter(answer.primal_vars.values())), dtype=np.float64).ravel()[: len(c)],
         cones=None if None in cones else [cone for cone in cones if cone is not None],
         objective=sign * float(problem.value) - float(constant),
-        violation=max(map(_violation, problem.constraints), default=0.0),
+        violation=max(map(violation, problem.constraints), default=0.0),
     )
 
 
@@ -134,7 +134,7 @@ def _bound(values: Any, default: float, size: int) -> Any:
     return np.full(size, default) if values is None else np.array(values, dtype=np.float64)
 
 
-def _violation(constraint: Any) -> float:
+def violation(constraint: Any) -> float:
     """Relative to the constraint's two sides, or to 1, the unit of f."""
     size = max(float(np.abs(dense(side.value)).max()) for side in constraint.args)
     return float(np.max(constraint.violation())) / max(size, 1.0)

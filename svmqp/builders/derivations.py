@@ -8,7 +8,7 @@ import numpy as np
 from cvxpy.constraints import Equality
 from scipy import sparse
 
-from svmqp.arrays import Indices, Vector
+from svmqp.arrays import Indices, Interval, Vector
 from svmqp.builders.cvxpy_internals import CompiledQP, compiled_qp
 from svmqp.builders.expressions import (
     moved,
@@ -22,7 +22,7 @@ from svmqp.builders.primals import primal_for_derivation
 from svmqp.builders.problem import SVMProblem, by_name
 from svmqp.builders.spaces import Chart
 from svmqp.builders.user_terms import brief
-from svmqp.derivation import DerivedDual, Evaluation, Function, Program
+from svmqp.derivation import DerivedDual, Evaluation, Function, Point, Program
 from svmqp.errors import NoDualError
 from svmqp.kernels.gram import Gram
 from svmqp.numerics.rows import dense
@@ -99,6 +99,12 @@ class Derivation:
             self._values(x).get(part.id, np.zeros(part.shape)) if part.variables() else part.value
         )
         return value if part.ndim else float(value)
+
+    def room(self, point: Point) -> Interval:
+        """How far a single b can fall and rise."""
+        b = self._parts["b"]
+        columns = self._qp.columns.get(b.id, ()) if b.variables() and not b.ndim else ()
+        return point.room.get(columns[0], (0.0, 0.0)) if len(columns) else (0.0, 0.0)
 
     def named(self, multipliers: Vector, with_bounds: bool = False) -> dict[str, Any]:
         """Each constraint's multiplier, with CVXPY's sign."""

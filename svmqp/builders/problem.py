@@ -9,7 +9,8 @@ from typing import Any, Self
 import cvxpy as cp
 import numpy as np
 
-from svmqp.builders.cvxpy_internals import cone_program, conic_answer, first_inversion
+from svmqp.builders.cvxpy_internals import cone_program, conic_answer, first_inversion, violation
+from svmqp.builders.expressions import value_at
 from svmqp.builders.formulation import Formulation, Outcome
 from svmqp.builders.user_terms import as_constraint, as_cost
 from svmqp.errors import InputError
@@ -150,6 +151,18 @@ def stated(problem: Any) -> Formulation:
             Phrase("Start from {primal}(svm) or {dual}(svm), and add terms with its extend()."),
         )
     return problem.formulation
+
+
+def violations(problem: SVMProblem, divisor: float) -> dict[str, float]:
+    """Each constraint's, with the last solve's variables divided by a number."""
+    assert problem.outcome is not None
+    ids = sorted(variable.id for variable in problem.variables())
+    found = zip(ids, problem.outcome.variables.values(), strict=True)
+    values = {at: value / divisor for at, value in found} | dict(problem.outcome.parameters)
+    return {
+        name: violation(own.copy([cp.Constant(value_at(side, values)) for side in own.args]))
+        for name, own in problem.named_constraints.items()
+    }
 
 
 def _replaced(old: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:

@@ -4,13 +4,14 @@ Each row of the program gets a multiplier. An unknown with a square in the cost 
 if it is in one row, and otherwise a feature. Any other gives an equality, or is presolved.
 """
 
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
-from svmqp.arrays import Indices, Mask, Matrix, Vector
+from svmqp.arrays import EPSILON, Indices, Interval, Mask, Matrix, Vector
 from svmqp.certificate import Assessment, Scores
 from svmqp.certificate.scores import score_parts, score_rows
 from svmqp.derivation.presolve import Dual, Presolved
@@ -33,6 +34,8 @@ class Point(NamedTuple):
     multipliers: Vector
     #: For each function, its w or its expansion, and its values.
     scores: list[Scores]
+    #: By its place in x, how far an intercept can fall and rise with the multipliers still its own.
+    room: Mapping[int, Interval] = {}
 
 
 class _Part(NamedTuple):
@@ -85,7 +88,7 @@ class DerivedDual:
             slopes = self.qp.best_response(dual.target - dual.G @ x)
             x[ridged] += np.where(self.qp.ridge > 0, slopes, 0.0) @ self._m / squares
         self.presolved.fill(x)
-        return Point(x, self.multipliers(candidate.beta), scores)
+        return Point(x, self.multipliers(candidate.beta), scores, self._room(result))
 
     def direction(self, offsets: Vector) -> Vector:
         """The program's direction for one in the QP's offsets."""
@@ -115,6 +118,19 @@ class DerivedDual:
         """The matrix that takes β to the coefficient of each of a function's points in its w."""
         part = self._parts[function]
         return part.A[:, : self.program.functions[function].gram.size].T / part.root
+
+    def _room(self, result: Assessment) -> dict[int, Interval]:
+        """A ratio test: the gradient may not come to push a variable the way that it can move."""
+        qp, beta, room = self.qp, result.candidate.beta, {}
+        for at in np.flatnonzero(self.program.is_intercept[self._offsets]):
+            coefs = qp.equalities @ np.eye(1, len(self._offsets), at)[0]
+            is_moved = np.abs(coefs) > 4 * EPSILON * qp.equality_scales[at]
+            if not (is_moved & qp.free(beta)).any():
+                ends = (qp.ridge * beta - result.residuals) / np.where(is_moved, coefs, 1.0)
+                ways = np.sign(coefs) * is_moved * (1.0 * (beta < qp.upper) - (beta > qp.lower))
+                low, high = ends[ways < 0].max(initial=-np.inf), ends[ways > 0].min(initial=np.inf)
+                room[int(self._offsets[at])] = min(float(low), 0.0), max(float(high), 0.0)
+        return room
 
     def _gram(self) -> tuple[Gram, Indices]:
         parts, features = self._parts, self._F.tocsr() if len(self._features) else None

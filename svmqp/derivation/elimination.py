@@ -147,7 +147,7 @@ def _room(G: Rows, kept: Indices, places: Indices, pivots: Indices) -> int:
     for v in kept:
         for k in range(G.starts[v], G.starts[v + 1]):
             e = places[G.columns[k]]
-            room += 1 if e < 0 else np.int64(G.starts[pivots[e] + 1] - G.starts[pivots[e]]) - 1
+            room += 1 if e < 0 else int(G.starts[pivots[e] + 1] - G.starts[pivots[e]]) - 1
     return room
 
 

@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import NoReturn
 
 import numpy as np
@@ -10,26 +11,37 @@ from svmqp.builders.backends import BackendFailure, out_of_time, remedies
 from svmqp.builders.derivations import Derivation
 from svmqp.builders.derived_duals import DerivedForm
 from svmqp.builders.formulation import Formulation, Outcome
-from svmqp.builders.problem import SVMProblem, stated
+from svmqp.builders.primal_form import Primal
+from svmqp.builders.problem import SVMProblem, stated, violations
 from svmqp.certificate import DEFAULT_TOL, certify, score
 from svmqp.certificate.conjugates import conjugate_certify, nearest_qp
 from svmqp.certificate.record import RESIDUAL_TOL
 from svmqp.engine import Clock
-from svmqp.errors import InputError, NoDualError, NotConvexError
+from svmqp.errors import InputError, NoDualError, NotConvexError, SvmqpError
 from svmqp.inputs import LARGEST_VALUE
 from svmqp.phrases import Phrase
 from svmqp.qp import Candidate
 from svmqp.recovery.derived import as_derived_solution, derived_solution, refuse_if_not_separable
 from svmqp.recovery.exact import as_solution, exact_solution
-from svmqp.recovery.inexact import NOISE_LEVELS, custom_solution
+from svmqp.recovery.inexact import NOISE_LEVELS, custom_solutions
 from svmqp.recovery.primal import as_primal_solution, primal_solution
+from svmqp.recovery.rescaling import refuse_if_rescaling_breaks
 from svmqp.results import Solution
 from svmqp.svms import SVM, SoftMargin
 from svmqp.trace import Trace
 
 
-def recovered(problem: SVMProblem, polish: bool, tol: float | None, clock: Clock) -> Solution:
-    """The last solve of this problem, certified, and polished if that is wanted and possible."""
+def recovered(
+    problem: SVMProblem,
+    polish: bool,
+    tol: float | None,
+    clock: Clock,
+    obstacle: SvmqpError | None = None,
+) -> Solution:
+    """The last solve of this problem, certified, and polished if that is wanted and possible.
+
+    `obstacle` says why it has no dual QP, if that is already known.
+    """
     formulation, outcome = stated(problem), problem.outcome
     if outcome is None:
         raise InputError(
@@ -38,19 +50,29 @@ def recovered(problem: SVMProblem, polish: bool, tol: float | None, clock: Clock
             Phrase("Or use svmqp.{solve}(svm)."),
         )
     started, candidate = clock.elapsed, _candidate(problem, outcome, clock)
-    own = _judged(formulation, outcome, candidate, tol)
+    if formulation.is_custom:
+        at_levels = custom_solutions(formulation, outcome, candidate, tol or RESIDUAL_TOL)
+    own = at_levels(()) if formulation.is_custom else _judged(formulation, outcome, candidate, tol)
     own = replace(own, trace=Trace((outcome.solver,), None, _ending(outcome)))
     seconds = problem.build_seconds + problem.solve_seconds
     objective = float(outcome.value) / formulation.scale
     raw = replace(own, objective=objective, status=outcome.status, seconds=seconds)
 
-    if formulation.is_custom:
-        levels = NOISE_LEVELS if polish else (0.0,)
-        own = custom_solution(formulation, outcome, candidate, tol or RESIDUAL_TOL, levels)
-        own = replace(own, trace=raw.trace)
-    if polish:
-        own = _polished(problem, outcome, candidate, own, tol or DEFAULT_TOL, clock)
-    else:
+    if polish and obstacle is None:
+        try:
+            own = _polished(problem, outcome, candidate, own, tol or DEFAULT_TOL, clock)
+        except (NoDualError, NotConvexError) as error:
+            if not formulation.is_custom:
+                raise
+            obstacle = error
+    if own.answer is raw.answer and formulation.is_custom:
+        stopped = own.trace.stopped + (f". {obstacle.cause}" if obstacle and polish else "")
+        trace = replace(own.trace, stopped=stopped)
+        own = replace(at_levels(NOISE_LEVELS if polish else (0.0,)), trace=trace)
+        if isinstance(formulation, Primal):
+            unit = own.svm.unit(own.level)
+            refuse_if_rescaling_breaks(formulation, unit, partial(violations, problem))
+    if not polish:
         own = replace(own, objective=objective)
     if clock.expired and outcome.status != "optimal" and not own.certificate.optimal:
         own = replace(own, status="user_limit")
@@ -72,8 +94,6 @@ def _judged(
     formulation: Formulation, outcome: Outcome, candidate: Candidate, tol: float | None
 ) -> Solution:
     """The backend's own numbers, with the strongest certificate that they have by themselves."""
-    if formulation.is_custom:
-        return custom_solution(formulation, outcome, candidate, tol or RESIDUAL_TOL)
     noun, tol, solver = formulation.solved(outcome), tol or DEFAULT_TOL, outcome.solver
     with np.errstate(over="ignore", invalid="ignore"):
         if isinstance(formulation, DerivedForm):
@@ -101,18 +121,14 @@ def _polished(
     if not formulation.is_custom:
         assert isinstance(noun, SoftMargin)
         return primal_solution(noun, start, tol, clock, own.solver)
-    try:
-        if formulation.form == "dual":
-            raise NoDualError("Terms that are added to a dual have no primal to bound them.")
-        derivation = Derivation(problem, outcome.parameters)
-        cones = (outcome.conic and outcome.conic.cones) or []
-        inequalities = [np.empty(0), *(cone.y for cone in cones if cone.kind == "nonnegative")]
-        multipliers = derivation.unnamed(own.multipliers, np.concatenate(inequalities))
-        start = derivation.dual.start(multipliers)
-        exact = derived_solution(noun, derivation, start, tol, clock, own.solver, own.form)
-    except (NoDualError, NotConvexError) as error:
-        stopped = f"{own.trace.stopped}. {error.cause}"
-        return replace(own, trace=replace(own.trace, stopped=stopped))
+    if formulation.form == "dual":
+        raise NoDualError("Terms that are added to a dual have no primal to bound them.")
+    derivation = Derivation(problem, outcome.parameters)
+    cones = (outcome.conic and outcome.conic.cones) or []
+    inequalities = [np.empty(0), *(cone.y for cone in cones if cone.kind == "nonnegative")]
+    multipliers = derivation.unnamed(own.multipliers, np.concatenate(inequalities))
+    start = derivation.dual.start(multipliers)
+    exact = derived_solution(noun, derivation, start, tol, clock, own.solver, own.form)
     # The backend's residuals are the weaker evidence, but they stand where the finish fails.
     return own if own.certificate.optimal and not exact.certificate.optimal else exact
 

@@ -8,21 +8,20 @@ from typing import Any
 import numpy as np
 
 from svmqp.arrays import EPSILON, Vector
-from svmqp.builders.derivations import Derivation
-from svmqp.builders.expressions import contains
-from svmqp.certificate import DEFAULT_TOL, Certificate
-from svmqp.certificate.record import RESIDUAL_TOL
+from svmqp.builders.derivations import Derivation, derive
+from svmqp.certificate import DEFAULT_TOL, Certificate, relative_gap
 from svmqp.certificate.scores import score_rows
 from svmqp.derivation import Function, Point, certificate_of
 from svmqp.engine import Clock, minimize
-from svmqp.errors import InfeasibleError, InputError, UnboundedError
+from svmqp.errors import InfeasibleError, UnboundedError
 from svmqp.numerics.threads import serial_blas
-from svmqp.phrases import Phrase
 from svmqp.qp import Candidate
 from svmqp.recovery.completion import Completion
 from svmqp.recovery.exact import finished, refuse_blank_extension
 from svmqp.recovery.functions import Output, factor_giving, solution_of
+from svmqp.recovery.rescaling import refuse_if_rescaling_breaks
 from svmqp.recovery.shared_prices import optimum
+from svmqp.recovery.spheres import far_centre, solved_about
 from svmqp.recovery.witnesses import infeasible, unbounded
 from svmqp.results import Solution
 from svmqp.svms import Noun
@@ -42,6 +41,12 @@ def derived_solution(
     form: str = "dual",
 ) -> Solution:
     """Run the engine. Started from a backend's answer, this is polishing."""
+    if (centre := far_centre(noun)) is not None:
+        return solved_about(
+            centre,
+            noun,
+            lambda near: derived_solution(near, derive(near), start, tol, clock, solver, form),
+        )
     try:
         with serial_blas():
             point, certificate, trace = optimum(derivation.dual, start, tol, clock)
@@ -53,7 +58,11 @@ def derived_solution(
     solution = as_derived_solution(noun, derivation, point, certificate, solver, form)
     refuse_blank_extension(noun.base, solution)
     if solution.certificate.optimal:
-        _refuse_if_rescaling_breaks(derivation, point, noun.unit(solution.level))
+        refuse_if_rescaling_breaks(
+            derivation.primal,
+            noun.unit(solution.level),
+            lambda unit: derivation.evaluation(point.x / unit, point.multipliers).violations,
+        )
     else:
         unknown = replace(certificate, stationarity=1.0, complementarity=math.inf)
         blank = as_derived_solution(
@@ -74,6 +83,9 @@ def as_derived_solution(
     x, multipliers = point.x, point.multipliers
     stated = derivation.evaluation(x, multipliers)
     certificate = certificate_of(derivation.program, point, stated, engine)
+    if noun.is_sphere and np.ptp(noun.gram.first_copy[noun.gram.present]):
+        # No sphere round distinct points is of size 0, however its terms cancel.
+        certificate = replace(certificate, gap=relative_gap(certificate.primal, certificate.dual))
     prices, b = derivation.prices(x, multipliers), derivation.part("b", x)
     outputs = [_output(derivation, function, point, prices) for function in derivation.outputs]
     noise = certificate.complementarity + max(each.scores.error.max() for each in outputs)
@@ -87,6 +99,7 @@ def as_derived_solution(
         derivation.part(derivation.primal.level, x),
         certificate,
         row_multipliers=multipliers,
+        b_room=derivation.room(point) if certificate.optimal else (0.0, 0.0),
         score_error=2 * (noise + 8 * EPSILON * size) if is_sharp else 0.0,
         objective=stated.objective,
         solver=solver,
@@ -108,23 +121,6 @@ def refuse_if_not_separable(formulation: Any, clock: Clock) -> None:
     qp = formulation.svm.base.qp
     if qp is not None and qp.is_hard and formulation.is_intact:
         minimize(qp, None, DEFAULT_TOL, clock)
-
-
-def _refuse_if_rescaling_breaks(derivation: Derivation, point: Point, unit: float) -> None:
-    """A noun may divide its answer by its level, which must leave the added constraints true."""
-    if unit == 1:
-        return
-    primal = derivation.primal
-    violations = derivation.evaluation(point.x / unit, point.multipliers).violations
-    for name, constraint in primal.constraints.items():
-        is_broken = violations.get(name, 0.0) > RESIDUAL_TOL
-        if is_broken and not contains(constraint, primal.parts[str(primal.level)]):
-            raise InputError(
-                f"{primal.svm.kind.__name__} divides f by {primal.level} = {unit:.3g} after the "
-                f"solve, and the model would then break the constraint {name!r}.",
-                f"Write its limit as a multiple of p.{primal.level}.",
-                Phrase("Or use {SoftMargin}."),
-            )
 
 
 def _blank(derivation: Derivation, point: Point) -> Point:

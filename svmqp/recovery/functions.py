@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from svmqp.arrays import Points, Vector
+from svmqp.arrays import Interval, Points, Vector
 from svmqp.certificate import Certificate, Scores
 from svmqp.certificate.scores import score_rows
 from svmqp.kernels.gram import Gram
@@ -60,6 +60,7 @@ def solution_of(
     *,
     row_multipliers: Vector | None = None,
     score_error: float = 0.0,
+    b_room: Interval = (0.0, 0.0),
     **fields: Any,
 ) -> Solution:
     """The numbers are on the primal's scale, which for `NuMargin` is ρ times the user's."""
@@ -88,7 +89,7 @@ def solution_of(
         scores=noun.f_from(joined(scores)[:count]),
         score_error=score_error * noun.norm_factor / unit,
         norm=norm,
-        b_interval=(b, b),
+        b_interval=(b + b_room[0] / unit, b + b_room[1] / unit),
         certificate=certificate,
         status=certificate.status,
         **fields,

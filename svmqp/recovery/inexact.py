@@ -1,6 +1,6 @@
 """Solutions of problems with a user's terms, where the backend's answer is the last word."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -24,17 +24,13 @@ NOISE_LEVELS = (*np.logspace(-3, -12, 10), 0.0)
 PRUNING_ACCURACY = 1e-6
 
 
-def custom_solution(
-    formulation: Formulation,
-    outcome: Outcome,
-    candidate: Candidate,
-    tol: float,
-    noise_levels: Sequence[float] = (),
-) -> Solution:
-    """The backend's own numbers. A primal's model is read from w alone.
+def custom_solutions(
+    formulation: Formulation, outcome: Outcome, candidate: Candidate, tol: float
+) -> Callable[[Sequence[float]], Solution]:
+    """The backend's own numbers, judged once. A primal's model is read from w alone.
 
-    With `noise_levels`, α is the one for which w = Σαyφ(x), with zeros up to the highest of them
-    that leaves the model as it is.
+    The result takes noise levels. With any, α is the one for which w = Σαyφ(x), with zeros up to
+    the highest of them that leaves the model as it is.
     """
     noun, scale, form = formulation.solved(outcome), formulation.scale, formulation.form
     svm, is_balanced, b = noun.base, True, candidate.offsets.mean(axis=0)
@@ -54,20 +50,18 @@ def custom_solution(
     certificate = replace(
         certificate, stationarity=max(certificate.stationarity, lost), rounding=lost
     )
-    if noise_levels:
-        sizes = [np.abs(each.scores.high - own).max() for each, own in zip(outputs, np.ravel(b))]  # noqa: B905
-        allowed = tol * max(*sizes, svm.unit(level))
-        is_model = form == "dual" or gram.feature_tiles is None
-        outputs = [
-            _as_model(gram, each, noise_levels, allowed)
-            if is_model
-            else Output(each.scores, _describing_w(gram, each, noise_levels))
-            for each in outputs
-        ]
-    return solution_of(
+    sizes = [np.abs(each.scores.high - own).max() for each, own in zip(outputs, np.ravel(b))]  # noqa: B905
+    allowed = tol * max(*sizes, svm.unit(level))
+
+    def pruned(output: Output, levels: Sequence[float]) -> Output:
+        if form == "dual" or gram.feature_tiles is None:
+            return _as_model(gram, output, levels, allowed)
+        return Output(output.scores, _describing_w(gram, output, levels))
+
+    return lambda levels: solution_of(
         noun,
         gram.X,
-        outputs,
+        [pruned(each, levels) for each in outputs] if levels else outputs,
         b,
         level,
         certificate,

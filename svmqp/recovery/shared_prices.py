@@ -74,7 +74,8 @@ def _searched(
         route = tuple(
             dict.fromkeys(("search on a shared multiplier", *first.route, *found.trace.route))
         )
-        found = found._replace(trace=Trace(route, first.start, found.trace.stopped))
+        trace = Trace(route, first.start, found.trace.stopped)
+        found = Found(found.point._replace(room={}), found.certificate, trace)
         slope = float(left.target[shared] - (row @ found.point.x)[0])
         if not slope or price == (upper if slope > 0 else lower) or clock.expired:
             return found
