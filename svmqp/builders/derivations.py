@@ -103,8 +103,9 @@ class Derivation:
     def room(self, point: Point) -> Interval:
         """How far a single b can fall and rise."""
         b = self._parts["b"]
-        columns = self._qp.columns.get(b.id, ()) if b.variables() and not b.ndim else ()
-        return point.room.get(columns[0], (0.0, 0.0)) if len(columns) else (0.0, 0.0)
+        if b.ndim or not b.variables() or b.id not in self._qp.columns:
+            return 0.0, 0.0
+        return point.room.get(self._qp.columns[b.id][0], (0.0, 0.0))
 
     def named(self, multipliers: Vector, with_bounds: bool = False) -> dict[str, Any]:
         """Each constraint's multiplier, with CVXPY's sign."""

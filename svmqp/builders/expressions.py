@@ -83,7 +83,7 @@ def with_norms_plain(term: Any, w: Any, nodes: dict[int, Any]) -> None:
 
 
 def value_at(expression: Any, values: dict[int, Any]) -> Any:
-    """With the variables and parameters at `values`, by their ids. Their own values are left alone."""
+    """With variables and parameters at `values`, by their ids. Their own values are left alone."""
     if isinstance(expression, cp.Variable | cp.Parameter) and expression.id in values:
         return values[expression.id]
     if not expression.args or not expression.size:

@@ -122,7 +122,7 @@ class DerivedDual:
     def _room(self, result: Assessment) -> dict[int, Interval]:
         """A ratio test: the gradient may not come to push a variable the way that it can move."""
         qp, beta, room = self.qp, result.candidate.beta, {}
-        for at in np.flatnonzero(self.program.is_intercept[self._offsets]):
+        for at in np.flatnonzero(self.program.is_intercept[self._offsets]).tolist():
             coefs = qp.equalities @ np.eye(1, len(self._offsets), at)[0]
             is_moved = np.abs(coefs) > 4 * EPSILON * qp.equality_scales[at]
             if not (is_moved & qp.free(beta)).any():

@@ -126,10 +126,9 @@ class Presolved:
             whole = np.zeros(len(base))
             whole[kept] = beta
             if ratios is not None:  # What the two sides have in common does nothing.
-                first, second = whole[variables[1:]]
-                whole[variables[1:]] = np.maximum(
-                    [first + second / ratios, second + first * ratios], 0
-                )
+                first, second = sides = whole[variables[1:]]
+                net = np.maximum([first + second / ratios, second + first * ratios], 0.0)
+                whole[variables[1:]] = np.where(ratios < 0, net, sides)
             whole[variables[0]] = 0.0 - (whole @ dual.G)[columns] / coefs[0]
             # Rounding must not take a multiplier past 0.
             beta = whole if is_direction else np.clip(whole + base, dual.lower, dual.upper)
@@ -223,8 +222,11 @@ def _opposites(dual: Dual) -> Reduction | None:
     totals = [-(signed[0] * end[slack] + constants) for end in (dual.lower, dual.upper)]
     gains = dual.target[sides] - dual.target[slack] / coefs[0] * coefs[1:]
     ratios = dual.opposition(columns, sides, gains)
-    fits = (dual.lengths[slack] == 1) & (np.minimum(*totals) <= 0) & (np.maximum(*totals) >= 0)
-    fits &= (ratios < 0) & (signed[2] > 0)
+    fits = (ratios < 0) & (signed[2] > 0) & (np.minimum(*totals) <= 0) & (np.maximum(*totals) >= 0)
+    # A slack that is in other terms too can go only if it has no limit, and then nothing is netted.
+    is_plain = dual.lengths[slack] == 1
+    fits &= is_plain | (np.isinf(np.maximum(*totals)) & (dual.lengths[slack] <= SHORT_ROW))
+    ratios[~is_plain] = np.nan
     upper, most = dual.upper.copy(), np.maximum(*totals)[fits] / signed[1:, fits]
     upper[sides[:, fits]] = np.minimum(upper[sides[:, fits]], most)
     return Reduction(found.where(fits), dual.lower, upper, ratios=ratios[fits])

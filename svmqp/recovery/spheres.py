@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -26,7 +27,7 @@ def far_centre(noun: Noun) -> Vector | None:
     return centre if centre @ centre > FAR * spread else None
 
 
-def solved_about(centre: Vector, svm: SVDD, solve: Callable[[SVDD], Solution]) -> Solution:
+def solved_about(centre: Vector, svm: Any, solve: Callable[[SVDD], Solution]) -> Solution:
     """The upper bound is taken again at w as float64 holds it so far out."""
     centres = sparse.csr_array(centre[None])[np.zeros(svm.n_samples, np.intp)]
     near = SVDD(svm.X - centres, svm.nu, sample_weight=svm.weights)
