@@ -47,6 +47,7 @@ from .estimators import (
     SVR as SVR,
     Estimator as Estimator,
     LinearSVC as LinearSVC,
+    LinearSVR as LinearSVR,
     NuSVC as NuSVC,
     NuSVR as NuSVR,
     OneClassSVM as OneClassSVM,

@@ -32,7 +32,7 @@ def true_gap(answer: Any, machine: Machine, data: Data) -> float | None:
             return _claim_gap(machine.noun(data), answer)
         case str():
             return None
-    trained = read_estimator(answer, data.X, data.y, None, {})
+    trained = read_estimator(getattr(answer, "best_estimator_", answer), data.X, data.y, None, {})
     machines = ((m, m.svm.base) for m in trained.problem.machines())
     return max(_claim_gap(svm, trained.claim_for(m.number, svm, m.rows)) for m, svm in machines)
 

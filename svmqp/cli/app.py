@@ -15,7 +15,7 @@ from typing import Annotated, Any
 import typer
 
 import svmqp
-from svmqp.cli import compare, fit, plot, predict, tune, verify
+from svmqp.cli import compare, export, fit, plot, predict, tune, verify
 from svmqp.cli.options import OPTIONS, Plugins
 from svmqp.cli.status import Status
 
@@ -64,7 +64,15 @@ app = typer.Typer(
     rich_markup_mode="rich",
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (compare.compare, fit.fit, predict.predict, verify.verify, tune.tune, plot.plot):
+for command in (
+    compare.compare,
+    fit.fit,
+    predict.predict,
+    export.export,
+    verify.verify,
+    tune.tune,
+    plot.plot,
+):
     app.command()(_flattened(command))
 
 

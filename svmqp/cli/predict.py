@@ -10,7 +10,7 @@ from svmqp.cli.status import Status
 
 
 def predict(
-    model_path: Annotated[str, argument("MODEL", "A file from fit -o, tune -o or save().")],
+    model_path: Annotated[str, argument("MODEL", "svmqp's, LIBSVM's or LIBLINEAR's.")],
     path: Data,
     *,
     label: Annotated[

@@ -10,9 +10,10 @@ from svmqp.cli.options import DataOptions, FormatOptions, SvmOptions, argument, 
 from svmqp.cli.status import Status
 
 _LIMITS = ("tol", "precision", "time_limit")
+_SETTINGS = ("C", "nu", "epsilon", "class_weight", "intercept_mode")
 # The options that each mode takes. A model file states its own kernel, and an answer its scheme.
 _MODES = {
-    "model": {*_LIMITS, *vars(DataOptions()), "C", "nu", "epsilon", "class_weight"},
+    "model": {*_LIMITS, *vars(DataOptions()), *_SETTINGS},
     "answer": {*_LIMITS, *vars(DataOptions()), *vars(SvmOptions())} - {"multi_class"},
     "write_suite": {"seed", "kernel"},
     "suite": {"answers", "tol", "precision"},
@@ -112,8 +113,8 @@ def _model_and_rows(model_path: str, path: str, data: DataOptions) -> tuple[Any,
     """The model, X as it takes it, the data file, and the classes."""
     from svmqp.cli import settings, terminal, training
     from svmqp.model.archive import is_model_file
-    from svmqp.model.datafile import read_for
-    from svmqp.verification.readers.model_text import ModelText
+    from svmqp.model.datafile import FILE_TASKS, read_for
+    from svmqp.model.exchange.importing import parsed_model
 
     if is_model_file(model_path):
         repeated = given(data).keys() - {"label", "weights", *vars(FormatOptions())}
@@ -128,9 +129,7 @@ def _model_and_rows(model_path: str, path: str, data: DataOptions) -> tuple[Any,
                 file, y=pairs, weights=weights if weights is None else weights[pairs].prod(1)
             )
         return model, file.X, file, None if model.classes is None else model.classes.tolist()
-    header = ModelText.read(model_path).header
-    task: Any = "regression" if "".join(header.get("svm_type", ())).endswith("svr") else None
-    task = "classification" if "label" in header else task or "unlabelled"
+    task = FILE_TASKS[parsed_model(model_path).task]
     rows = training.load(path, data, grid := settings.combinations({}), task)
     return model_path, rows.points(grid[0]), rows.file, rows.file.layout["classes"]
 

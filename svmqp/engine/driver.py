@@ -14,6 +14,7 @@ from svmqp.engine.iterate import iterate_for
 from svmqp.engine.precision import close_gap
 from svmqp.engine.progress import Clock, Run
 from svmqp.engine.rays import recession_problem, refuse_if_unbounded
+from svmqp.engine.recentring import recentred
 from svmqp.engine.routes import first_answer
 from svmqp.engine.working import WorkingQP, may_be_infeasible
 from svmqp.errors import UnboundedError
@@ -42,6 +43,7 @@ def minimize(
         elif stopped != Stop.CONVERGED and (safe := no_worse_than_zero(qp, result)) is not result:
             run.log("line search towards w = 0")
             result, stopped = safe, Stop.CONVERGED if safe.certificate.optimal else stopped
+        result = recentred(qp, result, lambda near, at: minimize(near, at, tol, clock)[0])
         return result, Trace(tuple(run.route), start_status, stopped.value)
 
 

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 
+from svmqp.numerics.compiling import loading_seconds
 from svmqp.trace import Stop
 
 REPORT_SECONDS = 0.2
@@ -38,12 +39,14 @@ def limited_to(iterations: float) -> Iterator[None]:
 class Clock:
     def __init__(self, time_limit: float | None = None) -> None:
         self._started = self._reported = time.monotonic()
+        self._loaded = loading_seconds()
         self._deadline = self._started + (math.inf if time_limit is None else time_limit)
         self.iterations, self._most_iterations = 0, _most_iterations.get()
 
     @property
     def elapsed(self) -> float:
-        return time.monotonic() - self._started
+        """The time since the start, less any spent on compiling and loading machine code."""
+        return max(time.monotonic() - self._started - (loading_seconds() - self._loaded), 0.0)
 
     @property
     def remaining(self) -> float:

@@ -111,7 +111,7 @@ class _KernelClassifier(Classifier, KernelEstimator):
         if self.decision_function_shape == "ovo":
             return -scores
         # scikit-learn gives a score of 0 to the pair's first class here, unlike in `predict`.
-        return self.model_._votes(np.where(scores == 0, -TINY, scores))
+        return self.model_.votes(np.where(scores == 0, -TINY, scores))
 
     @property
     def n_iter_(self) -> Indices:

@@ -124,7 +124,7 @@ class Model:
         One-vs-one counts votes, and breaks ties by adding less than ⅓ for the summed scores.
         """
         if self.scheme == "ovo":
-            return np.concatenate([self._votes(scores) for scores in self._score_blocks(X)])
+            return np.concatenate([self.votes(scores) for scores in self._score_blocks(X)])
         scores = self.machine_scores(X)
         return scores[:, 0] if self.scheme == "single" else scores
 
@@ -229,7 +229,8 @@ class Model:
             scores[np.abs(scores) <= self.dead_zone] = 0.0
         return scores
 
-    def _votes(self, scores: Matrix) -> Matrix:
+    def votes(self, scores: Matrix) -> Matrix:
+        """`decision_function` in one-vs-one, from `machine_scores`."""
         if self.imported is not None:
             scores = np.where(scores, scores, self._sides.T @ self.imported["places"])
         # A class wins each pair in which it is negative, unless that machine says otherwise.

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 from numba import config, njit
-from numba.core import caching
+from numba.core import caching, event
 from numba.extending import register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -16,6 +16,14 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 PACKAGE = Path(__file__).parents[1]
 # A module-level import from this package: the module's path within it, and the names taken.
 IMPORT = re.compile(r"^from svmqp([\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
+
+# Numba holds this lock whenever it compiles, or loads machine code from its cache.
+event.register("numba:compiler_lock", _LOADING := event.TimingListener())
+
+
+def loading_seconds() -> float:
+    """How long this process has spent compiling and loading machine code."""
+    return float(_LOADING.duration) if _LOADING.done else 0.0
 
 
 class SourcesLocator:

@@ -13,7 +13,7 @@ from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.model_selection import cross_val_score
 from sklearn.multiclass import OneVsRestClassifier
 
-from svmqp import SVC, SVR, InputError, LinearSVC, NuSVC, OneClassSVM
+from svmqp import SVC, SVR, InputError, LinearSVC, NuSVC, OneClassSVM, verify_model
 from svmqp.kernels import RBF, Precomputed, Spectrum
 from svmqp.losses import LeastSquares
 
@@ -168,6 +168,7 @@ def test_coefficients_can_be_changed_and_made_sparse():
     expected = X @ model.coef_.T + model.intercept_
     again = pickle.loads(pickle.dumps(model.sparsify()))
     assert again.coef_.nnz == 9
+    assert not verify_model(model, X, y)
     assert_allclose(again.decision_function(X), expected)
     assert_allclose(again.densify().model_.decision_function(X), expected)
     assert_array_equal(again.fit(X, y).coef_, LinearSVC().fit(X, y).coef_)

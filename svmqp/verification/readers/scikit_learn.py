@@ -17,7 +17,7 @@ from svmqp.results import Fit
 from svmqp.svms import NuMargin, NuRegression, OneClass, Regression, SoftMargin, describe
 from svmqp.verification.readers.libsvm import pairwise_claims, single_claim
 from svmqp.verification.readers.linear_estimators import LINEAR_ESTIMATORS, read_linear
-from svmqp.verification.readers.own import read_fit
+from svmqp.verification.readers.own import read_fit, read_model
 from svmqp.verification.readers.reading import Reading, foreign, label_places, same_points
 
 _KERNEL_MODELS = ("SVC", "NuSVC", "SVR", "NuSVR", "OneClassSVM")
@@ -28,6 +28,8 @@ def read_estimator(
 ) -> Reading:
     """`doubt` says why X may not be the rows that it saw."""
     if isinstance(getattr(model, "fit_", None), Fit):
+        if getattr(model, "model_", model.fit_.model) is not model.fit_.model:  # coef_ was changed.
+            return read_model(model.model_, X, y, sample_weight, given)
         return read_fit(model.fit_, X, y, sample_weight, given)
     if given:
         raise InputError(

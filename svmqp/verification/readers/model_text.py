@@ -1,3 +1,0 @@
-from svmqp.model.exchange.text import ModelText
-
-__all__ = ["ModelText"]
