@@ -17,6 +17,7 @@ from svmqp.svms import (
     SVM,
     Classifier,
     CrammerSinger,
+    JointClassifier,
     OneClass,
     Regression,
     SoftMargin,
@@ -76,7 +77,7 @@ def _reading(
         return replace(reading, assumptions=(assumed,) * ("epsilon" not in settings))
     places = label_places(model.labels, y := as_labels(y, X.shape[0]))
     if model.solver_type == CRAMMER_SINGER:
-        return crammer_singer(X, y, places, coefs, offsets, settings)
+        return all_classes(CrammerSinger(X, y, **settings), places, coefs, offsets)
     own = {"loss": LOSSES[solver.loss](), "penalty": solver.penalty}
     return one_vs_rest(X, y, places, coefs, offsets, settings | own)
 
@@ -117,16 +118,11 @@ def one_vs_rest(
     return Reading(problem, claim_for, is_complete=False)
 
 
-def crammer_singer(
-    X: Points,
-    y: Labels,
-    places: Indices,
-    coefs: Matrix,
-    offsets: Vector,
-    settings: Mapping[str, Any],
+def all_classes(
+    problem: JointClassifier, places: Indices, coefs: Matrix, offsets: Vector
 ) -> Reading:
     """As `one_vs_rest`. For two classes, one row of `coefs` is the first's w less the second's."""
-    problem, order = CrammerSinger(X, y, **settings), places[np.unique(y, return_index=True)[1]]
+    order = places[np.unique(problem.y, return_index=True)[1]]
     if len(coefs) == 1:
         coefs, offsets = np.vstack([coefs, -coefs]) / 2, np.append(offsets, -offsets) / 2
     if problem.outputs != len(coefs):

@@ -13,10 +13,10 @@ from svmqp.errors import InputError
 from svmqp.inputs import as_labels, as_matrix, as_weights
 from svmqp.losses import Hinge, HuberHinge, LeastSquares, Logistic, Loss, SquaredHinge
 from svmqp.numerics.rows import dense
-from svmqp.svms import Regression, Variant
+from svmqp.svms import CrammerSinger, Regression, Variant
 from svmqp.verification.readers.liblinear import (
+    all_classes,
     constant_feature,
-    crammer_singer,
     one_vs_rest,
     single_machine,
 )
@@ -74,7 +74,7 @@ def _classifier(
     if len(coefs) == 1:  # scikit-learn's signs make the second class positive.
         coefs, offsets = -coefs, 0.0 - offsets
     if getattr(model, "multi_class", None) == "crammer_singer":
-        return crammer_singer(X, y, places, coefs, offsets, settings | {"C": model.C})
+        return all_classes(CrammerSinger(X, y, model.C, **settings), places, coefs, offsets)
     name, C, l1_share = _objective(model, X.shape[0])
     multiple, loss = _LOSSES[name]
     if l1_share in (0, 1):
