@@ -26,7 +26,7 @@ from svmqp.svms import JointClassifier
 from svmqp.verification.claim import Claim
 from svmqp.verification.primal import SOLVER, Measured, PrimalOptimum
 
-MOST_NEWTON_STEPS = 200
+MOST_NEWTON_STEPS, MOST_CG_STEPS = 200, 2000
 # Each Newton system is solved to this relative residual.
 FORCING = 1e-4
 # A step that moves no score by more than this is within the reach of the quadratic model.
@@ -75,7 +75,7 @@ class MultinomialOptimum(PrimalOptimum):
             P = softmax(X @ w, axis=1)
             step = _newton_step(X, ridge, costs, P, ridge * w - X.T @ (costs * (self._marks - P)))
             size, value = float(np.abs(X @ step).max()), objective(w)
-            if clock.expired or moved / 2 <= size < np.sqrt(EPSILON):
+            if clock.expired or not np.isfinite(size) or moved / 2 <= size < np.sqrt(EPSILON):
                 break
             moved = size
             while size > SAFE_STEP and not objective(w + step) < value:
@@ -137,5 +137,5 @@ def _newton_step(X: Any, ridge: Matrix, costs: Matrix, P: Matrix, gradient: Matr
         LinearOperator((gradient.size,) * 2, each) for each in (curvature, preconditioned)
     )
     descent = gradient.mean(axis=1, keepdims=True) - gradient
-    step: Vector = cg(hessian, descent.ravel(), rtol=FORCING, M=scaling)[0]
+    step: Vector = cg(hessian, descent.ravel(), rtol=FORCING, maxiter=MOST_CG_STEPS, M=scaling)[0]
     return step.reshape(gradient.shape)

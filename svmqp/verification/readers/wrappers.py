@@ -4,11 +4,13 @@ from itertools import combinations
 from typing import Any, NamedTuple
 
 import numpy as np
+from sklearn import get_config
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import check_cv
 from sklearn.multiclass import OneVsOneClassifier, OneVsRestClassifier
 from sklearn.utils import _safe_indexing, get_tags, indexable
+from sklearn.utils.validation import has_fit_parameter
 
 from svmqp.arrays import Indices
 from svmqp.errors import InputError
@@ -38,7 +40,7 @@ def members_of(model: Any, X: Any, y: Any, sample_weight: Any) -> list[Member]:
 
     def member(name: str, rows: Indices, copy: Any, labels: Any) -> Member:
         own = _safe_indexing(X, rows)
-        if get_tags(model.estimator or copy).input_tags.pairwise:
+        if get_tags(copy).input_tags.pairwise:
             own = _safe_indexing(own, rows, axis=1)
         weights = None if sample_weight is None else as_weights(sample_weight, count)[rows]
         return Member(name, rows, copy, own, labels[rows], weights)
@@ -58,6 +60,9 @@ def members_of(model: Any, X: Any, y: Any, sample_weight: Any) -> list[Member]:
         is_numbered = model.method == "temperature" and isinstance(classes[0], str)
         is_numbered &= not isinstance(model.estimator, FrozenEstimator)
         copies = [each.estimator for each in model.calibrated_classifiers_]
+        is_routed = get_config()["enable_metadata_routing"]
+        if not (is_routed or has_fit_parameter(copies[0], "sample_weight")):
+            sample_weight = None  # As with a pipeline, only the calibration had them.
         folds = _training_folds(model, X, y) if _has_folds(model) else [every]
         return [
             member(f"fold {at}" * _has_folds(model), rows, copy, places if is_numbered else y)
