@@ -88,6 +88,8 @@ def _read_alone(
         if model.kernel.is_pairwise and file.layout["index_base"] == 0:
             has_serials = model.imported is not None or X.shape[1] - 1 == width
             X = X[:, int(has_serials) :]
+        elif model.imported and model.preparation.layout and options.index_base is None:
+            _check_base(file.layout["index_base"], model.preparation.layout["index_base"])
         X = padded(X, max(width, X.shape[1]))
     elif width and (X.shape[1] < width if model.imported else X.shape[1] != width):
         raise InputError(
@@ -102,3 +104,11 @@ def _places(names: Sequence[str], given: Sequence[str]) -> list[int]:
     for name in (name for name, found in zip(names, matches, strict=True) if len(found) != 1):
         raise InputError(f"The file lacks the model's column {name!r}.", "Add or rename columns.")
     return [place for (place,) in matches]
+
+
+def _check_base(found: int | None, base: int) -> None:
+    if found not in (None, base):
+        raise InputError(
+            f"The file's indices seem to count from {found}, but the model's from {base}.",
+            Phrase("Give the index of the file's first feature as {index_base}."),
+        )

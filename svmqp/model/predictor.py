@@ -186,10 +186,9 @@ class Model:
         if self.needs_diagonal:
             yield self._scores(self._with_diagonal(X))
             return
-        if self.imported is not None and np.shape(X)[1:] > (self.n_features,):
+        if self.imported and (rows := self.kernel.points(X)).shape[1:] > (self.n_features,):
             # Those files stop at the last column that was of use.
-            X = self.kernel.points(X)
-            X = X[:, : self.n_features] if self.kernel.is_pairwise else sparse.csr_array(X)
+            X = rows[:, : self.n_features] if self.kernel.is_pairwise else sparse.csr_array(rows)
         X = self.preparation.points(X, self.kernel)
         if self.n_features and X.shape[1] > (self.preparation.n_features or 0):
             yield from self._widened(X.shape[1])._score_blocks(X)

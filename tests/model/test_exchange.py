@@ -22,6 +22,7 @@ from svmqp.kernels import (
 )
 from svmqp.kernels.monomials import Monomials
 from svmqp.losses import LeastSquares, Logistic
+from svmqp.model.datafile import read_for
 from svmqp.svms import describe
 
 liblinearutil = pytest.importorskip("liblinear.liblinearutil", reason="needs the peers extra")
@@ -166,6 +167,14 @@ def test_rows_that_are_wider_or_narrower_than_the_model(path, tool, options):
         assert_array_equal(model.predict(rows), theirs(tool, path, rows)[0])
     with pytest.raises(InputError, match="columns must match"):
         model.predict(NEW[:, :2])
+
+
+@pytest.mark.parametrize("label", [None, "first"])
+def test_a_data_file_that_counts_from_another_index(path, label):
+    model = trained("libsvm", path, X, TWO, "")
+    (data := path.with_name("data")).write_text("7 0:1 3:2\n")
+    with pytest.raises(InputError, match="seem to count from 0"):
+        read_for(model, data, label)
 
 
 def test_a_loaded_precomputed_kernel(path):

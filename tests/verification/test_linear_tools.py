@@ -162,6 +162,14 @@ def test_wrappers_are_judged_copy_by_copy(lab, wrapper, names):
     assert names[0] in str(verdict)
 
 
+@pytest.mark.filterwarnings("ignore:Since Pipeline")
+def test_calibrating_passes_weights_on_where_it_can(lab):
+    X, y = lab.blobs(0)
+    for inner in (LinearSVC(**TIGHT), make_pipeline(LinearSVC(**TIGHT))):
+        model = CalibratedClassifierCV(inner, cv=2).fit(X, y, WEIGHTS)
+        assert verify_model(model, X, y, sample_weight=WEIGHTS)
+
+
 def test_other_ways_to_wrap(lab):
     X, y = lab.blobs(0, classes=3)
     K, linear = lab.rbf(X, 0.3), LinearSVC(**TIGHT)
