@@ -90,7 +90,7 @@ class MultinomialOptimum(PrimalOptimum):
         objective = float((w * w).sum() / 2 + costs @ svm.slacks(scores, None))
         Q = self._balanced(softmax(scores, axis=1))
         alpha = costs[:, None] * (self._marks - Q)
-        v = np.column_stack([score_rows(svm.gram, None, column).w for column in alpha.T])
+        v = np.array([score_rows(svm.gram, None, column).w for column in alpha.T]).T
         dual = float(costs @ entr(Q).sum(axis=1) - (v * v).sum() / 2)
         sizes = 1 + np.abs(scores).max(axis=1) + np.abs(b).max()
         rounding = ROW_ERROR * float(costs @ sizes + objective)
