@@ -1,22 +1,23 @@
 """One table, laid out for a terminal, a notebook or LaTeX. Its cells are text, and stay text."""
 
 import html
-import re
 import textwrap
 import unicodedata
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
-from itertools import zip_longest
+from itertools import accumulate, zip_longest
 
 from svmqp.display import Printed
 from svmqp.inputs import printable
+from svmqp.tex import tex_text
 
 #: A terminal's columns.
 WIDTH = 80
 GUTTER = "  "
 # A column of words is wrapped to no less than this.
 NARROWEST = 12
-_LATEX_SPECIALS = re.compile(r"[&%$#_{}~^\\<>|\[\]*]")
+# In LaTeX, by the columns that a cell takes: its most letters unwrapped, and else its width.
+_UNWRAPPED = {"one": (30, 0.4), "some": (45, 0.5), "all": (75, 0.9)}
 
 
 @dataclass(frozen=True)
@@ -70,16 +71,29 @@ class Table:
         return f"{opening}{caption}<thead>{head}</thead><tbody>{body}</tbody></table>"
 
     def latex(self) -> str:
-        """A `tabular`, for an engine that reads Unicode."""
+        """A `tabular`, which needs no package. A long cell wraps."""
+        sides = "".join("l" if at in self.words else "r" for at in range(self.count))
 
-        def line(cells: Iterable[tuple[str, int, str]]) -> str:
-            shape = r"\multicolumn{%d}{%s}{%s}"
-            parts = (shape % (span, side[0], _for_latex(text)) for text, span, side in cells)
-            return " & ".join(parts) + r" \\"
+        def cell(at: int, text: str, span: int, side: str) -> str:
+            letters, share = _UNWRAPPED[
+                "all" if span == self.count else "some" if span > 1 else "one"
+            ]
+            column = rf"p{{{share}\linewidth}}" if _length(text) > letters else side[0]
+            if span == 1 and column == sides[at]:
+                return tex_text(text)
+            return rf"\multicolumn{{{span}}}{{{column}}}{{{tex_text(text)}}}"
 
-        opening = rf"\begin{{tabular}}{{{'l' * self.count}}}"
-        body = (line(self._cells(row)) for row in self.rows)
-        return "\n".join([opening, *map(line, self._head()), r"\hline", *body, r"\end{tabular}"])
+        def line(cells: list[tuple[str, int, str]]) -> str:
+            starts = accumulate((span for _, span, _ in cells), initial=0)
+            return " & ".join(cell(at, *each) for at, each in zip(starts, cells, strict=False))
+
+        lines = [rf"\begin{{tabular}}{{{sides}}}", r"\hline"]
+        lines += [rf"{line(cells)} \\" for cells in self._head()]
+        lines[3:3] = [rf"\cline{{{at.start + 1}-{at.stop}}}" for _, at in self.spans]
+        for at, row in enumerate(self.rows):
+            lines += [r"\hline"] * (self._is_group(row) or (at == 0 and bool(self.headings)))
+            lines.append(rf"{line(self._cells(row))} \\")
+        return "\n".join([*lines, r"\hline", r"\end{tabular}"])
 
     def _is_group(self, row: Sequence[str]) -> bool:
         return len(row) == 1
@@ -120,7 +134,7 @@ class Table:
             room = widths[at]
             if span > 1:
                 room = max(width - len(indent) - _across([*widths[:at], 0]), NARROWEST)
-            columns.append([_padded(line, room, side) for line in wrapped(text, room)])
+            columns.append([padded(line, room, side) for line in wrapped(text, room)])
         blanks = [" " * each for each in widths]
         return [
             indent + GUTTER.join(cell or blank for cell, blank in zip(line, blanks, strict=False))
@@ -160,10 +174,6 @@ def _across(widths: Sequence[int]) -> int:
     return sum(widths) + len(GUTTER) * (len(widths) - 1)
 
 
-def _padded(text: str, width: int, side: str) -> str:
+def padded(text: str, width: int, side: str = "left") -> str:
     padding = " " * (width - _length(text))
     return text + padding if side == "left" else padding + text
-
-
-def _for_latex(text: str) -> str:
-    return _LATEX_SPECIALS.sub(lambda special: rf"\symbol{{{ord(special[0])}}}", printable(text))

@@ -11,6 +11,7 @@ from svmqp.comparison.row import Row
 from svmqp.display import Printed, for_json
 from svmqp.solving import ENGINE
 from svmqp.tables import Table, wrapped
+from svmqp.tex import tex_text
 
 SOLVER_HEADINGS = ("solver", "form", "time", "claimed", "gap", "Δw", "Δb", "gap", "objective")
 #: The headings above those, each with the columns that it spans.
@@ -47,6 +48,13 @@ class Comparison(Printed):
         """A line for each solve; and, if any succeeded, a line for each SVM's best solution."""
         solved = [row for row in self.rows if row.solution is not None]
         return [_solver_table(self.rows), *([_optimum_table(solved)] if solved else [])]
+
+    def to_latex(self) -> str:
+        """The tables and their notes, for a document's body or a `table`. It needs no package."""
+        tables = [rf"\noindent{table.latex()}\par\medskip" for table in self.to_tables()]
+        notes = [rf"\noindent {tex_text(note)}\par" for note in _notes(self.rows)]
+        opening = r"{\footnotesize\setlength{\tabcolsep}{4pt}"
+        return "\n".join([opening, *tables, *notes, "}"])
 
     def to_frame(self) -> Any:
         """A pandas DataFrame with every field of the rows but `solution`."""
