@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from os import PathLike
 from typing import Any
 
 import cvxpy as cp
@@ -15,6 +16,7 @@ from svmqp.builders.duals import Signed
 from svmqp.builders.factor import Factor, refuse_if_too_large
 from svmqp.builders.primals import primal
 from svmqp.builders.problem import stated
+from svmqp.builders.qp_files import save_qp
 from svmqp.errors import InputError
 from svmqp.inputs import check_choice
 from svmqp.phrases import Phrase
@@ -53,6 +55,10 @@ class Matrices:
 
     def __getitem__(self, key: Any) -> Any:
         return vars(self)[key] if isinstance(key, str) else tuple(self)[key]
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write it with its constant, as the path's ending says: `.mps`, `.mat` or `.npz`."""
+        save_qp(self, path)
 
 
 def matrices(svm: Noun, form: str = "dual") -> Matrices:
