@@ -15,7 +15,7 @@ from typing import Annotated, Any
 import typer
 
 import svmqp
-from svmqp.cli import compare, export, fit, plot, predict, tune, verify
+from svmqp.cli import compare, explain, export, fit, plot, predict, tune, verify
 from svmqp.cli.options import OPTIONS, Plugins
 from svmqp.cli.status import Status
 
@@ -72,6 +72,7 @@ for command in (
     verify.verify,
     tune.tune,
     plot.plot,
+    explain.explain,
 ):
     app.command()(_flattened(command))
 
