@@ -9,7 +9,6 @@ import cvxpy as cp
 import numpy as np
 from scipy import sparse
 
-from svmqp.builders.primal_form import Primal
 from svmqp.display import Printed
 from svmqp.notation import Text, parsed, signed_terms, total
 from svmqp.numerics.rows import dense
@@ -66,7 +65,7 @@ class Transcript:
                 is_by_row = array.shape[:1] == (svm.n_samples,)
                 self._arrays += [(name, array), *[(name, array[svm.gram.present])] * is_by_row]
                 self._arrays += [(f"T({name})", array.T)] * (array.ndim == 2)
-        if isinstance(own, Primal):
+        if own.form == "primal":
             for space in filter(None, [own.space, *(each.space for each in own.functions)]):
                 self._spaces |= {id(node): (space, use) for node, use in space.known}
 
