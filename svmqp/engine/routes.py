@@ -9,17 +9,21 @@ from svmqp.engine.finish.active_set import Precision, finish
 from svmqp.engine.finish.snapping import snap_to_bounds
 from svmqp.engine.iterate import FeatureIterate, Iterate, KernelIterate
 from svmqp.engine.kernel.route import kernel_route
+from svmqp.engine.linear.coordinates import coordinate_descent
 from svmqp.engine.linear.lagrangian import augmented_lagrangian
+from svmqp.engine.newton.design import CALL_COST, factor_cost
 from svmqp.engine.progress import Run
 from svmqp.engine.start import begin, should_seek_ray
 from svmqp.engine.working import FEW_GROUPS, SHORT_GROUP
 from svmqp.kernels.factored_features import FactoredFeatures
 from svmqp.qp import Candidate
 
-# Up to this many features, a Newton step in w is cheaper than working in the kernel.
+# Up to this many features in all outputs, a grouped Newton step is cheaper than SMO.
+MOST_GROUPED = 3000
+# On this many rows, a solve takes much the same route as on more.
 FEW_FEATURES = 1000
-# Several outputs' duals are harder for SMO, so it is for more of their features.
-FEW_IN_ALL_OUTPUTS = 3000
+# A solve on explicit features costs about this many passes over them.
+PASSES = 100
 # With more free variables than this, a dense block of them is slow.
 MANY_FREE = 3000
 # A row that lies on the margin with α = 0 can be left this many roundings off it.
@@ -30,7 +34,7 @@ DRIFTED = 1e5
 
 def first_answer(state: Iterate, start: Candidate | None, run: Run) -> None:
     """The optimum as float64 sees it. On most problems this is also the last answer."""
-    if _has_few_features(state):
+    if _has_newton_steps(state) and not _is_cheaper_in_kernel(state):
         _linear_route(state, start, run)
     else:
         kernel_route(state, start, run)
@@ -44,7 +48,7 @@ def first_answer(state: Iterate, start: Candidate | None, run: Run) -> None:
 
 def improve(state: Iterate, precision: Precision, shift: Vector, run: Run) -> None:
     """Go on from an answer that the certificate did not accept."""
-    if _has_few_features(state) and state.free.sum() > MANY_FREE:
+    if _has_newton_steps(state) and state.free.sum() > MANY_FREE:
         augmented_lagrangian(state, run)  # A block of so many rows would be slow and no better.
     else:
         finish(state, run, precision, shift)
@@ -52,22 +56,53 @@ def improve(state: Iterate, precision: Precision, shift: Vector, run: Run) -> No
 
 def _linear_route(state: FeatureIterate, start: Candidate | None, run: Run) -> None:
     begin(state, start, np.float64)
+    if _suits_coordinates(state):
+        if coordinate_descent(state, run) or run.clock.expired:
+            return
+        if state.features.width > state.qp.size:
+            # Rows that are all but independent are best solved for in β.
+            status, near = state.start, state.candidate()
+            state.clear()
+            kernel_route(state, near, run)
+            state.start = status
+            return
     failed = not augmented_lagrangian(state, run) and should_seek_ray(state, np.float64, run)
     if failed or (_offsets_drifted(state) and not run.clock.expired):
         state.restart()
         finish(state, run)
 
 
-def _has_few_features(state: Iterate) -> TypeGuard[FeatureIterate]:
-    is_factored = isinstance(state.qp.gram.tiles, FactoredFeatures)
-    most = FEW_IN_ALL_OUTPUTS if is_factored else FEW_FEATURES
-    most = min(most - len(state.multipliers), state.qp.size)
-    if (
-        state.problem.has_many_groups
-        and (np.bincount(state.qp.group) > SHORT_GROUP).sum() > FEW_GROUPS
-    ):
+def _has_newton_steps(state: Iterate) -> TypeGuard[FeatureIterate]:
+    """Whether the augmented Lagrangian applies. Its grouped steps always take a factor in w."""
+    if not (isinstance(state, FeatureIterate) and state.features.width):
         return False
-    return isinstance(state, FeatureIterate) and 0 < state.features.width <= most
+    if state.problem.has_many_groups:
+        if (np.bincount(state.qp.group) > SHORT_GROUP).sum() > FEW_GROUPS:
+            return False
+    elif not isinstance(state.features, FactoredFeatures):
+        return True
+    return state.features.width <= min(MOST_GROUPED - len(state.multipliers), state.qp.size)
+
+
+def _is_cheaper_in_kernel(state: FeatureIterate) -> bool:
+    """With more features than variables, all of K may cost less than the passes over X would."""
+    features, size = state.features, state.qp.size
+    if features.width <= size:
+        return False
+    if state.problem.whole.is_general and features.is_scaled:
+        return True  # SMO can keep its equalities, and coordinate descent cannot.
+    pair_cost = features.row_size if features.rows.full else features.row_cost
+    return size * pair_cost / 2 <= PASSES * features.row_cost
+
+
+def _suits_coordinates(state: FeatureIterate) -> bool:
+    """Whether a sweep is cheap beside a Newton step. A loss with a ridge needs few of those."""
+    features, qp = state.features, state.qp
+    if state.problem.whole.is_general or state.problem.has_many_groups:
+        return False
+    sweep = qp.size * features.row_cost + 10 * CALL_COST
+    is_cheap = 2 * sweep < factor_cost(features.width) and not qp.ridge.all()
+    return (is_cheap or features.width > qp.size) and features.is_scaled
 
 
 def _offsets_drifted(state: FeatureIterate) -> bool:

@@ -16,6 +16,7 @@ from svmqp.numerics.rows import (
     compact_rows,
     precise_add_rows,
     precise_times,
+    square_rows,
     times,
 )
 from svmqp.numerics.threads import spread
@@ -23,12 +24,19 @@ from svmqp.numerics.threads import spread
 DOT_PRODUCT = Formula(PRODUCT, 1.0, 0.0, 1)
 # A pass over the rows is bound by memory: a value costs as much as this many multiply-adds.
 STREAM_COST = 8
+# The same for a sparse row's value, and for starting on a row.
+SCATTER_COST, ROW_COST = 24, 100
+# Rows this many times longer, in square, than their usual values would make them are unscaled.
+UNSCALED = 100.0
+# Its multiples' fractional parts are evenly spread.
+GOLDEN_RATIO = (1 + 5**0.5) / 2
 
 
 class FeatureTiles(Tiles):
     def __init__(self, features: Points) -> None:
         self.left = self.right = self.features = features
-        self.count, self.width = features.shape
+        self.count: int = features.shape[0]
+        self.width: int = features.shape[1]
 
     def facing(self, points: Points) -> Self:
         raise NotImplementedError("With explicit features, new points are scored through w.")
@@ -36,6 +44,16 @@ class FeatureTiles(Tiles):
     @cached_property
     def rows(self) -> Rows:
         return compact_rows(self.features)
+
+    @cached_property
+    def row_size(self) -> float:
+        """The mean number of values that a row stores."""
+        return len(self.rows.values) / self.count
+
+    @cached_property
+    def row_cost(self) -> float:
+        """A row's share of a pass, in multiply-adds."""
+        return (STREAM_COST if self.rows.full else SCATTER_COST) * self.row_size + ROW_COST
 
     @cached_property
     def _compiled(self) -> FormulaTiles:
@@ -59,12 +77,29 @@ class FeatureTiles(Tiles):
         else:
             out[: len(rows), : len(columns)] = self.block(rows, columns)
 
-    def diagonal(self) -> Vector:
-        X = self.features
-        norms: Vector = (
-            X.power(2).sum(axis=1) if sparse.issparse(X) else np.einsum("ij,ij->i", X, X)
-        )
+    @cached_property
+    def squared_norms(self) -> Vector:
+        norms = np.empty(self.count)
+        square_rows(self.rows, norms)
         return norms
+
+    @cached_property
+    def usual_square(self) -> float:
+        """A row's squared norm if all its values were of the median size, as if scaled."""
+        if not len(values := self.rows.values):
+            return 0.0
+        sample = values[(np.arange(1, 200) * GOLDEN_RATIO % 1 * len(values)).astype(np.intp)]
+        sizes = np.sort(np.abs(sample[sample != 0]))
+        share = len(sizes) / len(sample) * self.row_size
+        return float(sizes[len(sizes) // 2] ** 2 * share) if len(sizes) else 0.0
+
+    @property
+    def is_scaled(self) -> bool:
+        """Whether no few columns make up nearly all of the rows' lengths."""
+        return bool(self.squared_norms.mean() <= UNSCALED * self.usual_square)
+
+    def diagonal(self) -> Vector:
+        return self.squared_norms.copy()
 
     def product(self, rows: Indices, columns: Indices, coefs: Any) -> Vector:
         return self.times(rows, self.combine(columns, coefs.astype(np.float64, copy=False)))
@@ -100,4 +135,4 @@ class FeatureTiles(Tiles):
         return out[0] + out[1], EPSILON * out[2]
 
     def _work(self, rows: Indices, weight: float) -> tuple[int, float]:
-        return len(rows), weight * STREAM_COST * len(rows) * len(self.rows.values) / self.count
+        return len(rows), weight * STREAM_COST * len(rows) * self.row_size

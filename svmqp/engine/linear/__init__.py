@@ -1,1 +1,1 @@
-"""Getting to the optimum in (w, b), for few explicit features."""
+"""Getting to the optimum in (w, b), for explicit features."""

@@ -12,6 +12,8 @@ from svmqp.arrays import EPSILON, Indices, Vector
 from svmqp.engine.linear.grouped_hessian import GroupedHessian
 from svmqp.engine.linear.point import PrimalDual
 from svmqp.engine.linear.semismooth import MOST_NEWTON_STEPS, ROUGH_STEPS
+from svmqp.engine.progress import Clock
+from svmqp.numerics.cholesky import cholesky, solve_factored
 from svmqp.numerics.compiling import compiled, inlined
 
 MOST_TRIALS, MOST_ITERATIONS = 40, 200
@@ -44,14 +46,19 @@ class _Groups:
 
 
 def grouped_step(
-    point: PrimalDual, active: Indices, sigma: float, dual_gradient: Vector, accuracy: float
+    point: PrimalDual,
+    active: Indices,
+    sigma: float,
+    dual_gradient: Vector,
+    accuracy: float,
+    clock: Clock,
 ) -> int:
     """As `outer_step`."""
     qp, width, totals, coupling = point.qp, point.features.width, point.totals, point.coupling
     order = np.argsort(qp.group[active], kind="stable")
     active, weights = active[order], 1.0 if point.weights is None else point.weights[active[order]]
     gain, anchor = 1 / (qp.ridge[active] + 1 / (sigma * weights)), point.beta[active]
-    groups, rows, beta = _Groups(point, active, gain), qp.rows[active], anchor
+    groups, beta = _Groups(point, active, gain), anchor
     hessian, data_rows = (
         GroupedHessian(point, active, gain, groups.starts),
         point.problem.data_rows(active),
@@ -69,11 +76,14 @@ def grouped_step(
             totals[point.of_coupling] += coupling.image(active, change)
         if exact or steps == MOST_NEWTON_STEPS:
             break
+        if steps and not clock.allows(point.estimate_gap):
+            steps = MOST_NEWTON_STEPS
+            break
         gradient = totals[unknowns]
         gradient[:width] += point.w
-        direction = hessian.newton_step(
-            beta == unclipped, gradient, is_cold and steps < ROUGH_STEPS
-        )
+        hessian.update(beta == unclipped, may_sample=is_cold and steps < ROUGH_STEPS)
+        ridge, is_damped = point.ridge(gain, gradient)
+        direction = solve_factored(cholesky(hessian.matrix(), ridge), -gradient)
         decrement, travelled = (
             -float(gradient @ direction),
             (beta - anchor) @ ((beta - anchor) / weights),
@@ -81,10 +91,10 @@ def grouped_step(
         if not decrement > (accuracy * travelled / sigma if steps else 0.0):
             break
         step[unknowns] = direction
-        shift, own = point.residual_change(active, rows, step), hessian.own_curvature(direction)
+        shift, own = point.residual_change(active, step), point.own_curvature(ridge, direction)
         unclipped, offsets, length, smooth = _line_search(groups, unclipped, shift, own, decrement)
         point.primal += length * step
-        steps, exact = steps + 1, smooth and hessian.is_exact
+        steps, exact = steps + 1, smooth and not (is_damped or hessian.is_sampled)
     totals[point.of_groups][groups.numbers] += np.add.reduceat(beta - anchor, groups.starts[:-1])
     point.beta[active] = beta
     return steps

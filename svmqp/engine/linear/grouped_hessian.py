@@ -8,21 +8,23 @@ needs one small matrix over its terms, and one outer product of points for each 
 import numpy as np
 
 from svmqp.arrays import EPSILON, Indices, Mask, Matrix, Vector
-from svmqp.engine.linear.hessian import SAMPLED_PER_FEATURE, Hessian
 from svmqp.engine.linear.point import PrimalDual
+from svmqp.engine.linear.semismooth import SAMPLED_PER_FEATURE
 from svmqp.engine.working import SHORT_GROUP
 from svmqp.numerics.compiling import compiled, inlined, reordered
 from svmqp.numerics.rows import Rows, extent
 
 
-class GroupedHessian(Hessian):
+class GroupedHessian:
     """For variables packed group by group. A long group's mean is taken off last."""
 
     def __init__(
         self, point: PrimalDual, variables: Indices, gain: Vector, starts: Indices
     ) -> None:
         size = len(point.primal) - len(point.offsets)
-        super().__init__(point, variables, gain, size)
+        self._point, self._variables, self._gain = point, variables, gain
+        self._sum, self._counted = np.zeros((size, size)), np.zeros(len(variables), bool)
+        self.is_sampled = False
         is_long = np.diff(starts) > SHORT_GROUP
         self._long = [slice(starts[g], starts[g + 1]) for g in np.flatnonzero(is_long)]
         is_single = np.repeat(is_long, np.diff(starts))
@@ -31,18 +33,18 @@ class GroupedHessian(Hessian):
         self._starts = np.append(np.flatnonzero(is_first), len(variables))
         self._is_centred = ~is_single[is_first]
 
-    def _matrix(self) -> Matrix:
-        matrix, point = self._sum.copy(), self._point
+    def matrix(self) -> Matrix:
+        matrix, point = self._sum, self._point
         for group in self._long:
             variables, gain = self._variables[group], (self._gain * self._counted)[group]
             if (weight := gain.sum()) > 0:
                 total = point.features.combine(*point.problem.terms(variables, gain))
                 if point.coupling:
                     total = np.append(total, -point.coupling.image(variables, gain))
-                matrix -= np.outer(total, total / weight)
+                matrix = matrix - np.outer(total, total / weight)
         return matrix
 
-    def _update(self, inside: Mask, may_sample: bool) -> None:
+    def update(self, inside: Mask, may_sample: bool) -> None:
         count, firsts = int(np.count_nonzero(inside)), self._starts[:-1]
         may_sample &= not self._long
         stride = (
@@ -52,12 +54,12 @@ class GroupedHessian(Hessian):
         )
         changed = np.flatnonzero(np.logical_or.reduceat(inside != self._counted, firsts))
         bending = np.flatnonzero(np.add.reduceat(inside, firsts, dtype=np.intp) > self._is_centred)
-        if stride > 1 or self._is_sampled or 2 * len(changed) > len(bending):
+        if stride > 1 or self.is_sampled or 2 * len(changed) > len(bending):
             self._sum[:], changed = 0.0, bending[::stride].copy()
         else:
             self._add_scatters(changed, self._counted, -1.0)
         self._add_scatters(changed, inside, float(stride))
-        self._counted[:], self._is_sampled = inside, stride > 1
+        self._counted[:], self.is_sampled = inside, stride > 1
 
     def _add_scatters(self, groups: Indices, inside: Mask, factor: float) -> None:
         terms, X, outputs, most = self._point.terms

@@ -1,22 +1,23 @@
 """The augmented Lagrangian method (Rockafellar, 1976), after Li, Sun and Toh (2018).
 
-Each outer step is held near the last β by a spring of strength 1/σ, and σ grows. It ends with exact
-bounds, its accuracy does not suffer from unscaled features, and it takes a warm start.
+Each outer step is held near the last β by a spring that makes each ridge up to 1/σ, and σ grows. It
+ends with exact bounds, its accuracy does not suffer from unscaled features, and it takes a warm
+start.
 """
 
 import math
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
 
-from svmqp.arrays import EPSILON, Indices, Vector
+from svmqp.arrays import EPSILON, TINY
 from svmqp.engine.iterate import FeatureIterate
 from svmqp.engine.linear.grouped import grouped_step
-from svmqp.engine.linear.point import PrimalDual
+from svmqp.engine.linear.point import PrimalDual, precise_totals
 from svmqp.engine.linear.semismooth import MOST_NEWTON_STEPS, outer_step
 from svmqp.engine.optimality import estimated_gap, kkt_violations, largest_ordinary
-from svmqp.engine.progress import Run
-from svmqp.engine.working import WorkingQP
+from svmqp.engine.progress import Clock, Run
 from svmqp.inputs import LARGEST_VALUE
 from svmqp.numerics.rows import spread_sample
 from svmqp.qp import feasible
@@ -28,6 +29,9 @@ GROWTH, LEAST_GROWTH, MOST_GROWTH = 22.0, 1.5, 15.0
 RETREAT = 4.0
 # The first σ makes a row about this much stiffer than the regulariser, unless the box is smaller.
 FIRST_STIFFNESS = 600.0
+# A few unscaled columns do not make the steps harder, so rows count as no longer than this, in
+# square, beside what their usual values would make them.
+LONGEST_ROWS = 10.0
 # A warm start may begin with a σ up to this many times larger.
 WARM_GAIN = 1e5
 # A violation within this many times its rounding may stop falling, and that is convergence.
@@ -48,17 +52,23 @@ def augmented_lagrangian(state: FeatureIterate, run: Run) -> bool:
     # lower bound on how far its gradient is from making it move.
     active, gradient = problem.every, point.gradient(problem.every)
     clearance = -kkt_violations(qp, point.beta, gradient, active)
-    sigma, worst, converged = _first_sigma(problem, unit, -clearance.min()), math.inf, False
+    sigma, worst, converged = _first_sigma(state, unit, -clearance.min()), math.inf, False
+    # Then no variable needs a spring, and the first step is Newton's method on the primal itself.
+    is_smooth = sigma * qp.ridge.min() >= 1
+    step_on = grouped_step if point.eliminates_offsets else outer_step
     for _ in range(MOST_OUTER_STEPS):
-        if not run.clock.allows(partial(estimated_gap, qp, point.beta, gradient, point.offsets)):
+        point.estimate_gap = partial(estimated_gap, qp, point.beta, gradient, point.offsets)
+        if not run.clock.allows(point.estimate_gap):
             break
         before = point.primal.copy(), point.beta[active], point.totals.copy()
-        steps = _step(point, active, sigma, gradient[active], INNER_ACCURACY)
+        steps = step_on(point, active, sigma, gradient[active], INNER_ACCURACY, run.clock)
         if steps == MOST_NEWTON_STEPS:
+            if is_smooth and run.clock.expired:
+                break
             # Short of its minimum, a step multiplies the error in w by σ and puts that into β.
             point.primal, point.beta[active], point.totals = before
-            active, sigma = problem.every, sigma / RETREAT
-            gradient[:] = point.gradient(active)
+            active, sigma = problem.every, min(sigma, 1 / (qp.ridge.min() + TINY)) / RETREAT
+            gradient[:], is_smooth = point.gradient(active), False
             continue
         if not np.abs(point.primal).max() < LARGEST_VALUE > np.abs(point.beta[active]).max():
             state.restart()  # The Hessian was nothing but rounding.
@@ -82,8 +92,8 @@ def augmented_lagrangian(state: FeatureIterate, run: Run) -> bool:
         previous, worst = worst, float(violations.max())
         noise = 16 * EPSILON * (unit + float(np.abs(point.primal[width:]).max()))
         if converged := worst <= noise or previous / 2 < worst < STALL * noise:
-            point.store(state)
-            point = _refined(state, sigma)
+            if not is_smooth:
+                _refine(state, point, sigma, step_on, run.clock)
             break
         active = near[violations >= -CAUTION * (moved + max(worst, moved.sum() / len(near)))]
         sigma *= min(max(GROWTH / max(steps, 1), LEAST_GROWTH), MOST_GROWTH)
@@ -92,29 +102,31 @@ def augmented_lagrangian(state: FeatureIterate, run: Run) -> bool:
     return converged
 
 
-def _step(
-    point: PrimalDual, active: Indices, sigma: float, gradient: Vector, accuracy: float
-) -> int:
-    step = grouped_step if point.eliminates_offsets else outer_step
-    return step(point, active, sigma, gradient, accuracy)
-
-
-def _refined(state: FeatureIterate, sigma: float) -> PrimalDual:
+def _refine(
+    state: FeatureIterate,
+    point: PrimalDual,
+    sigma: float,
+    step_on: Callable[..., int],
+    clock: Clock,
+) -> None:
     """σ has magnified the gradient's rounding in β. A step on a precise one undoes that."""
-    point, free = PrimalDual(state), np.flatnonzero(state.free)
+    point.store(state)
+    point.totals, free = precise_totals(state), np.flatnonzero(state.free)
     if len(free):
         accuracy = LAST_ACCURACY if state.problem.whole.is_general else INNER_ACCURACY
-        _step(point, free, sigma, state.evaluate(free, precise=True)[0], accuracy)
+        step_on(point, free, sigma, state.evaluate(free, precise=True)[0], accuracy, clock)
     else:
         point.w[:] = 0.0 - point.totals[: len(point.w)]
-    return point
 
 
-def _first_sigma(problem: WorkingQP, unit: float, violation: float) -> float:
-    qp, lengths = problem.qp, problem.lengths
+def _first_sigma(state: FeatureIterate, unit: float, violation: float) -> float:
+    problem, qp, lengths = state.problem, state.qp, state.problem.lengths
     if len(problem.heavy):
         lengths = np.delete(lengths, problem.heavy)
-    sigma = FIRST_STIFFNESS / (float(lengths @ lengths) / len(lengths) or 1.0)
+    square = float(lengths @ lengths) / len(lengths)
+    if not problem.whole.is_general:
+        square = min(square, LONGEST_ROWS * state.features.usual_square or square)
+    sigma = FIRST_STIFFNESS / (square or 1.0)
     widths = np.sort(spread_sample(qp.upper) - spread_sample(qp.lower))
     if problem.has_many_groups and qp.sums.any():  # A simplex is as wide as its sum.
         widths = np.minimum(widths, np.abs(qp.sums).mean())

@@ -1,5 +1,6 @@
 """The augmented Lagrangian method's state: β, and the primal point (w, μ, ν) as one vector."""
 
+from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
@@ -7,10 +8,19 @@ from scipy import sparse
 
 from svmqp.arrays import Indices, Vector
 from svmqp.engine.iterate import FeatureIterate
-from svmqp.engine.working import SHORT_GROUP
+from svmqp.engine.newton.design import Design
+from svmqp.engine.newton.hessian import Hessian
+from svmqp.engine.working import SHORT_GROUP, WorkingQP
 from svmqp.kernels.factored_features import FactoredFeatures
-from svmqp.numerics.rows import Rows, as_rows
+from svmqp.numerics.rows import Rows, as_rows, make_rows
 from svmqp.qp import leftovers
+
+# With no row of a group inside its box, its offset has no curvature. It gets this share of a row's,
+# and the line search sizes the step.
+OFFSET_LIFT = 1e-9
+# A general dual's μ may have flat directions with no end, so its steps are damped to this many
+# times the residuals' size (Levenberg, 1944).
+LONGEST_STEP = 4.0
 
 
 class PrimalDual:
@@ -21,14 +31,9 @@ class PrimalDual:
         #: Where the offsets μ, and a coupling's multipliers ν, are in `primal`.
         self.of_groups = slice(len(state.w), len(state.w) + len(state.offsets))
         self.of_coupling = slice(self.of_groups.stop, None)
-        #: −Σβx, then each equality's excess: the Lagrangian's gradient in (w, μ, ν), less w.
-        self.totals = np.concatenate(
-            [
-                -state.implied_w(self.beta)[0],
-                leftovers(self.qp, self.beta),
-                self.coupling.excess(self.beta) if self.coupling else [],
-            ]
-        )
+        self.totals = precise_totals(state)
+        #: For progress reports, as of the last outer step.
+        self.estimate_gap: Callable[[], float] = state.estimate_gap
 
     @cached_property
     def unit(self) -> float:
@@ -52,7 +57,38 @@ class PrimalDual:
             weights[heavy] = np.minimum(weights[heavy], widths[heavy] / width)
         return weights
 
-    @property
+    @cached_property
+    def design(self) -> Design:
+        """Each variable's a = (x, −e_group, −E's row), so that its residual is t − a·(w, μ, ν)."""
+        qp = self.qp
+        places, ones = np.arange(qp.size + 1), np.full(qp.size, -1.0)
+        border = make_rows(places, qp.group, ones, len(qp.sums))
+        if self.coupling:
+            groups = sparse.csr_array((ones, qp.group, places), (qp.size, len(qp.sums)))
+            border = as_rows(sparse.hstack([groups, -self.coupling.E], format="csr"))
+        return Design(self.features, feature_rows(self.problem), border)
+
+    @cached_property
+    def hessian(self) -> Hessian:
+        return Hessian(self.design)
+
+    def ridge(self, gain: Vector, gradient: Vector) -> tuple[Vector, bool]:
+        """What the Hessian's diagonal has beside the losses, and whether that damps the step."""
+        ridge, width = np.ones(len(gradient)), self.features.width
+        lift, damping = OFFSET_LIFT * (gain[0] if self.weights is None else gain.min()), 0.0
+        if self.problem.whole.is_general:
+            reach = LONGEST_STEP * (self.unit + np.abs(self.primal[width:]).max())
+            damping = np.abs(gradient[width:]).max(initial=0.0) / reach
+        ridge[width:] = max(lift, damping)
+        return ridge, bool(damping > lift)
+
+    def own_curvature(self, ridge: Vector, step: Vector) -> float:
+        """The curvature along a step that does not come from the losses."""
+        if self.problem.whole.is_general:
+            return float(step @ (ridge * step))
+        return float(step[: self.features.width] @ step[: self.features.width])
+
+    @cached_property
     def eliminates_offsets(self) -> bool:
         return self.problem.has_many_groups or isinstance(self.features, FactoredFeatures)
 
@@ -81,9 +117,11 @@ class PrimalDual:
     def offsets(self) -> Vector:
         return self.primal[self.of_groups]
 
-    def residual_change(self, variables: Indices, rows: Indices, step: Vector) -> Vector:
-        """μ + Eν − w·x at variables with these `qp.rows`, for a step in (w, μ, ν)."""
-        scores = self.features.times(rows, step[: self.features.width])
+    def residual_change(self, variables: Indices, step: Vector) -> Vector:
+        """μ + Eν − w·x at some variables in order, for a step in (w, μ, ν)."""
+        if not self.eliminates_offsets:
+            return self.design.times(variables, -step)
+        scores = self.features.times(self.qp.rows[variables], step[: self.features.width])
         scores, offsets = self.problem.masked(scores, variables), step[self.of_groups]
         offsets = offsets[0] if len(offsets) == 1 else offsets[self.qp.group[variables]]
         change: Vector = np.subtract(offsets, scores, out=scores)
@@ -95,7 +133,7 @@ class PrimalDual:
         """The dual's gradient at some variables, in order."""
         qp = self.qp
         which = slice(None) if len(variables) == qp.size else variables
-        gradient = self.residual_change(variables, qp.rows[which], self.primal) + qp.target[which]
+        gradient = self.residual_change(variables, self.primal) + qp.target[which]
         gradient -= qp.ridge[which] * self.beta[which]
         return gradient
 
@@ -103,3 +141,17 @@ class PrimalDual:
         state.w, state.offsets = self.w, self.offsets
         state.multipliers = self.primal[self.of_coupling]
         state.place(self.beta, None)
+
+
+def feature_rows(problem: WorkingQP) -> Indices:
+    """Each variable's row, or −1 if it has no features."""
+    rows, own = np.full(problem.qp.size, -1), problem.data_rows(problem.every)
+    rows[: len(own)] = own
+    return rows
+
+
+def precise_totals(state: FeatureIterate) -> Vector:
+    """−Σβx, then each equality's excess: the Lagrangian's gradient in (w, μ, ν), less w."""
+    beta, coupling = state.beta, state.problem.coupling
+    excess = coupling.excess(beta) if coupling else np.empty(0)
+    return np.concatenate([-state.implied_w(beta)[0], leftovers(state.qp, beta), excess])

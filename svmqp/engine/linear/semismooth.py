@@ -1,95 +1,134 @@
 """One outer step of the augmented Lagrangian method, by semismooth Newton steps in (w, μ).
 
 The Newton method is that of Qi and Sun (1993). The step maximises the dual less
-‖β − β₀‖²/(2σ). Its own dual is the primal with its corners rounded, a function of the p + 1 numbers
-(w, μ) alone, whose slope at a row is
+½k‖β − β₀‖², with k = max(1/σ − r, 0). Its own dual is the primal with its corners rounded, a
+function of the p + 1 numbers (w, μ) alone, whose slope at a row is
 
-    β(u) = clip((u + β₀/σ) / (r + 1/σ)).
+    β(u) = clip((u + kβ₀) / (r + k)).
 
-Only rows inside the box bend it, so a Newton step costs one pass over the rows and a small
-Cholesky factor.
+Only rows inside the box bend it, so a Newton step costs one pass over the rows, and a system
+on those inside.
 """
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from svmqp.arrays import Indices, Vector
-from svmqp.engine.linear.hessian import Hessian
+from svmqp.arrays import EPSILON, Indices, Vector
 from svmqp.engine.linear.point import PrimalDual
-from svmqp.numerics.compiling import reordered
+from svmqp.engine.progress import Clock
+from svmqp.numerics.compiling import compiled, reordered
 
 MOST_NEWTON_STEPS = 50
-# From a cold start, this many Newton steps use a sampled Hessian.
-ROUGH_STEPS = 3
+# From a cold start, this many Newton steps use a sample of this many rows for each feature. Far
+# from the optimum that gives as good a step as all of them.
+ROUGH_STEPS, SAMPLED_PER_FEATURE = 3, 25
+# An iterative step may leave this share of its error: the first while many rows meet or leave a
+# bound, and down to the second as fewer do.
+LOOSEST, TIGHTEST = 0.1, 1e-3
+
+
+class _Variables(NamedTuple):
+    """Those that take part. β is `unclipped`, clipped, and was `anchor` at the start."""
+
+    numbers: Indices
+    lower: Vector
+    upper: Vector
+    gain: Vector
+    stiffness: Vector
+    anchor: Vector
+    unclipped: Vector
+    beta: Vector
 
 
 def outer_step(
-    point: PrimalDual, active: Indices, sigma: float, dual_gradient: Vector, accuracy: float
+    point: PrimalDual,
+    active: Indices,
+    sigma: float,
+    dual_gradient: Vector,
+    accuracy: float,
+    clock: Clock,
 ) -> int:
     """Move `point` to the minimum and set β on `active`. Returns the number of Newton steps.
 
-    They end once the Newton decrement is `accuracy` times the step's own size.
+    They end once the Newton decrement is `accuracy` times the step's own size. If time runs out
+    first, they count as `MOST_NEWTON_STEPS`.
     """
-    qp, features, primal, totals = point.qp, point.features, point.primal, point.totals
-    rows, group, width = qp.rows[active], qp.group[active], features.width
-    lower, upper, anchor = qp.lower[active], qp.upper[active], point.beta[active]
-    weights = 1.0 if point.weights is None else point.weights[active]
-    gain = 1 / (qp.ridge[active] + 1 / (sigma * weights))
-    unclipped, beta = anchor + dual_gradient * gain, anchor.copy()
-    data_rows, groups = point.problem.data_rows(active), len(qp.sums)
-    hessian = Hessian(point, active, gain, len(primal))
-    change, inside = np.empty(len(active)), np.empty(len(active), bool)
+    qp, design, primal, totals = point.qp, point.design, point.primal, point.totals
+    spring = 1 / sigma if point.weights is None else 1 / (sigma * point.weights[active])
+    ridges, anchor = qp.ridge[active], point.beta[active]
+    gain, stiffness = 1 / np.maximum(ridges, spring), np.maximum(spring - ridges, 0.0)
+    lower, upper, unclipped = qp.lower[active], qp.upper[active], anchor + dual_gradient * gain
+    own = _Variables(active, lower, upper, gain, stiffness, anchor, unclipped, anchor.copy())
+    change, width = np.empty(len(active)), design.width
 
-    steps, exact, is_cold = 0, False, not primal.any()
+    steps, left, forcing, is_cold = 0, math.inf, LOOSEST, not primal.any()
     while True:
-        travelled = _clip(unclipped, lower, upper, anchor, beta, change, inside)
-        if point.weights is not None:
-            travelled = float((beta - anchor) @ ((beta - anchor) / weights))
-        totals[:width] -= features.combine(data_rows, change)
-        totals[point.of_groups] += (
-            np.bincount(group, change, groups) if groups > 1 else change.sum()
-        )
-        if point.coupling:
-            totals[point.of_coupling] += point.coupling.image(active, change)
-        if exact or steps == MOST_NEWTON_STEPS:
+        inside, curvature = np.empty(len(active), np.intp), np.empty(len(active))
+        count, travelled = _clip(own, change, inside, curvature)
+        totals -= design.combine(active, change)
+        enough = max(accuracy * travelled, (16 * EPSILON) ** 2 * float(primal @ primal))
+        if left <= enough or steps == MOST_NEWTON_STEPS:
             break
-        gradient = totals.copy()
-        gradient[:width] += primal[:width]
-        direction = hessian.newton_step(
-            inside, gradient, may_sample=is_cold and steps < ROUGH_STEPS
-        )
-        decrement = -float(gradient @ direction)
-        if not decrement > (accuracy * travelled / sigma if steps else 0.0):
+        if steps and not clock.allows(point.estimate_gap):
+            steps = MOST_NEWTON_STEPS
             break
-        shift = point.residual_change(active, rows, direction)
-        own = hessian.own_curvature(direction)
-        length, smooth = _line_search(unclipped, shift, gain, lower, upper, own, decrement)
+        descent = -totals
+        descent[:width] -= primal[:width]
+        inside, curvature = inside[:count], curvature[:count]
+        stride = count // (SAMPLED_PER_FEATURE * design.size) * (is_cold and steps < ROUGH_STEPS)
+        if stride > 1:
+            inside, curvature = _sample(point, inside, curvature, stride)
+        ridge, is_damped = point.ridge(gain, descent)
+        point.hessian.update(inside, curvature, ridge)
+        direction, missed = point.hessian.solve(descent, forcing, clock)
+        decrement = float(descent @ direction)
+        # An iterative step is taken in any case, as it costs more to find than to take.
+        is_direct = missed < forcing**2
+        if not decrement > (enough if steps and is_direct else 0.0):
+            break
+        shift, bend = design.times(active, -direction), point.own_curvature(ridge, direction)
+        length, crossings = _line_search(unclipped, shift, gain, lower, upper, bend, decrement)
         primal += length * direction
-        steps, exact = steps + 1, smooth and hessian.is_exact
-    point.beta[active] = beta
+        is_smooth = not (crossings or is_damped or stride > 1)
+        left = decrement * (missed if is_smooth else math.inf if is_direct else 1.0)
+        steps, forcing = steps + 1, min(max(math.sqrt(crossings / (count + 1)), TIGHTEST), LOOSEST)
+    point.beta[active] = own.beta
     return steps
 
 
-@reordered
-def _clip(
-    unclipped: Vector,
-    lower: Vector,
-    upper: Vector,
-    anchor: Vector,
-    beta: Vector,
-    change: Vector,
-    inside: Any,
-) -> float:
-    """Bring β up to date, noting its change and which are inside. Returns ‖β − anchor‖²."""
-    travelled = 0.0
+def _sample(
+    point: PrimalDual, variables: Indices, curvature: Vector, stride: int
+) -> tuple[Indices, Vector]:
+    """Every so many of the ordinary variables; the heavy ones; and the last, as it may be b's."""
+    shares = np.zeros(len(variables))
+    shares[::stride], shares[-1] = stride, 1.0
+    if point.weights is not None:
+        shares[point.weights[variables] != 1] = 1.0
+    used = np.flatnonzero(shares != 0)
+    return variables[used], curvature[used] * shares[used]
+
+
+@compiled
+def _clip(own: _Variables, change: Vector, inside: Indices, curvature: Vector) -> tuple[int, float]:
+    """Bring β up to date, note its change, and list those inside their box with their gains.
+
+    Returns how many those are, and k‖β − anchor‖².
+    """
+    numbers, lower, upper, gain, stiffness, anchor, unclipped, beta = own
+    count, travelled = np.uint64(0), 0.0
     for v in range(len(beta)):
-        wanted = unclipped[v]
-        now = lower[v] if wanted < lower[v] else (upper[v] if wanted > upper[v] else wanted)
-        change[v], beta[v], inside[v] = now - beta[v], now, now == wanted
-        travelled += (now - anchor[v]) ** 2
-    return travelled
+        now = min(max(unclipped[v], lower[v]), upper[v])
+        change[v], beta[v], inside[count], curvature[count] = (
+            now - beta[v],
+            now,
+            numbers[v],
+            gain[v],
+        )
+        count += np.uint64(now == unclipped[v])
+        travelled += (now - anchor[v]) * (now - anchor[v]) * stiffness[v]
+    return int(count), travelled
 
 
 @reordered
@@ -104,7 +143,7 @@ def _line_search(
 ) -> tuple[float, Any]:
     """Minimise along a step, and move `unclipped` there. The slope is piecewise linear.
 
-    Also says whether the step was exact, in that no variable met or left a bound.
+    Also returns how many variables met or left a bound.
     """
     short, long, length, crossings = 0.0, math.inf, 1.0, 0
     for _ in range(40):
@@ -130,4 +169,4 @@ def _line_search(
             )
     for v in range(len(shift)):
         unclipped[v] += length * shift[v] * gain[v]
-    return length, crossings == 0
+    return length, crossings

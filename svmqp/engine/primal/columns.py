@@ -6,10 +6,11 @@ import numpy as np
 from scipy import sparse
 
 from svmqp.arrays import TINY, Indices, Matrix, Points, Vector
-from svmqp.engine.primal.design import Design, sampled
-from svmqp.engine.primal.hessian import SAMPLED_ROWS, factored
+from svmqp.engine.newton.design import Design, sampled
+from svmqp.engine.newton.hessian import SAMPLED_ROWS
 from svmqp.engine.primal.lasso import Quadratic
 from svmqp.kernels.features import FeatureTiles
+from svmqp.numerics.cholesky import cholesky
 
 # The Hessian is kept while no row's curvature has changed by this share.
 SAME = 1e-2
@@ -48,13 +49,13 @@ class Compressed:
         changes = np.abs(curvature - self._curvature)
         if self._is_sampled or (changes > SAME * curvature).any():
             change = float(np.clip(changes.sum() / (curvature.sum() + TINY), SAME**2, 1.0))
-            each = max(SAMPLED_ROWS, 4 / change**2) if self._design.rows.full else math.inf
+            each = max(SAMPLED_ROWS, 4 / change**2) if self._design.is_dense else math.inf
             used = sampled(curvature, each * self._design.size)
-            self._hessian, self._curvature = self._design.outer_products(used), curvature
-            self._is_sampled = used is not curvature
-        factor = factored(self._hessian[np.ix_(working, working)], damping)
+            self._hessian, self._curvature = self._design.outer_products(*used), curvature
+            self._is_sampled = len(used[0]) < int(np.count_nonzero(curvature))
+        factor = cholesky(self._hessian[np.ix_(working, working)], damping)
         count = len(working)
-        columns = FeatureTiles(np.ascontiguousarray(factor))
+        columns = FeatureTiles(np.ascontiguousarray(factor.T))
         return Quadratic(columns, np.arange(count), np.ones(count), np.zeros(count))
 
 

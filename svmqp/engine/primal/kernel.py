@@ -12,15 +12,15 @@ import numpy as np
 from scipy.linalg import lapack, solve_triangular
 
 from svmqp.arrays import EPSILON, TINY, Indices, Matrix, Vector
+from svmqp.engine.newton.design import CALL_COST
+from svmqp.engine.newton.systems import solve_system
 from svmqp.engine.primal.convergence import Convergence
-from svmqp.engine.primal.design import CALL_COST, Design
 from svmqp.engine.primal.risk import Point, Risk, quadratic
-from svmqp.engine.primal.systems import cholesky, solve_factored, solve_system
 from svmqp.engine.progress import Run
 from svmqp.kernels.features import STREAM_COST
 from svmqp.kernels.gram import Gram
 from svmqp.kernels.tiles import StoredTiles, Tiles
-from svmqp.numerics.rows import as_rows
+from svmqp.numerics.cholesky import cholesky, solve_factored
 
 # The factor starts with this many columns or more, and may grow to this many values: 130 MB.
 FIRST_RANK, MOST_FACTOR_VALUES = 64, 1 << 24
@@ -112,16 +112,14 @@ class KernelSystem:
     def _factor(self) -> None:
         """Woodbury's identity, for the columns' own product plus a diagonal."""
         self._weights = 1 / (1 / self.curvature + self._left + SPENT * self._diagonal)
-        core = Design(as_rows(self._columns), True).outer_products(self._weights)
-        # The last row and column are spare, and keep a factor of no rank from being empty.
-        core[:, -1] = 0.0
-        self._core = cholesky(core + np.eye(len(core)))
+        scaled = self._columns * np.sqrt(self._weights)[:, None]
+        self._core = cholesky(scaled.T @ scaled, np.ones(scaled.shape[1]))
         self._solved_ones = self._solve(np.ones(len(self._rows)))
 
     def _solve(self, vector: Vector) -> Vector:
         weighted = self._weights * vector
-        inner = solve_factored(self._core, np.append(weighted @ self._columns, 0.0))
-        return np.asarray(weighted - self._weights * (self._columns @ inner[:-1]))
+        inner = solve_factored(self._core, weighted @ self._columns)
+        return np.asarray(weighted - self._weights * (self._columns @ inner))
 
 
 def kernel_newton(

@@ -12,13 +12,13 @@ from scipy import sparse
 from scipy.linalg import blas
 
 from svmqp.arrays import Indices, Matrix, Vector
-from svmqp.engine.primal.design import Design, factor_price
-from svmqp.engine.primal.hessian import factored
-from svmqp.engine.primal.systems import solve_system
+from svmqp.engine.newton.design import CALL_COST, Design, factor_cost
+from svmqp.engine.newton.systems import solve_system
 from svmqp.engine.progress import Clock
-from svmqp.kernels.features import FeatureTiles
+from svmqp.kernels.features import SCATTER_COST, STREAM_COST, FeatureTiles
+from svmqp.numerics.cholesky import cholesky
 from svmqp.numerics.compiling import reordered
-from svmqp.numerics.rows import Rows, as_rows, extent
+from svmqp.numerics.rows import Rows, extent
 
 # Coordinate descent stops after this many sweeps, or at one that changes no sign.
 MOST_SWEEPS = 10
@@ -58,7 +58,12 @@ class Support:
         self.factor: Matrix | None = None
         rows, size = quadratic.columns.rows, len(diagonal)
         values = float((rows.starts[quadratic.working + 1] - rows.starts[quadratic.working]).sum())
-        self.patience = factor_price(size, values, values**2 / rows.width, rows.full)
+        product, pairs = (
+            (STREAM_COST if rows.full else SCATTER_COST) * values,
+            values**2 / rows.width,
+        )
+        forming = product + (pairs / 2 + 20 * values if rows.full else SCATTER_COST * pairs / 2)
+        self.patience = (forming + factor_cost(size)) / (product + 2 * CALL_COST)
 
     def product(self, vector: Vector) -> tuple[Vector, Vector]:
         scores = self._quadratic.columns.combine(self._quadratic.working, vector)
@@ -71,11 +76,12 @@ class Support:
         columns, working, curvature, damping = self._quadratic
         part, curved = columns.features[working], np.flatnonzero(curvature != 0)
         if sparse.issparse(part):
-            products = Design(as_rows(part.T.tocsr()), False).outer_products(curvature)
+            design = Design.of_rows(FeatureTiles(part.T.tocsr()), has_intercept=False)
+            products = design.outer_products(curved, curvature[curved])
         else:
             part = part.take(curved, axis=1) * np.sqrt(curvature[curved])
             products = part @ part.T
-        self.factor, self.patience = factored(products, damping), math.inf
+        self.factor, self.patience = cholesky(products, damping).T, math.inf
 
 
 def lasso_step(

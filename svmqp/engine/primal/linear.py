@@ -6,11 +6,11 @@ from functools import partial
 import numpy as np
 
 from svmqp.arrays import TINY, Vector
+from svmqp.engine.newton.design import Design
+from svmqp.engine.newton.hessian import Hessian
+from svmqp.engine.newton.systems import solve_system
 from svmqp.engine.primal.convergence import Convergence
-from svmqp.engine.primal.design import Design
-from svmqp.engine.primal.hessian import Hessian
 from svmqp.engine.primal.risk import Point, Risk, quadratic
-from svmqp.engine.primal.systems import solve_system
 from svmqp.engine.progress import Run
 from svmqp.kernels.features import FeatureTiles
 
@@ -18,14 +18,14 @@ from svmqp.kernels.features import FeatureTiles
 def linear_newton(risk: Risk, features: FeatureTiles, start: Point, tol: float, run: Run) -> Point:
     run.log("Newton")
     scaling, width = risk.intercept_scaling, features.width
-    design = Design(features.rows, has_intercept=scaling > 0)
+    design = Design.of_rows(features, has_intercept=scaling > 0)
     point = np.append(start.coefs, start.b)[: design.size]
     ridge = np.append(np.ones(width), scaling and scaling**-2)[: design.size]
     scores = np.zeros(design.count)
     if start.coefs.any():
         scores = features.times(np.arange(design.count), start.coefs)
     terms = risk.at(1 - risk.signs * (scores - start.b))
-    hessian = Hessian(design, ridge, terms.curvature)
+    hessian = Hessian(design, samples=True)
     convergence = Convergence(tol, len(features.rows.values), run)
     # The gap is half the gradient's square in these units. Mending Σβ moves v by a typical row.
     units = 1 / np.maximum(ridge, TINY)
@@ -37,12 +37,12 @@ def linear_newton(risk: Risk, features: FeatureTiles, start: Point, tol: float, 
         return bool((units * residual) @ residual <= limit)
 
     while True:
-        descent = design.combine(terms.beta) - ridge * point
+        descent = design.combine(design.every, terms.beta) - ridge * point
         square = float((units * descent) @ descent)
         objective = float(np.abs(terms.beta).sum() + (ridge * point) @ point / 2) + TINY
         if not convergence.wants_step(square / 2 / objective):
             break
-        hessian.update(terms.curvature)
+        hessian.update(design.every, terms.curvature + TINY**0.5, ridge)
         accuracy = partial(is_accurate, convergence.forcing**2 * square)
         step, scores = solve_system(hessian, descent, accuracy, run.clock)
         penalty = quadratic(float((ridge * point) @ step), float((ridge * step) @ step))

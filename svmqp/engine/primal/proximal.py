@@ -10,8 +10,8 @@ from functools import partial
 import numpy as np
 
 from svmqp.arrays import EPSILON, TINY, Indices, Vector
+from svmqp.engine.newton.design import CALL_COST, Design, factor_cost
 from svmqp.engine.primal.columns import Columns, Compressed
-from svmqp.engine.primal.design import Design
 from svmqp.engine.primal.lasso import Accuracy, lasso_step
 from svmqp.engine.primal.risk import Point, Risk, Terms
 from svmqp.engine.progress import Clock
@@ -38,10 +38,12 @@ class ProximalNewton:
 
     def __init__(self, risk: Risk, features: FeatureTiles, start: Point, clock: Clock) -> None:
         scaling, self._width, self._clock = risk.intercept_scaling, features.width, clock
-        self._design = design = Design(features.rows, has_intercept=scaling > 0)
-        is_tall = design.count > TALL * design.size and design.factor_price() < NARROW
+        self._design = design = Design.of_rows(features, has_intercept=scaling > 0)
+        price = design.count * design.outer_product_cost + factor_cost(design.size)
+        is_narrow = price < NARROW * (design.count * design.row_cost + CALL_COST)
+        is_tall = design.count > TALL * design.size and is_narrow
         self._model = (Compressed if is_tall else Columns)(features, design)
-        self._norms = np.sqrt(design.combine(np.ones(design.count), squared=True))
+        self._norms = np.sqrt(design.squares(design.every, np.ones(design.count)))
         self.w = np.append(start.coefs, start.b)[: design.size]
         self.penalties = np.append(np.ones(self._width), scaling and 1 / scaling)[: design.size]
         self._damping, self._crossings = FIRST_DAMPING, FIRST_CROSSINGS
@@ -63,7 +65,7 @@ class ProximalNewton:
         # An error in Σβ is mended by moving β, which the longest feature feels most.
         allowed = np.where(self.penalties > 0, self.penalties, self._norms / self._norms.max())
         for self.steps in range(most_steps + 1):
-            gradient = -self._design.combine(terms.beta)
+            gradient = -self._design.combine(self._design.every, terms.beta)
             violations = np.abs(gradient + self.penalties * np.sign(self.w))
             violations -= self.penalties * (self.w == 0)
             sizes = self._norms * float(np.linalg.norm(terms.beta)) + TINY

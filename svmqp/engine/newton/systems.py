@@ -9,9 +9,8 @@ from collections.abc import Callable
 from typing import Protocol
 
 import numpy as np
-from scipy.linalg import lapack
 
-from svmqp.arrays import EPSILON, Matrix, Vector
+from svmqp.arrays import Vector
 from svmqp.engine.progress import Clock
 
 MOST_ITERATIONS = 2000
@@ -39,11 +38,11 @@ def solve_system(
     """A step and its scores. `is_accurate` is asked of those two and of the residual."""
     step = direction = np.zeros(len(residual))
     scores: Vector = np.zeros(1)
-    size, waited = math.inf, 0
+    size, waited, patience = math.inf, 0, system.patience
     for _ in range(MOST_ITERATIONS):
-        if waited >= system.patience:
+        if waited >= patience:
             system.strengthen()
-            size, waited = math.inf, 0
+            size, waited, patience = math.inf, 0, system.patience
         preconditioned = system.precondition(residual)
         size, before = float(residual @ preconditioned), size
         direction = preconditioned + size / before * direction
@@ -55,19 +54,3 @@ def solve_system(
         if not length or is_accurate(step, scores, residual) or clock.expired:
             break
     return step, scores
-
-
-def cholesky(matrix: Matrix) -> Matrix:
-    """L, from the upper triangle. The diagonal is raised as far as rounding makes necessary."""
-    diagonal, lift = matrix.diagonal().copy(), 4 * EPSILON
-    while lift < 1e3:
-        np.fill_diagonal(matrix, diagonal * (1 + lift))
-        factor, failed = lapack.dpotrf(matrix.T, lower=1, clean=1)
-        if not failed:
-            return np.asarray(factor)
-        lift *= 100
-    return np.diag(np.sqrt(diagonal))
-
-
-def solve_factored(factor: Matrix, vector: Vector) -> Vector:
-    return np.asarray(lapack.dpotrs(factor, vector, lower=1)[0])

@@ -1,0 +1,116 @@
+"""Explicit features of every shape: the Newton systems, and each way through the linear route."""
+
+import numpy as np
+import pytest
+from scipy import sparse
+
+import svmqp
+from svmqp import losses
+from svmqp.engine import Clock
+from svmqp.engine.newton.design import Design
+from svmqp.engine.newton.factors import RowsFactor, UnknownsFactor
+from svmqp.engine.newton.hessian import Hessian
+from svmqp.kernels.features import FeatureTiles
+from svmqp.numerics.rows import as_rows
+
+
+def bordered(count, width, density):
+    """A design whose last variable has no features, and the same as one dense matrix."""
+    random = np.random.default_rng(0)
+    X = sparse.random_array((count, width), density=density, format="csr", rng=random)
+    border = sparse.random_array((count + 1, 3), density=0.6, format="csr", rng=random)
+    rows = np.append(random.permutation(count), -1)
+    A = np.hstack([X.toarray()[rows] * (rows >= 0)[:, None], border.toarray()])
+    features = FeatureTiles(X if density < 1 else X.toarray())
+    return Design(features, rows, as_rows(border.sorted_indices())), A
+
+
+@pytest.mark.parametrize("density", [1, 0.1])
+@pytest.mark.parametrize("kind", [UnknownsFactor, RowsFactor])
+def test_a_factor_follows_rows_that_come_and_go(kind, density):
+    design, A = bordered(120, 50, density)
+    random, factor = np.random.default_rng(1), kind(design)
+    ridge, inside = np.append(np.ones(50), [1e-3] * 3), random.random(121) < 0.7
+    for scale, flipped in [(1, 0), (1, 0.1), (15, 0.05), (0.25, 0.9), (3, 0.02)]:
+        inside ^= random.random(121) < flipped
+        inside[-1], variables = scale != 15, np.flatnonzero(inside)
+        curvature, vector = scale * (1.0 + variables % 3), random.normal(size=53)
+        factor.prepare(variables, curvature)
+        factor.factor(ridge)
+        matrix = np.diag(ridge) + A[variables].T * curvature @ A[variables]
+        assert factor.solve(vector) == pytest.approx(np.linalg.solve(matrix, vector), abs=1e-9)
+
+
+def test_too_many_unknowns_and_rows_to_factor_are_iterated_on():
+    random = np.random.default_rng(0)
+    X = sparse.random_array((6000, 7000), density=0.001, format="csr", rng=random)
+    hessian, descent = Hessian(Design.of_rows(FeatureTiles(X), False)), random.normal(size=7000)
+    hessian.update(np.arange(6000), np.full(6000, 2.0), np.ones(7000))
+    step, _ = hessian.solve(descent, 1e-5, Clock())
+    assert step + 2 * X.T @ (X @ step) == pytest.approx(descent, abs=1e-3)
+
+
+def one_hot(count, levels):
+    """Five columns of words, beside a raw age and income."""
+    random = np.random.default_rng(0)
+    columns = random.integers(levels, size=(count, 5)) + levels * np.arange(5)
+    hot = sparse.csr_array((np.ones(5 * count), columns.ravel(), 5 * np.arange(count + 1)))
+    age, income = random.integers(18, 80, count), np.round(random.lognormal(10, 0.6, count))
+    scores = hot @ random.normal(size=hot.shape[1]) + age / 20 + random.logistic(size=count)
+    return sparse.hstack([hot, np.c_[age, income]], format="csr"), scores > np.median(scores)
+
+
+def words(count, twins=0):
+    """Unit rows, of which the first few have a near twin that coordinate descent is slow on."""
+    random = np.random.default_rng(0)
+    X = sparse.random_array((count, 5000), density=0.004, format="csr", rng=random)
+    near = X[:twins].copy()
+    near.data *= 1 + 0.02 * random.normal(size=near.nnz)
+    X = sparse.vstack([X, near], format="csr")
+    X = sparse.csr_array(X / np.sqrt(X.power(2).sum(axis=1))[:, None])
+    return X, X @ random.normal(size=5000) > 0.3
+
+
+def embeddings(count, width):
+    random = np.random.default_rng(0)
+    X = random.normal(size=(count, 8)) @ random.normal(size=(8, width))
+    X += random.normal(size=(count, width))
+    return X, X[:, 0] + random.normal(size=count) > 0
+
+
+NEWTON, SWEEPS = "augmented Lagrangian", "coordinate descent"
+SHAPES = {
+    "one-hot": (lambda: one_hot(1500, 230), 1, losses.SquaredHinge(), (NEWTON,)),
+    "one-hot, hinge": (lambda: one_hot(1200, 210), 1, losses.Hinge(), (NEWTON,)),
+    "one-hot, wide": (lambda: one_hot(600, 900), 1, losses.Hinge(), (NEWTON,)),
+    "words": (lambda: words(800), 1, losses.SquaredHinge(), (SWEEPS,)),
+    "words, hinge": (lambda: words(800), 1, losses.Hinge(), (SWEEPS,)),
+    "words, twins": (lambda: words(800, 60), 100, losses.Hinge(), (SWEEPS, ...)),
+    "embeddings": (lambda: embeddings(700, 500), 0.1, losses.Hinge(), (SWEEPS, NEWTON)),
+}
+
+
+@pytest.mark.parametrize("mode", ["free", "penalized", "none"])
+@pytest.mark.parametrize("shape", SHAPES)
+def test_each_shape_is_solved_by_its_route(shape, mode):
+    make, C, loss, route = SHAPES[shape]
+    X, y = make()
+    solution = svmqp.solve(svmqp.SoftMargin(X, y, C, loss=loss, intercept_mode=mode))
+    signs, w, b, alpha = np.where(y, 1.0, -1.0), solution.w, solution.b, solution.alpha
+    slacks, v = np.maximum(1 - signs * (X @ w - b), 0), (alpha * signs) @ X
+    primal, dual = w @ w / 2, alpha.sum() - v @ v / 2
+    if isinstance(loss, losses.Hinge):
+        primal += C * slacks.sum()
+        assert alpha.max() <= C
+    else:
+        primal, dual = primal + C * slacks @ slacks, dual - alpha @ alpha / (4 * C)
+    if mode == "penalized":
+        primal, dual = primal + b * b / 2, dual - (alpha @ signs) ** 2 / 2
+    assert alpha.min() >= 0
+    assert mode != "free" or abs(alpha @ signs) < 1e-10
+    assert primal == pytest.approx(dual, rel=1e-9)
+    assert solution.status == "optimal"
+    if ... in route:
+        assert solution.trace.route[0] == SWEEPS != solution.trace.route[-1] != NEWTON
+    else:
+        assert solution.trace.route == route
