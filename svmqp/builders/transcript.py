@@ -3,6 +3,7 @@
 import ast
 import re
 from dataclasses import dataclass
+from itertools import groupby
 from typing import Any
 
 import cvxpy as cp
@@ -15,7 +16,7 @@ from svmqp.numerics.rows import dense
 from svmqp.tables import Table
 
 LETTERS = {
-    "alpha": "α", "beta": "β", "zeta": "ζ", "rho": "ρ", "epsilon": "ε", "w": "w", "b": "b",
+    "alpha": "α", "beta": "β", "zeta": "ζ", "rho": "ρ", "epsilon": "ε", "b": "b", "thresholds": "b",
 }  # fmt: skip
 #: CVXPY's atoms, by their classes' names, that are not written as plain functions.
 ATOMS = {
@@ -40,8 +41,8 @@ RELATIONS = {
     "PSD": "{0} >> 0",
 }
 SIGNS = {"nonneg": ">=", "pos": ">=", "nonpos": "<=", "neg": "<="}
-# Longer lists of terms end in dots, and longer vectors get a letter.
-MOST_LISTED = 6
+# A longer vector gets a letter, and a longer list of terms ends in dots.
+MOST_LISTED, MOST_TERMS = 6, 100
 
 
 class Transcript:
@@ -62,8 +63,9 @@ class Transcript:
         named = {"y": own.extras.get("y"), **{repr(key): given[key] for key in given}}
         for name, array in (named | {"s": svm.weights, "X": svm.given}).items():
             if isinstance(array, np.ndarray) or sparse.issparse(array):
-                is_by_row = array.shape[:1] == (svm.n_samples,)
-                self._arrays += [(name, array), *[(name, array[svm.gram.present])] * is_by_row]
+                self._arrays.append((name, array))
+                if array.shape[:1] == (svm.n_samples,):
+                    self._arrays.append((name, array[svm.gram.present]))
                 self._arrays += [(f"T({name})", array.T)] * (array.ndim == 2)
         if own.form == "primal":
             for space in filter(None, [own.space, *(each.space for each in own.functions)]):
@@ -90,8 +92,8 @@ class Transcript:
         kind = type(term).__name__.removesuffix("Approx")
         if kind == "MulExpression":
             return self._product(*term.args)
-        parts = [self.formula(each) for each in term.args[: MOST_LISTED + 1]]
-        parts[MOST_LISTED + 1 :] = ["'…'"] * (len(term.args) > len(parts))
+        parts = [self.formula(each) for each in term.args[:MOST_TERMS]]
+        parts = _abridged(parts) + ["'…'"] * (len(term.args) > MOST_TERMS)
         return f"({self._atom(term, kind, parts)})"
 
     def _atom(self, term: Any, kind: str, parts: list[str]) -> str:
@@ -171,11 +173,13 @@ class Transcript:
         if isinstance(key, slice):
             ends = ("" if end is None else str(end) for end in (key.start, key.stop, key.step))
             return ":".join(ends).removesuffix(":")
+        if key is Ellipsis:
+            return "..."
         if np.size(key) <= MOST_LISTED:
             return str(np.asarray(key).tolist())
         key = np.asarray(key)
         count = np.count_nonzero(key) if key.dtype == bool else key.size
-        return Text()(self._letter("J", key.tobytes(), f"picks {count:,} entries"))
+        return Text()(self._letter("J", key.tobytes(), f"picks {count:,} of the entries"))
 
     def _of_function(self, node: Any, space: Any, use: int | None) -> str:
         own = self._own
@@ -201,7 +205,8 @@ class Transcript:
             return self._letter(name[0], leaf.id, f"is a {kind}{_shaped(leaf.shape)}")
         if name.endswith((".w", ".b")):
             return f"{name[-1]}[{name[:-2]!r}]"
-        return LETTERS.get(name, repr(name))
+        own = [*self._own.parts.values(), self._own.extras.get("zeta")] if self._own else []
+        return LETTERS.get(name, repr(name)) if any(leaf is each for each in own) else repr(name)
 
     def _constant(self, value: Any, is_whole: bool = False) -> str:
         """Unless it must stay whole, an array of equal entries is the number that CVXPY repeats."""
@@ -279,6 +284,13 @@ def _table(problem: Any) -> Table:
 
 def _call(name: str, parts: list[str]) -> str:
     return f"{name if name in ('sum', 'abs') else repr(name.lower())}({', '.join(parts)})"
+
+
+def _abridged(parts: list[str]) -> list[str]:
+    """With dots inside each long run of terms that differ only in their numbers."""
+    runs = [list(run) for _, run in groupby(parts, lambda part: re.sub(r"\d+", "", part))]
+    runs = [[*run[:2], "'…'", run[-1]] if len(run) > MOST_LISTED else run for run in runs]
+    return [part for run in runs for part in run]
 
 
 def _scaled(factor: str, formula: str) -> str:

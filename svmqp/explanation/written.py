@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from svmqp.builders.derivations import Derivation
+from svmqp.builders.derived_duals import DerivedForm
 from svmqp.builders.primals import primal_for_derivation
 from svmqp.builders.problem import stated
 from svmqp.builders.transcript import Transcript
@@ -19,7 +20,7 @@ from svmqp.qp import DualQP
 
 def written_statement(svm: Any, problem: Any, textbook: Statement | None) -> Statement:
     """`problem` is `svm`'s, if it is already built, and `textbook` states its noun's own terms."""
-    if problem is None:
+    if problem is None or isinstance(problem.formulation, DerivedForm):
         try:
             problem = primal_for_derivation(svm)
         except InputError as error:
@@ -49,7 +50,8 @@ def _primal(problem: Any, writer: Transcript, textbook: Statement | None) -> Sta
         if not own.svm.is_sphere:
             offset = "" if own.parts["b"].is_constant() else " - b"
             point = "x" if type(own.svm.kernel) is Linear else "φ(x)"
-            statement.definitions.append(Line(f"f(x) == w @ {point}{offset}"))
+            each = "for each output" * bool(own.svm.outputs)
+            statement.definitions.append(Line(f"f(x) == w @ {point}{offset}", remark=each))
     else:
         kept = [
             c for c in textbook.constraints if own.constraints.get(c.name) is own.written[c.name]
@@ -87,6 +89,7 @@ def _with_dual(statement: Statement, qp: DualQP) -> Statement:
         np.bincount(ends, minlength=3), ("free", "bounded on one side", "in a box"), strict=True
     )
     shares = ", ".join([f"{count:,} {kind}" for count, kind in kinds if count][::-1])
+    shares = shares.replace(f"{qp.size:,} ", "all ") if np.ptp(ends) == 0 else shares
     equalities = len(qp.sums) * qp.fixes_sums
     Q = "(Q + diag('ridge'))" if qp.ridge.any() else "Q"
     statement.gains = ["t @ β", f"-(1/2 * T(β) * {Q} * β)", "'constant'" if qp.constant else "0"]

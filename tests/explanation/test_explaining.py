@@ -119,6 +119,27 @@ def test_an_extended_problem_in_either_form():
     assert "C = 1" not in flat(svmqp.primal(SOFT, C=cp.Parameter(name="C", value=3)))
 
 
+def test_a_variants_arrays_keep_their_names():
+    def change(p, income, A):
+        return p.extend([income @ p.scores <= 1, A @ p.w >= 0])
+
+    variant = svmqp.Variant(SOFT, change, {"A": np.eye(3)[:2]}, {"income": t})
+    assert "income·f(X) ≤ 1 (extra0) Aw ≥ 0 (extra1)" in flat(variant)
+    assert flat(svmqp.dual(variant)) == flat(variant)
+
+
+def test_a_noun_that_states_only_its_dual():
+    @dataclasses.dataclass(frozen=True, eq=False, repr=False)
+    class Tube(Regressor):
+        slacks = svmqp.Regression.slacks
+
+        def dual_qp(self, number):
+            return self.tube_qp(number, 0.1, np.zeros(1))
+
+    assert "Tube has no primal builder" in (text := flat(Tube(X, t)))
+    assert "β has 40 entries: all in a box. E states 1 equality." in text
+
+
 def test_a_users_own_noun():
     @dataclasses.dataclass(frozen=True, eq=False, repr=False)
     class Ridge(Regressor):
@@ -131,7 +152,7 @@ def test_a_users_own_noun():
 
     text = flat(Ridge(X, t, C=4, kernel=RBF(1)))
     assert "minimise ½‖w‖² + 4‖y − f(X)‖²" in text
-    assert "β has 20 entries: 20 free" in text
+    assert "β has 20 entries: all free" in text
 
 
 def test_a_printed_problem():
@@ -154,6 +175,8 @@ def test_a_printed_problem():
         (lambda p: cp.huber(p.zeta, 2), "huber(ζ, 2)"),
         (lambda p: cp.quad_form(p.w, np.diag([1, 2, 3])), "wᵀA₁w"),
         (lambda p: cp.sum_squares(p.w) / 3, "‖w‖²/3"),
+        (lambda p: sum(p.zeta[i] for i in range(20)) + p.b, "ζ₀ + ζ₁ + … + ζ₁₉ + b"),
+        (lambda p: cp.Variable(name="zeta") - p.zeta, "zeta − ζ"),
     ],
 )
 def test_a_users_term(term, text):
