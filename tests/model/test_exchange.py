@@ -304,7 +304,7 @@ def test_other_labels_are_numbered_on_request(path, labels):
     [
         ({"kernel": RBF(1), "preparation": STANDARD}, "libsvm", "Scale the data yourself"),
         ({"kernel": Laplacian(1)}, "libsvm", "Precomputed"),
-        ({"kernel": RBF(1)}, "liblinear", 'format="libsvm"'),
+        ({"kernel": RBF(1), "preparation": STANDARD}, "liblinear", 'format="libsvm"'),
         ({"y": FOUR}, "liblinear", "one for each pair"),
         ({"kind": svmqp.SVDD, "kernel": Linear()}, "libsvm", "OneClass"),
         ({}, "svmlight", "liblinear"),

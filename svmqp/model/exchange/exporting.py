@@ -62,7 +62,12 @@ def export_model(model: "Model", path: FilePath, format: str, numbered: bool) ->
             "This model encodes columns of categories, and the tools take only numbers.",
             "Encode them yourself, and train on the result.",
         )
-    f, scheme = _on_raw_rows(_expansion(model), model), model.scheme
+    f = _expansion(model)
+    if format == "liblinear" and not isinstance(f.kernel, Linear):
+        raise InputError(
+            f"LIBLINEAR's models are linear, and this has {model.kernel!r}.", _AS_LIBSVM
+        )
+    f, scheme = _on_raw_rows(f, model), model.scheme
     if model.thresholds is not None:
         f, scheme = _by_rank(f, model.thresholds), "ovr"
     f, labels = _oriented(f, model, scheme == "ovr", _labels(model, numbered))
@@ -201,10 +206,6 @@ def _oriented(
 def _liblinear(
     model: "Model", f: _Expansion, labels: list[int], is_by_class: bool
 ) -> LiblinearModel:
-    if not isinstance(f.kernel, Linear):
-        raise InputError(
-            f"LIBLINEAR's models are linear, and this has {model.kernel!r}.", _AS_LIBSVM
-        )
     if len(labels) > 2 and not is_by_class:
         raise InputError(
             "LIBLINEAR has a w for each class, and this model has one for each pair.",
