@@ -19,7 +19,7 @@ def compare(
         Values, option("--solver", "NAMES", "By default engine,osqp,ecos,clarabel.")
     ] = None,
     form: Annotated[Values, option("--form", "NAMES", "primal, dual or both.")] = None,
-    test: Annotated[str | None, option("--test", "FILE", "Score each SVM on these rows.")] = None,
+    test: options.Test = None,
     time_limit: Annotated[float, option("--time-limit", "SECONDS", "For each solve; 30.")] = 30.0,
     picture: options.Picture = None,
     as_json: options.Json = False,
@@ -52,7 +52,9 @@ def compare(
             raise svmqp.InputError("That --kernel takes its own kind of file.", "Give DATA.")
     rows = training.load(path, data, grid) if path else training.Training(_breast_cancer(), True)
     problems = [rows.problem(chosen) for chosen in grid]
-    held_out = None if test is None else _test_rows(test, rows, data, problems[0].task)
+    # A machine can be scored only on its own classes.
+    is_filtered = len(rows.file.layout["classes"] or ()) > 2
+    held_out = rows.test_rows(test, data, problems[0], is_filtered) if test else None
     with terminal.progress("Starting the solvers") as say:
         found = svmqp.compare(
             *problems,
@@ -92,22 +94,6 @@ def _plans(svm: SvmOptions, forms: list[str]) -> dict[str, tuple[dict[str, Any],
         raise svmqp.TooLargeError(f"That is over {MOST_SVMS} SVMs.", "List fewer values.")
     plans = {title(each, lists): (each, forms or ["primal"] * is_usual) for each in grid}
     return plans | ({"kernel dual": (grid[-1], ["dual"])} if is_usual and not forms else {})
-
-
-def _test_rows(path: str, rows: Any, data: DataOptions, task: str) -> tuple[Any, Any]:
-    import numpy as np
-
-    from svmqp.cli import terminal, training
-
-    file = rows.preparation.read(path, options=training.file_options(data))
-    terminal.tell("note", *file.notes)
-    if file.y is None or rows.file.y is None:
-        raise svmqp.InputError("--test needs labelled rows, and an SVM that was trained on labels.")
-    if task == "ranking":
-        return file.X, svmqp.pairs_from(file.y, file.groups)
-    is_filtered = data.classes or len(file.layout["classes"] or ()) > 2
-    kept = np.isin(file.y, rows.file.y) if is_filtered else slice(None)
-    return file.X[kept], file.y[kept]
 
 
 def _breast_cancer() -> Any:

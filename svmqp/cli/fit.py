@@ -1,5 +1,6 @@
 """`svmqp fit`."""
 
+from importlib import import_module
 from typing import Any
 
 import svmqp
@@ -15,6 +16,7 @@ MOST_SHOWN = 12
 def fit(
     path: options.Data,
     *,
+    test: options.Test = None,
     output: options.ModelOutput = None,
     as_json: options.Json = False,
     svm: SvmOptions,
@@ -28,27 +30,46 @@ def fit(
     \b
     Examples:
       svmqp fit heart_scale --kernel rbf -C 1 --gamma 1/13
-      svmqp fit train.csv --label species --standardize -o model.svmqp
+      svmqp fit train.csv --label species --test test.csv -o model.svmqp
       svmqp fit prices.xlsx --label price --svm regression --epsilon 0.5
       svmqp fit train.csv --solver osqp --form dual --json
     """
     from svmqp.cli import outputs, settings, terminal, training
+    from svmqp.model.evaluation import evaluate
 
     chosen, keywords = settings.one_setting(svm), settings.solve_keywords(solve)
-    outputs.check_model_output(output, path, data.weights)
+    outputs.check_model_output(output, path, test, data.weights)
     rows = training.load(path, data, [chosen])
     problem = rows.problem(chosen)
-    with terminal.progress("Solving"), terminal.contained(solve, problem):
+    held_out = rows.test_rows(test, data, problem, known=False) if test else None
+    _load_libraries(problem)
+    with terminal.progress("Solving", solve.tol), terminal.contained(solve, problem):
         result = svmqp.solve(problem, **keywords)
     if output is not None:
         result.save(output)
     record = _record(result, rows.file) | {"model": output}
+    scored = held_out and evaluate(result, *held_out)
     if as_json:
-        terminal.show_json(record)
+        terminal.show_json(record | ({"test": scored.to_dict()} if scored else {}))
     else:
         terminal.show_pairs(_summary(record, problem, rows.file.spellings))
+        if scored:
+            print("\nOn the test rows:", scored.to_table().text(), sep="\n")
     training.hint(problem)
     return Status.of(result.status)
+
+
+def _load_libraries(problem: Any) -> None:
+    """What a process does once, at its first solve, is no part of that solve's time."""
+    import numba
+
+    from svmqp.comparison.plan import local_form
+    from svmqp.numerics.threads import serial_blas
+
+    if not local_form(problem.machines()[0].svm):
+        import_module("svmqp.builders.derivations")
+    with serial_blas():
+        numba.typeof(problem.row_weights)
 
 
 def _record(result: Any, file: Any) -> dict[str, Any]:

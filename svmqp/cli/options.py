@@ -40,6 +40,7 @@ Data = Annotated[str, argument("DATA", DATA_HELP)]
 Json = Annotated[bool, option("--json", None, "Print JSON, and nothing else.")]
 ModelOutput = Annotated[str | None, option("--output -o", "MODEL", "Save the model here.")]
 Picture = Annotated[str | None, option("--plot", "PICTURE", "Draw it too: .png, .svg or .pdf.")]
+Test = Annotated[str | None, option("--test", "FILE", "Score on these labelled rows too.")]
 Plugins = Annotated[
     Values, option("--plugin", "MODULE", "Import your own classes: a module or a .py file.")
 ]

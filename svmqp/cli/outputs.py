@@ -1,14 +1,12 @@
-"""Model and picture files, whose paths are checked before the work that they are to hold."""
+"""Models, predictions and pictures: checking their paths, and writing them."""
 
-import os
 import re
-import sys
-import tempfile
-from collections.abc import Callable, Iterable
-from contextlib import suppress
+from collections.abc import Iterable
 from pathlib import PurePath
 from typing import Any
 
+from svmqp.datafiles.destinations import check_destination
+from svmqp.datafiles.predictions import holds_predictions
 from svmqp.errors import InputError
 from svmqp.model.archive import is_model_file, replacing
 
@@ -20,7 +18,22 @@ DOTS_PER_INCH = 150
 
 def check_model_output(path: str | None, *inputs: str | None) -> None:
     if path is not None:
-        _check_output(path, "model", is_model_file, inputs)
+        check_destination(path, "model", is_model_file, inputs)
+
+
+def check_predictions_output(path: str | None, labels: Iterable[object], *inputs: str) -> None:
+    if path is not None:
+        check_destination(
+            path, "file of predictions", lambda p: holds_predictions(p, labels), inputs
+        )
+
+
+def write_text(text: str, path: str | None) -> None:
+    if path is None:
+        print(text, end="", flush=True)
+        return
+    with replacing(path) as file:
+        file.write(text.encode())
 
 
 def check_picture(path: str | None, *inputs: str | None) -> None:
@@ -28,7 +41,7 @@ def check_picture(path: str | None, *inputs: str | None) -> None:
         return
     if PurePath(path).suffix.lower() not in FORMATS:
         raise InputError(f"The picture {path!r} must end in .png, .svg or .pdf.", "Rename it.")
-    _check_output(path, "picture", _is_picture, inputs)
+    check_destination(path, "picture", _is_picture, inputs)
     import matplotlib
 
     matplotlib.use("agg")
@@ -43,39 +56,6 @@ def save_picture(ax: Any, path: str) -> None:
     pyplot.close(ax.figure)
 
 
-def _check_output(
-    path: str, kind: str, is_of_kind: Callable[[str], bool], inputs: Iterable[str | None]
-) -> None:
-    """An output replaces only an empty file, or one of its own kind that this run does not read."""
-    is_special = os.path.exists(path) and not os.path.isfile(path)
-    if path in ("", "-") or path.endswith(("/", os.sep)) or is_special:
-        raise InputError(f"The output {path!r} is not the name of a file. Give one.")
-    if any(_is_same_file(path, source) for source in inputs if source is not None):
-        raise InputError(f"The output {path!r} would overwrite a file of this run. Rename it.")
-    try:
-        with suppress(FileNotFoundError):
-            os.close(os.open(path, os.O_WRONLY))
-            if os.path.getsize(path) and not is_of_kind(path):
-                raise InputError(
-                    f"The output {path!r} exists and is not a {kind}, so it is not replaced.",
-                    "Give another name, or delete it first.",
-                )
-        # The file is drafted in its folder, and then renamed.
-        tempfile.TemporaryFile(dir=os.path.dirname(os.path.realpath(path))).close()
-    except OSError as error:
-        raise InputError(f"Cannot write {path!r}: {error.strerror}. Give another path.") from None
-
-
 def _is_picture(path: str) -> bool:
     with open(path, "rb") as file:
         return bool(re.match(FORMATS[PurePath(path).suffix.lower()], file.read(OPENING_BYTES)))
-
-
-def _is_same_file(path: str, source: str) -> bool:
-    if os.path.realpath(path) == os.path.realpath(source):
-        return True
-    try:
-        read = os.fstat(sys.stdin.fileno()) if source == "-" else os.stat(source)
-        return os.path.samestat(os.stat(path), read)
-    except OSError:
-        return False

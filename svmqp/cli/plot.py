@@ -73,7 +73,7 @@ def plot(
                 ax = svmqp.plot.path(results, show=show, feature_names=names)
             else:
                 problems = {settings.title(each, lists): rows.problem(each) for each in grid}
-                ax, results = _boundaries(problems, keywords, rows.file.layout["label_name"])
+                ax, results = _boundaries(problems, keywords)
         training.hint(results[0].problem)
     outputs.save_picture(ax, output)
     if as_json:
@@ -98,10 +98,10 @@ def _rows(path: str, data: DataOptions, grid: list[Any], columns: Values) -> Any
         raise error.within("--columns") from None
 
 
-def _boundaries(problems: dict[str, Any], keywords: Any, target: str | None) -> tuple[Any, Any]:
+def _boundaries(problems: dict[str, Any], keywords: Any) -> tuple[Any, Any]:
     for problem in problems.values():
         svmqp.plot.check_drawable(problem)
     fits = {name: svmqp.solve(problem, **keywords) for name, problem in problems.items()}
     if len(fits) == 1:
-        return svmqp.plot.boundary(next(iter(fits.values())), target_name=target), [*fits.values()]
-    return svmqp.plot.side_by_side(fits, target_name=target)[0], [*fits.values()]
+        return svmqp.plot.boundary(next(iter(fits.values()))), [*fits.values()]
+    return svmqp.plot.side_by_side(fits)[0], [*fits.values()]

@@ -19,6 +19,12 @@ def predict(
     scores: Annotated[
         bool, option("--scores", None, "Add f(x), or each class's score, after tabs.")
     ] = False,
+    probabilities: Annotated[
+        bool, option("--probabilities", None, "Add each class's, from a logistic model.")
+    ] = False,
+    output: Annotated[
+        str | None, option("--output -o", "FILE", "Write here; a .csv or .tsv gets a header.")
+    ] = None,
     as_json: Json = False,
     formats: FormatOptions,
 ) -> int:
@@ -31,50 +37,48 @@ def predict(
     Examples:
       svmqp predict model.svmqp new.csv > labels.txt
       svmqp predict model.svmqp test.libsvm.gz --scores
+      svmqp predict logistic.svmqp new.csv --probabilities -o predicted.csv
     """
-    from svmqp.cli import terminal, training
+    from svmqp.cli import outputs, terminal, training
+    from svmqp.datafiles.predictions import is_formula, predictions_record, predictions_text
     from svmqp.model.datafile import read_for
+    from svmqp.model.evaluation import evaluation_of
 
     model = svmqp.load(model_path)
     file = read_for(model, path, label, options=training.file_options(formats))
+    classes = [] if model.classes is None else model.classes.tolist()
+    names = [file.spellings.get(each, each) for each in classes]
+    outputs.check_predictions_output(output, names, model_path, path)
     terminal.tell("note", *file.notes)
     # LIBSVM text has no width of its own, whatever the model was trained on.
     model = replace(model, preparation=replace(model.preparation, open_width=True))
     with terminal.progress("Predicting"):
-        predicted = model.predict(file.X)
-        values = model.decision_function(file.X) if scores else None
-    measures, sentence = ({}, "") if file.y is None else _assessed(model, predicted, file)
+        found = {"predictions": model.predict(file.X)}
+        found |= {"scores": model.decision_function(file.X)} if scores else {}
+        found |= {"probabilities": _probabilities(model, file.X)} if probabilities else {}
+    measures, sentence = {}, ""
+    if file.y is not None:
+        try:
+            scored = evaluation_of(model, found["predictions"], file.y, file.groups)
+            measures, sentence = dict(scored.measures), scored.summary
+        except svmqp.SvmqpError as fault:  # The predictions stand without it.
+            sentence = f"There is no score. {fault.cause}"
     if as_json:
-        extra = {} if values is None else {"scores": values, "classes": model.classes}
-        terminal.show_json({"predictions": predicted, **extra, **measures})
+        named = {"classes": model.classes} if scores or probabilities else {}
+        text = terminal.json_text(predictions_record(found, file) | named | measures) + "\n"
     else:
-        lines = [terminal.as_cell(file.spellings.get(item, item)) for item in predicted.tolist()]
-        if any(map(terminal.is_formula, set(predicted.tolist()))):
+        text = predictions_text(found, file, names, output)
+        if any(map(is_formula, set(found["predictions"].tolist()))):
             terminal.tell("note", "A ' keeps formulas as text; --json leaves labels as they are.")
-        if values is not None:
-            rows = zip(lines, values.reshape(len(lines), -1).tolist(), strict=True)
-            lines = ["\t".join([line, *map(repr, row)]) for line, row in rows]
-        print("\n".join(lines), flush=True)
+    outputs.write_text(text, output)
     if sentence:
         print(sentence, file=sys.stderr)
     return Status.SUCCESS
 
 
-def _assessed(model: Any, predicted: Any, file: Any) -> tuple[dict[str, Any], str]:
-    """The score, for JSON and in words."""
-    y, measure = file.y, model.measure
-    if measure.name not in ("accuracy", "r2"):
-        try:
-            truth = svmqp.pairs_from(y, file.groups) if model.task == "ranking" else y
-            score = measure.of(predicted, truth)
-        except svmqp.SvmqpError as fault:  # The predictions stand without it.
-            return {}, f"There is no score. {fault.cause}"
-        name = measure.name.removeprefix("neg_")
-        return {name: abs(score)}, f"{name.replace('_', ' ')} {abs(score):.6g}"
-    if model.task != "regression":
-        right = int((predicted == y).sum())
-        return {"accuracy": right / len(y)}, f"accuracy {right / len(y):.4f} ({right} of {len(y)})"
-    error = float(((predicted - y) ** 2).mean())
-    r2 = 1 - error / y.var() if y.min() < y.max() else None
-    explained = "" if r2 is None else f"R² {r2:.4f}, "
-    return {"r2": r2, "rmse": error**0.5}, f"{explained}RMS error {error**0.5:.6g}"
+def _probabilities(model: Any, X: Any) -> Any:
+    try:
+        return model.predict_proba(X)
+    except svmqp.InputError as error:  # Its remedy is an option of another command.
+        remedy = "Train a classifier with svmqp fit --loss logistic, or give --scores."
+        raise svmqp.InputError(error.cause, remedy) from None

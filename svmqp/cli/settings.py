@@ -11,6 +11,7 @@ from svmqp.cli.spelling import CHOOSERS, choices, flag
 from svmqp.errors import InputError, TooLargeError
 from svmqp.svms import Classifier
 from svmqp.svms.problem import DATA
+from svmqp.tuning.grid import grid_range, number_in
 
 #: One value for each option that applies: a class's name, or a parameter's value.
 Settings = dict[str, Any]
@@ -37,7 +38,7 @@ def listed_values(options: SvmOptions) -> Lists:
     return {
         name: [tuple(split(each) if name == "order" else each)]
         if name in _LABELLED
-        else list(dict.fromkeys(_value(name, text) for text in split(each)))
+        else list(dict.fromkeys(x for text in split(each) for x in _values(name, text)))
         for name, each in texts.items()
     }
 
@@ -162,13 +163,8 @@ def assignments(texts: Iterable[str], name: str, example: str) -> dict[str, str]
 
 
 def number(text: str, name: str) -> float:
-    """A finite number, which may be written as a fraction."""
-    top, slash, bottom = text.partition("/")
-    try:
-        value = float(top) / float(bottom) if slash else float(top)
-    except (ValueError, ZeroDivisionError):
-        value = math.nan
-    if not math.isfinite(value):
+    """A finite number, which may be written as a fraction or a power."""
+    if not math.isfinite(value := number_in(text)):
         hard = "For the hard margin, give --svm hard." * (name == "-C" and value > 0)
         raise InputError(f"{name} takes a finite number such as 0.5 or 1/13, not {text!r}.", hard)
     return value
@@ -177,6 +173,11 @@ def number(text: str, name: str) -> float:
 def either(words: Iterable[str]) -> str:
     *most, last = words
     return f"{', '.join(most)} or {last}" if most else last
+
+
+def _values(name: str, text: str) -> list[Any]:
+    is_range = ".." in text and not text[0].isalpha() and name not in (*CHOOSERS, *_WORDS)
+    return grid_range(text) if is_range else [_value(name, text)]
 
 
 def _value(name: str, text: str) -> Any:

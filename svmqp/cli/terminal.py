@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import signal
 import sys
 import threading
@@ -21,31 +20,19 @@ from svmqp.inputs import printable
 from svmqp.svms import Problem
 from svmqp.tables import Table
 
-# Not printable to Python, but part of ordinary words: wide and unbreakable spaces, and joiners.
-_SPACING = "\xa0\u2009\u202f\u3000\u200c\u200d"
-# A spreadsheet would run these. A sign before a plain word or number, as in +1 or -ve, is harmless.
-_FORMULA = re.compile(r"[=@].|[+-].*[^\w\s.,+-]")
-
 
 def tell(kind: str, *messages: str) -> None:
     for message in messages:
         print(f"{kind}: {printable(spelt(message))}", file=sys.stderr)
 
 
-def as_cell(label: object) -> str:
-    """A label that neither a terminal nor, after an apostrophe, a spreadsheet will act on."""
-    if not (text := str(label)).isprintable():
-        text = "".join(letter if letter in _SPACING else printable(letter) for letter in text)
-    return "'" * is_formula(label) + text
-
-
-def is_formula(label: object) -> bool:
-    return isinstance(label, str) and _FORMULA.match(label) is not None
+def json_text(value: Any) -> str:
+    """Strict JSON, in which a number that is not finite is null."""
+    return json.dumps(_as_json(value), indent=2, allow_nan=False)
 
 
 def show_json(value: Any) -> None:
-    """Strict JSON, in which a number that is not finite is null."""
-    print(json.dumps(_as_json(value), indent=2, allow_nan=False))
+    print(json_text(value))
 
 
 def show_table(table: Table) -> None:
@@ -76,23 +63,32 @@ def contained(options: SolveOptions, problem: Problem) -> Iterator[None]:
 
 
 @contextmanager
-def progress(title: str) -> Iterator[Callable[[str], None]]:
-    """On a terminal, a passing line with the time, the engine's gap and whatever else is said."""
+def progress(title: str, tol: float | None = None) -> Iterator[Callable[[str], None]]:
+    """On a terminal, a passing line with the time, the engine's gap and whatever else is said.
+
+    Its bar counts the digits by which the gap has closed, out of those that `tol` asks for.
+    """
     if not sys.stderr.isatty():
         yield lambda text: None
         return
     from rich.console import Console
-    from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
+    from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
+    from svmqp.certificate import DEFAULT_TOL
     from svmqp.engine import watching
 
+    def show(gap: float) -> None:
+        share = np.log(np.clip(gap, 1e-300, 1)) / np.log(min(tol or DEFAULT_TOL, 0.1))
+        # The certificate is still to come, and a full bar would stop the clock.
+        line.update(task, total=1, completed=min(np.nan_to_num(share), 0.95), gap=f"gap {gap:.1e}")
+
     text = TextColumn("{task.description}  {task.fields[gap]}", markup=False)
-    columns = (SpinnerColumn(), TimeElapsedColumn(), text)
+    columns = (BarColumn(24), TimeElapsedColumn(), text)
     console = Console(stderr=True)
     with Progress(*columns, console=console, transient=True, redirect_stdout=False) as line:
         console.show_cursor()  # Ctrl-C in a backend leaves no chance to restore it.
-        task = line.add_task(title, gap="")
-        with watching(lambda gap: line.update(task, gap=f"gap {gap:.1e}")):
+        task = line.add_task(title, total=None, gap="")
+        with watching(show):
             yield lambda text: line.update(task, description=printable(text), gap="")
 
 

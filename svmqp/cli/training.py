@@ -22,7 +22,7 @@ from svmqp.preparation import Preparation
 from svmqp.preparation.scaling import lopsided_ranges
 from svmqp.preparation.steps import accepts
 from svmqp.registry import NOUNS
-from svmqp.svms import Problem, describe
+from svmqp.svms import Problem, describe, pairs_from
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +43,17 @@ class Training:
             data["groups"] = self.file.groups
         stated = {"kernel": self.kernel(settings), **data, **self.arguments(settings)}
         return describe(NOUNS[settings["svm"]], self.file.X, self.file.y, **stated)
+
+    def test_rows(self, path: str, data: DataOptions, problem: Problem, known: bool) -> Any:
+        """X and the truth. With `known` or --classes, only the rows of classes in training."""
+        file = problem.preparation.read(path, options=file_options(data))
+        tell("note", *file.notes, *problem.preparation.notes_on(file.X))
+        if file.y is None or self.file.y is None:
+            raise InputError("--test needs labelled rows, and an SVM that was trained on labels.")
+        if problem.task == "ranking":
+            return file.X, pairs_from(file.y, file.groups)
+        kept = np.isin(file.y, self.file.y) if known or data.classes else slice(None)
+        return file.X[kept], file.y[kept]
 
     def arguments(self, settings: Settings) -> dict[str, Any]:
         """The noun's arguments, but for its data and its kernel."""

@@ -37,13 +37,13 @@ def tune(
 ) -> int:
     """Cross-validate a grid of settings, and keep the best.
 
-    Options of the SVM and the kernel may list values, with commas.
+    Options of the SVM and the kernel may list values, with commas, or give a range.
     By default C runs from 0.01 to 100, and γ from a tenth of scale to ten times it.
 
     \b
     Examples:
       svmqp tune train.csv --kernel linear,rbf --standardize -o model.svmqp
-      svmqp tune heart_scale -C 0.1,1,10 --gamma 0.01,0.1 --folds 10
+      svmqp tune heart_scale -C 2^-5..2^15:2 --gamma 0.01,0.1 --folds 10
       svmqp tune train.csv --svm nu --nu 0.2,0.4 --scoring balanced_accuracy
     """
     from svmqp.cli import outputs, settings, terminal, training
@@ -73,7 +73,7 @@ def tune(
         cells = {"best": best.to_dict(), "rows": [cell.to_dict() for cell in result.rows]}
         terminal.show_json({"scoring": scoring, "folds": folds, **cells, "model": output})
     else:
-        terminal.show_table(result.to_table())
+        terminal.show_table(result.to_table(with_hints=False))
         print()
         chosen = best.describe() + ("" if best.C is None else f", C={best.C}")
         score = f"{scoring} {best.validation_score:.4f} over {folds} folds"
@@ -82,6 +82,7 @@ def tune(
         varied = (_distinct(getattr(c, name) for c in result.rows)[1:] for name in ("C", "kernel"))
         draw = svmqp.plot.score_grid if all(varied) else svmqp.plot.scores
         outputs.save_picture(draw(result), picture)
+    terminal.tell("hint", *result.hints)
     training.hint(problem)
     return max(map(Status.of, statuses))
 

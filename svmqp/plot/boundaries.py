@@ -145,6 +145,7 @@ def _axis_names(scene: Scene, features: Any, target: str | None) -> tuple[str, s
         )
     if width == 2:
         return names[0], names[1]
+    target = target or (scene.model.preparation.layout or {}).get("label_name")
     if scene.model.task == "regression":
         return names[0], target or "y"
     return names[0], "f(x)" if scene.model.scheme == "single" else target or "class"

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
+from matplotlib.patheffects import withStroke
 from matplotlib.ticker import MaxNLocator
 
 from svmqp.arrays import Mask, Matrix
@@ -16,13 +17,18 @@ GRID_STEPS = 200
 # Votes jump, so their contours cannot be interpolated, and need a finer grid.
 FINE_STEPS = 500
 TINT = 0.11
-SOLID: dict[str, Any] = {"color": INK, "linewidth": 1.4, "linestyle": "-"}
-DASHED: dict[str, Any] = {"color": INK, "linewidth": 0.9, "linestyle": "--"}
+# Lines lie over the rows and their rings, with a white edge that parts them from a crowd.
+SOLID: dict[str, Any] = {"color": INK, "linewidth": 1.4, "linestyle": "-", "zorder": 4}
+DASHED: dict[str, Any] = SOLID | {"linewidth": 0.9, "linestyle": "--"}
+SOLID["path_effects"] = [withStroke(linewidth=3.4, foreground="white")]
+DASHED["path_effects"] = [withStroke(linewidth=2.1, foreground="white")]
 DOTTED: dict[str, Any] = DASHED | {"linestyle": ":"}
 #: For each kind of support vector: its shape, its area, and its line width.
 RINGS = (("free", "o", 125, 1.2), ("bounded", "s", 94, 0.7))
 #: Up to this many rows the markers have their full size; with more they shrink.
 ROOMY_ROWS, FULL_SIZE = 100, 26
+#: More rings than that fade, down to this opacity, so that the rows show through them.
+FAINTEST = 0.2
 
 
 def regions(ax: Axes, scene: Scene, limits: Matrix) -> Entries:
@@ -37,8 +43,9 @@ def regions(ax: Axes, scene: Scene, limits: Matrix) -> Entries:
     def outline(height: Matrix, levels: Any, line: dict[str, Any], name: str) -> Entries:
         if not (crossed := [level for level in levels if height.min() < level < height.max()]):
             return []
-        plural = {f"{key}s": value for key, value in line.items()}
-        ax.contour(across, up, height, crossed, zorder=1.5, **plural).set_gid(name)
+        plural = {f"{key}s": line[key] for key in ("color", "linewidth", "linestyle")}
+        drawn = ax.contour(across, up, height, crossed, **plural)
+        drawn.set(gid=name, zorder=line["zorder"], path_effects=line["path_effects"])
         return [(Line2D([], [], **line), name)]
 
     if many:
@@ -114,6 +121,7 @@ def rings(ax: Axes, scene: Scene) -> Entries:
         if members.any():
             x, y = spots[members].T
             edge: dict[str, Any] = {"edgecolors": INK, "linewidths": width * shrinkage**0.5}
+            edge["alpha"] = np.clip(ROOMY_ROWS / len(x), FAINTEST, 1.0)
             ax.scatter(x, y, area * shrinkage, "none", marker=shape, zorder=3, gid=name, **edge)
             ring = Line2D([], [], linestyle="", marker=shape, ms=9, mew=width, mfc="none", mec=INK)
             entries.append((ring, f"{name} support vector"))

@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 
 from svmqp.arrays import Matrix
-from svmqp.conventions import standard_C
+from svmqp.conventions import Convention, standard_C
 from svmqp.errors import InputError
 from svmqp.kernels import RBF
 from svmqp.plot.style import expect, shown
 from svmqp.plot.titles import brief
 from svmqp.tuning import Tuning
 
-SYMBOLS = {"sigma": "σ", "gamma": "γ"}
+SYMBOLS = {"gamma": "γ", "sigma": "σ", "lam": "λ"}
 
 
 class Axis:
@@ -55,13 +55,19 @@ class Slice:
 
 
 def _settings(tuning: Tuning) -> list[list[Axis]]:
-    """For each setting, the ways to read it: RBF kernels are also a σ and a γ."""
+    """For each setting, the ways to read it, such as γ or σ. The first is the table's."""
     expect(tuning, Tuning, "the result of tune(...)")
     cells, settings = tuning.rows, list[dict[str, Any]]()
     if cells[0].C is not None:
-        settings.append({"C": [standard_C(cell.C, tuning.svm.sample_weight) for cell in cells]})
+        # As in the table, one convention is shown by its own number.
+        is_bare = isinstance(cells[0].C, Convention) and len({type(c.C) for c in cells}) == 1
+        own = (
+            {name: [vars(c.C)[name] for c in cells] for name in vars(cells[0].C)} if is_bare else {}
+        )
+        costs = [standard_C(cell.C, tuning.svm.sample_weight) for cell in cells]
+        settings.append(own | {"C": own.get("C", costs)})
     kernels = [cell.kernel for cell in cells]
-    widths = SYMBOLS if all(isinstance(kernel, RBF) for kernel in kernels) else ()
+    widths = ("gamma", "sigma") if all(isinstance(kernel, RBF) for kernel in kernels) else ()
     by_width = {name: [getattr(kernel, name) for kernel in kernels] for name in widths}
     settings.append(by_width | {"kernel": kernels})
     settings += [{key: [cell.params[key] for cell in cells]} for key in cells[0].params]

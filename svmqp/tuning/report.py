@@ -2,8 +2,9 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, is_dataclass
 from functools import cached_property
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ import numpy as np
 from svmqp.conventions import Convention
 from svmqp.errors import SvmqpError
 from svmqp.kernels import Kernel
-from svmqp.phrases import Message
+from svmqp.phrases import Message, Phrase, Setting
 from svmqp.results import Result
 from svmqp.solving import solve
 from svmqp.svms import Problem
@@ -89,6 +90,8 @@ class Tuning(Tabulated):
     rows: Sequence[Cell]
     #: What `best` is refitted with: `n_jobs`, and the options for `solve`.
     options: Mapping[str, Any]
+    #: What the scores measure.
+    scoring: str = "score"
 
     @cached_property
     def best_row(self) -> Cell:
@@ -108,13 +111,35 @@ class Tuning(Tabulated):
         problem = Combination(cell.kernel, cell.params).applied(self.svm)
         return solve(problem if cell.C is None else problem.replace(C=cell.C), **self.options)
 
+    @property
+    def hints(self) -> list[Phrase]:
+        """For each number whose best value is the least or the greatest tried, a word on that."""
+        if all(math.isnan(cell.validation_score) for cell in self.rows):
+            return []
+        best, hints = self.best_row, []
+        alike = [_numbers(cell) for cell in self.rows if type(cell.kernel) is type(best.kernel)]
+        for name, value in _numbers(best).items():
+            tried = [each[name] for each in alike if name in each]
+            if min(tried) < max(tried) and value in (min(tried), max(tried)):
+                end, further = (
+                    ("largest", "larger") if value == max(tried) else ("least", "smaller")
+                )
+                is_limit = value == 0 or (name, value) in (("degree", 1), ("nu", 1), ("k", 1))
+                hint = Phrase(
+                    "The best cell is on the grid's edge: {value:.6g} is the {end} {name} tried. "
+                    "Try {further} values too.",
+                    value=value, end=end, name=Setting(name), further=further,
+                )  # fmt: skip
+                hints += [] if is_limit else [hint]
+        return hints
+
     def to_frame(self) -> Any:
         """The cells as a pandas DataFrame."""
         import pandas as pd
 
         return pd.DataFrame([cell.to_dict() for cell in self.rows])
 
-    def to_table(self) -> Table:
+    def to_table(self, with_hints: bool = True) -> Table:
         """`*` marks the best cell, and `!` a gap that is not certified."""
         first, errors = self.rows[0], dict.fromkeys(cell.error for cell in self.rows if cell.error)
         is_scored = any(not math.isnan(cell.validation_score) for cell in self.rows)
@@ -132,7 +157,18 @@ class Tuning(Tabulated):
         ]
         cost = "" if first.C is None else "λ" if is_bare and hasattr(first.C, "lam") else "C"
         headings = ["", "setting", cost, "training", "validation", "±", "gap"]
-        return Table([*rows, *(["", error] for error in errors)], headings, words=[1])
+        remarks = [*errors, *self.hints * with_hints]
+        return Table([*rows, *(["", remark] for remark in remarks)], headings, words=[1])
+
+
+def _numbers(cell: Cell) -> dict[str, Any]:
+    """Its settings that are numbers, with those of its convention, its kernel and its loss."""
+    found: dict[str, Any] = {}
+    for name, value in {"C": cell.C, "kernel": cell.kernel, **cell.params}.items():
+        value = getattr(value, "kernel", value)  # A map holds the kernel that was tuned.
+        own = [item.name for item in fields(value) if item.init] if is_dataclass(value) else None
+        found |= {name: value} if own is None else {key: getattr(value, key) for key in own}
+    return {k: x for k, x in found.items() if isinstance(x, Real) and not isinstance(x, bool)}
 
 
 def _number(value: Any) -> str:

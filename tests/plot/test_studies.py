@@ -88,14 +88,22 @@ def test_scores_along_sigma_are_libsvms_at_the_best_C(search):
 
 @pytest.mark.parametrize(("show", "which"), [("training", 0), ("validation", 1)])
 def test_the_grid_is_libsvms_and_frames_the_best(search, show, which):
-    ax = plot.score_grid(search, show=show)
+    ax = plot.score_grid(search, y="sigma", show=show)
     expected = np.transpose([peer_scores(C)[which] for C in COSTS])
     assert_allclose(ax.images[0].get_array(), expected)
     assert [tick.get_text() for tick in ax.get_yticklabels()] == ["0.2", "0.5", "1", "5"]
     column, row = (round(at + 0.5) for at in ax.patches[0].get_xy())
     best = search.best_row
     assert (COSTS[column], WIDTHS[row]) == pytest.approx((best.C, best.kernel.sigma))
-    assert_allclose(plot.score_grid(search, y="C", show=show).images[0].get_array(), expected.T)
+    turned = plot.score_grid(search, x="sigma", y="C", show=show)
+    assert_allclose(turned.images[0].get_array(), expected.T)
+
+
+def test_an_axis_is_by_default_what_the_table_gives(search):
+    assert plot.score_grid(search).get_ylabel() == "γ"
+    stated = tune(SoftMargin(X, y), C=[svmqp.conventions.Lambda(lam) for lam in (0.1, 2)], cv=2)
+    ax = plot.scores(stated)
+    assert (ax.get_xlabel(), list(ax.lines[0].get_xdata())) == ("λ", [0.1, 2])
 
 
 def test_kernels_params_and_failed_cells():
@@ -108,7 +116,7 @@ def test_kernels_params_and_failed_cells():
 
 
 def test_settings_that_cannot_be_drawn(search):
-    with pytest.raises(InputError, match="Choose from 'C', 'sigma', 'gamma', 'kernel'"):
+    with pytest.raises(InputError, match="Choose from 'C', 'gamma', 'sigma', 'kernel'"):
         plot.scores(search, over="nu")
     with pytest.raises(InputError, match="Choose from 'C'"):
         plot.score_grid(search, x="sigma", y="gamma")
