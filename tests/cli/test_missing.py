@@ -100,3 +100,13 @@ def test_a_data_frames_words_are_encoded_with_a_note():
     assert np.array_equal(svm.X, pd.get_dummies(WHOLE).to_numpy(float))
     with pytest.raises(svmqp.InputError, match="not a number"):
         svmqp.SoftMargin(WHOLE[["size"]].assign(label=LABELS), LABELS)
+
+
+@pytest.mark.parametrize("rows", [TABLE, TABLE.to_numpy()], ids=["named", "by position"])
+def test_a_model_from_python_fills_a_file(run, rows):
+    model = svmqp.solve(svmqp.SoftMargin(rows, LABELS, kernel=RBF, preparation=FILL)).model
+    model.save("model")
+    TABLE.assign(label=LABELS).to_csv("new.csv", index=False)
+    found = run("predict model new.csv --label label --scores --json")
+    assert found.json["scores"] == pytest.approx(model.decision_function(rows))
+    assert "did not have" not in found.err
