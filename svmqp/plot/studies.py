@@ -1,6 +1,7 @@
 """Many solves in one picture: the path in C, and cross-validated scores."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -9,19 +10,23 @@ from matplotlib.ticker import MaxNLocator
 
 from svmqp.conventions import standard_C
 from svmqp.errors import InputError
-from svmqp.inputs import check_choice
+from svmqp.inputs import as_labels, as_vector, check_choice
 from svmqp.phrases import Phrase
 from svmqp.plot import style
 from svmqp.plot.boundaries import SOLVED
 from svmqp.plot.scene import has_exact_support, support_kinds
 from svmqp.plot.slices import Slice
 from svmqp.results import Result
+from svmqp.study import ExactPath
+from svmqp.study.left_out import mean_error
 from svmqp.tuning import Tuning
 
 #: With more lines than this, the largest are named and the rest are grey.
 MOST_NAMED = 6
 #: With more cells than this, their numbers no longer fit in them.
 MOST_PRINTED = 100
+#: An exact path is drawn at this many values of C, and at up to as many of its breakpoints.
+PATH_POINTS = 150
 HEIGHTS = {"w": "weight", "alpha": "α", "support": "support vectors", "margin": "margin, 1/‖w‖"}
 
 
@@ -64,12 +69,68 @@ def path(
             names = [f"{name}, {kind}" for name in names for kind in kinds]
 
     ax, costs = style.axes(ax), [_cost(point) for point in points]
-    order = np.argsort(-np.abs(heights).max(axis=0), kind="stable")
+    entries = _draw_lines(
+        ax, costs, heights, np.abs(heights).max(axis=0), names, style.marked_stroke
+    )
+    if show == "support":
+        ax.yaxis.set_major_locator(MaxNLocator("auto", integer=True))
+    style.label(ax, "C", HEIGHTS[show])
+    if show != "margin":
+        style.add_legend(ax, entries)
+    return ax
+
+
+def exact_path(path: ExactPath, X: Any = None, y: Any = None, ax: Axes | None = None) -> Axes:
+    """Each row's α / C along what `svmqp.exact_path` found, with a tick at each breakpoint.
+
+    With validation rows X and y, their error is drawn too, against a scale on the right.
+    """
+    style.expect(path, ExactPath, "the result of exact_path")
+    if (X is None) != (y is None):
+        raise InputError("Validation rows need both X and y.", "Give both, or neither.")
+    grid, corners = np.geomspace(path.C_min, path.C_max, PATH_POINTS), path.breakpoints
+    costs = np.union1d(grid, corners[:: 1 + len(corners) // PATH_POINTS])
+    errors = None if X is None else [_error(path(C), X, y) for C in costs]
+    heights = path.alpha(costs) / costs[:, None]
+    ax, names = style.axes(ax), _line_names("alpha", heights.shape[1], None)
+    entries = _draw_lines(ax, costs, heights, np.abs(heights).mean(axis=0), names, style.stroke)
+    look: dict[str, Any] = {"color": style.INK, "transform": ax.get_xaxis_transform()}
+    entries.append(
+        (ax.plot(corners, 0 * corners, "|", gid="breakpoints", **look)[0], "breakpoints")
+    )
+    style.label(ax, "C", "α / C")
+    if errors is not None:
+        right = ax.twinx()
+        (line,) = right.plot(costs, errors, color=style.INK, linewidth=2, gid="validation")
+        right.set_ylabel("validation error")
+        right.spines["top"].set_visible(False)
+        entries.append((line, "validation error"))
+    style.add_legend(ax, entries)
+    if errors is not None and (legend := ax.get_legend()):
+        legend.set_bbox_to_anchor((1.16, 1))
+    return ax
+
+
+def _error(solution: Result, X: Any, y: Any) -> float:
+    predictions = solution.predict(X)
+    check = as_labels if solution.problem.task == "classification" else as_vector
+    return mean_error(solution.problem, predictions, check(y, len(predictions), "y"))
+
+
+def _draw_lines(
+    ax: Axes,
+    costs: Any,
+    heights: Any,
+    sizes: Any,
+    names: list[str],
+    look: Callable[[int], dict[str, Any]],
+) -> style.Entries:
+    """A line against C for each column of `heights`. Those of the largest `sizes` are named."""
+    order = np.argsort(-sizes, kind="stable")
     rest = [at for at in order[MOST_NAMED:] if heights[:, at].any()]
     entries: style.Entries = []
     for index, at in enumerate(sorted(order[:MOST_NAMED])):
-        look = style.marked_stroke(index)
-        entries.append((ax.plot(costs, heights[:, at], zorder=3, **look)[0], names[at]))
+        entries.append((ax.plot(costs, heights[:, at], zorder=3, **look(index))[0], names[at]))
     if rest:
         # One line with breaks in it, as there may be a million features.
         broken = np.vstack([heights[:, rest], np.full(len(rest), np.nan)]).T
@@ -77,12 +138,7 @@ def path(
         (grey,) = ax.plot(across, broken.ravel(), color=style.FAINT, linewidth=0.6, alpha=0.6)
         entries.append((grey, f"{len(rest)} more"))
     ax.set_xscale("log")
-    if show == "support":
-        ax.yaxis.set_major_locator(MaxNLocator("auto", integer=True))
-    style.label(ax, "C", HEIGHTS[show])
-    if show != "margin":
-        style.add_legend(ax, entries)
-    return ax
+    return entries
 
 
 def _cost(point: Result) -> float:

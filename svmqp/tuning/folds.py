@@ -1,8 +1,9 @@
 """Splitting the rows, and the work on one fold."""
 
 import math
+import time
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any, NamedTuple
 
@@ -13,6 +14,8 @@ from svmqp.arrays import Indices, Labels, Vector
 from svmqp.errors import InputError, SvmqpError
 from svmqp.inputs import freeze
 from svmqp.phrases import Message, Phrase
+from svmqp.results import Result
+from svmqp.study.left_out import updates
 from svmqp.svms import Problem
 from svmqp.svms.measures import Measure
 from svmqp.tuning.path import Step, outcomes
@@ -63,6 +66,8 @@ def split(problem: Problem, y: Labels, cv: Any, groups: Any) -> list[Fold]:
         raise InputError(
             Phrase("{cv} cannot split these rows: {error}", error=error), "Use fewer folds."
         ) from error
+    if leaves_one_out(cv) and problem.task != "ranking":
+        folds = [fold for fold in folds if problem.sample_weight[fold[1][0]]]
     if not folds or not all(len(_truth(problem, y, rows)[2]) for fold in folds for rows in fold):
         what = "pairs" if problem.task == "ranking" else "rows"
         raise InputError(
@@ -72,6 +77,12 @@ def split(problem: Problem, y: Labels, cv: Any, groups: Any) -> list[Fold]:
             "Use fewer folds, or shuffle them.",
         )
     return folds
+
+
+def leaves_one_out(cv: Any) -> bool:
+    from sklearn.model_selection import LeaveOneOut
+
+    return type(cv) is LeaveOneOut
 
 
 def pair_folds(problem: Any, count: int, seed: int | None = 0) -> list[Fold]:
@@ -106,17 +117,35 @@ def run_fold(study: Study, task: tuple[int, int]) -> list[Trial]:
         results = outcomes(problem, study.steps, study.options)
     except Exception as error:  # A user's kernel may raise anything; the other cells are kept.
         return [_failed(error)] * len(study.steps)
-    trials = []
-    for result in results:
-        try:
-            if isinstance(result, Exception):
-                raise result
-            predictor = predictor_of(result, samples[0].X, present)
-            training, validation = (score(predictor, each, study.scorer) for each in samples)
-            trials.append(Trial(training, validation, result.gap, result.status, result.seconds))
-        except Exception as error:
-            trials.append(_failed(error))
-    return trials
+    return [_trial(result, samples, present, study.scorer) for result in results]
+
+
+def run_left_out(study: Study, task: tuple[int, int]) -> list[Trial]:
+    """A trial for each fold of one row, of one combination at one C, by updates of one optimum."""
+    whole, step = study.problems[task[0]], study.steps[task[1]]
+    assert isinstance(whole, Problem)
+    folds, trials = {int(fold[1][0]): fold for fold in study.folds}, {}
+    (optimum,), every = outcomes(whole, [step], {}), np.arange(whole.n_samples)
+    started = time.monotonic()
+    for row, result in () if isinstance(optimum, Exception) else updates(optimum):
+        seconds, (train, _) = time.monotonic() - started, folds[row]
+        samples = [_sample(whole, study.y, rows, every) for rows in folds[row]]
+        trial = _trial(result, samples, train[whole.row_weights[train] > 0], study.scorer)
+        trials[row], started = trial._replace(seconds=seconds), time.monotonic()
+    one_step = replace(study, steps=[step])
+    return [trials.get(row) or run_fold(one_step, (task[0], at))[0] for at, row in enumerate(folds)]
+
+
+def _trial(result: Result | Exception, samples: list[Sample], rows: Indices, scorer: Any) -> Trial:
+    """The first of the `samples` is these `rows` of those that the result was trained on."""
+    try:
+        if isinstance(result, Exception):
+            raise result
+        predictor = predictor_of(result, samples[0].X, rows)
+        training, validation = (score(predictor, each, scorer) for each in samples)
+        return Trial(training, validation, result.gap, result.status, result.seconds)
+    except Exception as error:
+        return _failed(error)
 
 
 def _sample(whole: Problem, y: Labels, rows: Indices, train: Indices) -> Sample:

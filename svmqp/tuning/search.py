@@ -14,8 +14,9 @@ from svmqp.inputs import as_labels
 from svmqp.parallel import run_tasks
 from svmqp.phrases import Phrase
 from svmqp.solving import solve_quietly
+from svmqp.study.left_out import can_update
 from svmqp.svms import Problem, check_problem
-from svmqp.tuning.folds import Study, run_fold, split
+from svmqp.tuning.folds import Study, leaves_one_out, run_fold, run_left_out, split
 from svmqp.tuning.grid import C_values, Combination, combinations_of
 from svmqp.tuning.progress import with_progress
 from svmqp.tuning.report import Cell, Tuning
@@ -62,11 +63,18 @@ def tune(
         options,
     )
 
-    tasks = list(product(range(len(settings)), range(len(folds))))
-    trials = list(with_progress(run_tasks(run_fold, study, tasks, n_jobs), len(tasks), progress))
+    # Updates of one optimum give what the engine would, but take none of its options.
+    is_updated = leaves_one_out(cv) and not options
+    is_updated = is_updated and all(
+        isinstance(p, Problem) and can_update(p) for p in study.problems
+    )
+    run, count = (run_left_out, len(steps)) if is_updated else (run_fold, len(folds))
+    tasks = list(product(range(len(settings)), range(count)))
+    trials = list(with_progress(run_tasks(run, study, tasks, n_jobs), len(tasks), progress))
     cells = []
     for at, setting in enumerate(settings):
-        by_C = zip(*trials[at * len(folds) : (at + 1) * len(folds)], strict=True)
+        own = trials[at * count : (at + 1) * count]
+        by_C = map(tuple, own) if is_updated else zip(*own, strict=True)
         for value, column in zip(values, by_C, strict=True):
             cells.append(Cell(value, setting.kernel, setting.params, column))
     _warn_of_uncertified(cells)

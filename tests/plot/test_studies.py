@@ -11,6 +11,7 @@ from svmqp.conventions import Unhalved
 from svmqp.kernels import RBF, Linear, Sigmoid
 from svmqp.losses import Logistic
 from svmqp.multiclass import describe
+from svmqp.study import exact_path
 
 X, y = make_moons(60, noise=0.3, random_state=0)
 FOLDS = KFold(3, shuffle=True, random_state=0)
@@ -124,3 +125,12 @@ def test_settings_that_cannot_be_drawn(search):
         plot.score_grid(tune(SoftMargin(X, y), C=[1, 2], cv=2))
     with pytest.raises(InputError, match="the result of tune"):
         plot.scores(PAIR)
+
+
+def test_the_exact_path_shows_its_breakpoints_and_the_validation_error():
+    path = exact_path(SoftMargin([0, 4], [0, 1]), 0.01, 10)
+    left, right = plot.exact_path(path, [1, 3, 3.5, 0.5], [0, 1, 0, 0]).figure.axes
+    costs, shares = left.lines[0].get_data()
+    assert shares == pytest.approx(np.minimum(1, 0.125 / costs))
+    assert left.lines[-1].get_xdata() == pytest.approx([0.125])
+    assert set(right.lines[0].get_ydata()) == {0.25}

@@ -1,0 +1,138 @@
+import cvxpy as cp
+import numpy as np
+import pytest
+
+import svmqp
+from svmqp import SoftMargin, Variant, solve
+from svmqp.conventions import MeanLoss, standard_C
+from svmqp.errors import InputError
+from svmqp.kernels import RBF, Landmarks, Linear, Polynomial
+from svmqp.losses import HuberHinge, Logistic, SquaredHinge
+from svmqp.study import NoDerivativeError, exact_path, gradients
+
+Z, WEIGHTS = np.array([[0.3, -0.2], [1.1, 0.4], [-0.8, 0.9]]), np.array([1.0, -0.5, 2.0])
+STEP = 1e-6
+RBF1 = {"kernel": RBF(0.7)}
+OTHERS = {
+    "hard": lambda X, y, t: svmqp.HardMargin(X, y, kernel=RBF(2.0)),
+    "squared hinge": lambda X, y, t: SoftMargin(X, y, loss=SquaredHinge()),
+    "huber": lambda X, y, t: SoftMargin(X, y, loss=HuberHinge(0.5), **RBF1),
+    "logistic": lambda X, y, t: SoftMargin(X, y, loss=Logistic(), **RBF1),
+    "nu": lambda X, y, t: svmqp.NuMargin(X, y, 0.57, **RBF1),
+    "nu regression": lambda X, y, t: svmqp.NuRegression(X, t, 1.3, 0.47, **RBF1),
+    "one class": lambda X, y, t: svmqp.OneClass(X, 0.41, **RBF1),
+    "standardised": lambda X, y, t: SoftMargin(
+        X, y, preparation=svmqp.Preparation(standardize=True), **RBF1
+    ),
+    "sphere": lambda X, y, t: svmqp.SVDD(X[:6], 0.41, kernel=Polynomial(2, 0.5, 1)),
+}
+
+
+def differences(changed, at, points=Z, weights=WEIGHTS):
+    """From above and from below, by plain solves."""
+    values = [at + STEP, at, at - STEP][: 3 if at else 2]
+    totals = [np.sum(weights * solve(changed(each)).decision_function(points)) for each in values]
+    return -np.diff(totals) / STEP
+
+
+def check(found, one_sided):
+    if np.isnan(found):
+        assert len(one_sided) == 1 or np.abs(one_sided).max() > 1e3 or np.ptp(one_sided) > 1e-3
+    else:
+        assert one_sided == pytest.approx(found, rel=1e-3, abs=1e-6)
+
+
+def check_all(svm):
+    points = svm.X[:3] if svm.kernel.is_pairwise else Z
+    found = gradients(solve(svm), points, WEIGHTS)
+
+    def weighted(row, weight):
+        return svm.replace(sample_weight=np.where(every == row, weight, svm.sample_weight))
+
+    if svm.setting("C") is not None:
+        C = standard_C(svm.C, svm.sample_weight)
+        check(found.C, differences(lambda C: svm.replace(C=C), C, points))
+    if isinstance(svm.kernel, RBF):
+        expected = differences(lambda gamma: svm.replace(kernel=RBF(gamma)), svm.kernel.gamma)
+        check(found.kernel["gamma"], expected)
+    every = np.arange(svm.n_samples)
+    for row in every[:4]:
+        expected = differences(lambda s, row=row: weighted(row, s), svm.sample_weight[row], points)
+        check(found.sample_weight[row], expected)
+
+
+@pytest.mark.filterwarnings("ignore:There is no derivative")
+def test_they_agree_with_differences(problem):
+    check_all(problem)
+
+
+@pytest.mark.parametrize("name", OTHERS)
+def test_other_problems(data, name):
+    check_all(OTHERS[name](*data))
+
+
+def test_each_parameter_of_a_combined_kernel(data):
+    def problem(a=0.7, b=0.4, c=0.5, d=1.0, e=0.3):
+        kernel = RBF(a) * Polynomial(2, c, d) + b * Landmarks(RBF(e)) + Linear()
+        return SoftMargin(*data[:2], 0.9, kernel=kernel)
+
+    found = gradients(solve(problem()), Z, WEIGHTS).kernel
+    names = {
+        "left.left.left.gamma": ("a", 0.7),
+        "left.left.right.gamma": ("c", 0.5),
+        "left.left.right.coef0": ("d", 1.0),
+        "left.right.kernel.kernel.gamma": ("e", 0.3),
+        "left.right.factor": ("b", 0.4),
+    }
+    assert found.keys() == names.keys()
+    for name, (key, value) in names.items():
+        expected = differences(lambda value, key=key: problem(**{key: value}), value)
+        assert expected == pytest.approx(found[name], rel=1e-4)
+
+
+def test_a_variants_parameters(data):
+    def change(p, most, price):
+        return p.extend([cp.abs(p.scores) <= most], cost=price * cp.square(p.b))
+
+    def problem(most=0.8, price=0.3, C=30.0, gamma=0.7):
+        svm = SoftMargin(*data[:2], MeanLoss(C), kernel=RBF(gamma))
+        return Variant(svm, change, {"most": most, "price": price})
+
+    found = gradients(solve(problem(most=cp.Parameter(value=0.8))), Z, WEIGHTS)
+    slopes = {**found.params, **found.kernel, "C": found.C / 32}
+    for key, value in {"most": 0.8, "price": 0.3, "C": 30.0, "gamma": 0.7}.items():
+        expected = differences(lambda value, key=key: problem(**{key: value}), value)
+        assert abs(slopes[key]) > 1e-4
+        assert expected == pytest.approx(slopes[key], rel=1e-4)
+
+
+def test_a_breakpoint_has_no_derivative(data):
+    svm = SoftMargin(*data[:2], **RBF1)
+    path = exact_path(svm, 0.5, 10)
+    for C in path.breakpoints:
+        for solution in (path(C), solve(svm.replace(C=C))):
+            with pytest.raises(NoDerivativeError, match="breakpoint"):
+                gradients(solution, Z)
+        assert np.isfinite(gradients(path(C * (1 + 1e-6)), Z).C)
+    with pytest.raises(NoDerivativeError):
+        gradients(solve(Variant(svm.replace(C=C), lambda p: p.extend([p.b <= 9]))), Z)
+
+
+def test_an_empty_margin_has_none_by_the_weights():
+    """w = 4C, and b is midway, so f(5) = 12C."""
+    found = gradients(solve(SoftMargin([0, 4], [0, 1], 0.01)), [5])
+    assert pytest.approx(12) == found.C
+    with pytest.warns(RuntimeWarning, match="2 of the 2 sample weights"):
+        assert np.isnan(found.sample_weight).all()
+
+
+def test_refusals(data):
+    X, y, _ = data
+    svm = SoftMargin(X, y)
+    for arguments, words in [
+        ((svm, Z), "Expected a solution"),
+        ((solve(svm), Z, [1, 2]), "weights"),
+        ((solve(svmqp.svms.describe(SoftMargin, X, np.arange(16) % 3)), Z), "Each machine"),
+    ]:
+        with pytest.raises(InputError, match=words):
+            gradients(*arguments)

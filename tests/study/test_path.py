@@ -1,0 +1,80 @@
+from itertools import pairwise
+
+import numpy as np
+import pytest
+
+from svmqp import HardMargin, SoftMargin, solve
+from svmqp.conventions import Lambda
+from svmqp.errors import InputError, NotOptimalWarning, TooLargeError
+from svmqp.kernels import RBF
+from svmqp.losses import SquaredHinge
+from svmqp.study import exact_path, path as module
+from svmqp.svms import describe
+
+
+def test_it_agrees_with_plain_solves(problem):
+    path = exact_path(problem, 0.003, 300)
+    assert path.status == "optimal"
+    assert (np.diff(np.log(path.breakpoints)) > 1e-9).all()
+    for C in [*np.geomspace(0.003, 300, 7), *path.breakpoints[:2]]:
+        found, expected = path(C), solve(problem.replace(C=C))
+        assert found.trace.route == ("exact path",)
+        assert found.objective == pytest.approx(expected.objective, rel=1e-10)
+        assert found.scores == pytest.approx(expected.scores, abs=1e-8)
+
+
+def test_two_points_by_hand():
+    """α = C until both reach the margin, at C = 2/‖x₁ − x₂‖²."""
+    path = exact_path(SoftMargin([0, 4], [0, 1]), 0.01, 10)
+    assert path.breakpoints == pytest.approx([0.125])
+    assert [event[1:] for event in path.events] == [(0, "inside", "on"), (1, "inside", "on")]
+    assert path.alpha([0.05, 5]) == pytest.approx(np.array([[0.05, 0.05], [0.125, 0.125]]))
+    assert path(Lambda(5.0)).alpha == pytest.approx([0.05, 0.05])
+
+
+@pytest.mark.parametrize("copies", [1, 2])
+def test_the_events_are_all_the_changes_of_set(data, copies):
+    X, y = np.tile(data[0], (copies, 1)), np.tile(data[1], copies)
+    svm = SoftMargin(X, y, kernel=RBF(0.7))
+    path, sets = exact_path(svm, 0.05, 50), []
+    for ends in pairwise([0.05, *path.breakpoints, 50]):
+        excess = (svm.signs * solve(svm.replace(C=np.mean(ends))).scores - 1).round(9)
+        sets.append(np.array(["inside", "on", "outside"])[np.sign(excess).astype(int) + 1])
+    expected = [
+        (C, row, before[row], after[row])
+        for C, (before, after) in zip(path.breakpoints, pairwise(sets), strict=True)
+        for row in np.flatnonzero(before != after)
+    ]
+    assert list(path.events) == expected
+    assert {event.C for event in path.events} == set(path.breakpoints)
+
+
+def test_a_missed_breakpoint_is_not_certified(data, monkeypatch):
+    def without_one(*arguments):
+        ends = list(every(*arguments))
+        return iter(ends[:5] + ends[6:])
+
+    every = module._segment_ends
+    monkeypatch.setattr(module, "_segment_ends", without_one)
+    with pytest.warns(NotOptimalWarning, match="1 of"):
+        path = exact_path(SoftMargin(*data[:2], kernel=RBF(0.7)), 0.05, 50)
+    assert path.status == "optimal_inaccurate"
+
+
+def test_refusals(data):
+    X, y, _ = data
+    svm = SoftMargin(X, y)
+    for other, words in [
+        (HardMargin(X, y), "not HardMargin"),
+        (svm.replace(loss=SquaredHinge()), "piecewise linear"),
+        (describe(SoftMargin, X, np.arange(16) % 3), "Each machine"),
+    ]:
+        with pytest.raises(InputError, match=words):
+            exact_path(other, 1, 2)
+    for ends, words in [((2, 1), "smaller C first"), ((0, 1), "C_min"), ((1, np.inf), "C_max")]:
+        with pytest.raises(InputError, match=words):
+            exact_path(svm, *ends)
+    with pytest.raises(InputError, match="runs from 1 to 2"):
+        exact_path(svm, 1, 2)(3)
+    with pytest.raises(TooLargeError, match="12,000 rows"):
+        exact_path(SoftMargin(np.arange(12_001), np.arange(12_001) % 2, kernel=RBF(1)), 1, 2)
