@@ -5,6 +5,7 @@ from . import (
     datafiles as datafiles,
     errors as errors,
     estimators as estimators,
+    explanation as explanation,
     inputs as inputs,
     kernels as kernels,
     losses as losses,
@@ -52,6 +53,7 @@ from .estimators import (
     NuSVR as NuSVR,
     OneClassSVM as OneClassSVM,
 )
+from .explanation import Explanation as Explanation, explain as explain
 from .model import Model as Model, load as load
 from .preparation import Preparation as Preparation
 from .proof import Proof as Proof, prove as prove

@@ -22,9 +22,11 @@ from svmqp.errors import (
     NoDualError,
     NotConvexError,
     NotOptimalWarning,
+    SvmqpError,
     TooLargeError,
 )
-from svmqp.inputs import as_number, as_vector, check_choice
+from svmqp.inputs import as_matrix, as_number, as_vector, check_choice
+from svmqp.numerics.rows import dense
 from svmqp.phrases import Message, Phrase
 from svmqp.qp import Candidate
 from svmqp.recovery.exact import exact_solution
@@ -104,12 +106,10 @@ def solve_quietly(
     own = stated_form(svm)
     # With no dual of its own, a problem is for the engine unless a backend's options are given.
     is_for_backend = form not in (None, own or "dual") or (solver_options and own != "dual")
-    if solver == AUTO and (form == "primal" or is_for_backend):
-        solver = DEFAULT_BACKEND
-    if solver not in (AUTO, ENGINE):
+    if solver != ENGINE and (solver != AUTO or form == "primal" or is_for_backend):
         if start is not None:
             raise InputError(
-                f"Only the engine takes a start, and this is {solver}.", "Leave it out."
+                "Only the engine takes a start, and this is for a backend.", "Leave it out."
             )
         solution = backend(solver)
     elif solver_options:
@@ -123,7 +123,7 @@ def solve_quietly(
             Phrase('Use {solver="auto"}.'),
         )
     elif own is None:
-        fallback = partial(backend, DEFAULT_BACKEND) if solver == AUTO and not form else None
+        fallback = partial(backend, AUTO) if solver == AUTO and not form else None
         solution = _by_derivation(svm, start, tol or DEFAULT_TOL, clock, fallback)
     elif isinstance(svm, SoftMargin) and own == "primal":
         solution = primal_solution(svm, _starting_point(svm, start), tol or DEFAULT_TOL, clock)
@@ -204,7 +204,7 @@ def capable_backends(svm: Noun, form: str | None = None) -> list[str]:
 
 
 def _by_derivation(
-    svm: Noun, start: Any, tol: float, clock: Clock, fallback: Callable[[], Solution] | None
+    svm: Noun, start: Any, tol: float, clock: Clock, fallback: Callable[..., Solution] | None
 ) -> Solution:
     """`fallback` is for a problem that is no QP, or that the engine alone leaves uncertified."""
     from svmqp.builders.derivations import derive
@@ -217,9 +217,10 @@ def _by_derivation(
             coefs = svm.coefficients(answer.alpha) * svm.unit(answer.level)
             point = start_from(derivation, answer.multipliers, coefs)
         solution = derived_solution(svm, derivation, point, tol, clock)
-    except (NoDualError, NotConvexError):
+    except (NoDualError, NotConvexError) as error:
         if fallback is None:
             raise
+        obstacle = error
     else:
         if fallback is None or solution.certificate.optimal or clock.expired:
             return solution
@@ -227,7 +228,7 @@ def _by_derivation(
             if (other := fallback()).certificate.optimal:
                 return replace(other, trace=solution.trace.then(other.trace), seconds=clock.elapsed)
         return solution
-    solution = fallback()
+    solution = fallback(obstacle)
     return replace(
         solution, trace=replace(solution.trace, start=None if start is None else "dropped")
     )
@@ -253,23 +254,27 @@ def _through_backend(
     clock: Clock,
     options: Mapping[str, Any] | None,
     solver: str,
+    obstacle: SvmqpError | None = None,
 ) -> Solution:
-    from svmqp.builders.backends import check_installed, run
+    from svmqp.builders.backends import check_installed, for_integers, run
     from svmqp.recovery.backend import recovered, refuse_if_no_optimum
 
     if not isinstance(options or {}, Mapping):
         raise InputError(
-            f"solver_options must be a dict, not {options!r}.", f"Give {solver}'s options by name."
+            f"solver_options must be a dict, not {options!r}.", "Give its options by name."
         )
-    check_installed(solver)
+    if solver != AUTO:
+        check_installed(solver)
     problem = _built(svm, form)
+    if solver == AUTO:
+        solver = for_integers(problem) if problem.is_mixed_integer() else DEFAULT_BACKEND
     accuracy = None if stated_form(svm) else BACKEND_HEADROOM * (tol or RESIDUAL_TOL)
     try:
         run(problem, solver, clock.remaining, accuracy, options or {})
     except BackendError:
         refuse_if_no_optimum(problem, clock)
         raise
-    return recovered(problem, polish, tol, clock)
+    return recovered(problem, polish, tol, clock, obstacle)
 
 
 def _starting_point(svm: SVM, start: Any) -> Candidate | None:
@@ -277,6 +282,14 @@ def _starting_point(svm: SVM, start: Any) -> Candidate | None:
 
 
 def _starting_answer(svm: SVM, start: Any) -> Answer:
+    if not isinstance(start, Solution) and svm.outputs:
+        alpha = dense(as_matrix(start, "start"))
+        if alpha.shape != (svm.n_samples, svm.outputs):
+            raise InputError(
+                f"start has shape {np.shape(start)}.",
+                f"Give {svm.n_samples} rows, and a column for each of {svm.outputs} outputs.",
+            )
+        return Answer(alpha.copy(), 0.0)
     if not isinstance(start, Solution):
         return Answer(as_vector(start, svm.n_samples, "start").copy(), 0.0)
     if start.alpha.shape != (svm.n_samples, *[svm.outputs] * bool(svm.outputs)):

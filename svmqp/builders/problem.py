@@ -12,6 +12,7 @@ import numpy as np
 from svmqp.builders.cvxpy_internals import cone_program, conic_answer, first_inversion, violation
 from svmqp.builders.expressions import value_at
 from svmqp.builders.formulation import Formulation, Outcome
+from svmqp.builders.transcript import Listing
 from svmqp.builders.user_terms import as_constraint, as_cost
 from svmqp.errors import InputError
 from svmqp.phrases import Phrase
@@ -53,6 +54,9 @@ class SVMProblem(cp.Problem):  # type: ignore[misc]
         if name in (named := self._named()):
             return named[name]
         raise AttributeError(f"This problem has no {name!r}. Its parts are: {', '.join(named)}.")
+
+    def __str__(self) -> str:
+        return str(Listing(self))
 
     def __dir__(self) -> list[str]:
         return [*super().__dir__(), *self._named()]

@@ -90,9 +90,9 @@ def score_rows(gram: Gram, w: Vector | None, expansion: Vector | None) -> Scores
 def score_parts(gram: Gram, parts: Sequence[Part], beta: Vector) -> list[Scores]:
     """For the Gram of these parts' functionals, each part's function at its own points.
 
-    A long functional gives every point a coefficient, so its kept column spares a pass over all K.
+    The Gram has kept its long functionals' columns and its last scores, to spare a pass over K.
     """
-    if not (isinstance(gram, FunctionalGram) and gram.has_long_rows):
+    if not isinstance(gram, FunctionalGram):
         return [score_rows(own, None, beta @ A) for own, A in parts]
     grams = {id(own): own for own, _ in parts if own.feature_tiles is None}
     outputs = {

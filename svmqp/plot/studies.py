@@ -180,7 +180,7 @@ def scores(tuning: Tuning, ax: Axes | None = None, *, over: str | None = None) -
     for index, name, heights in ((1, "training", training), (0, "validation", validation)):
         entries.append((ax.plot(across, heights, gid=name, **style.marked_stroke(index))[0], name))
     ring = ax.plot(across[axis.best], validation[axis.best], "o", ms=12, mfc="none", mec=style.INK)
-    style.label(ax, axis.symbol, "score", cells.held)
+    style.label(ax, axis.symbol, tuning.scoring, cells.held)
     style.add_legend(ax, [*entries, (ring[0], "best")])
     return ax
 
@@ -193,7 +193,7 @@ def score_grid(
     y: str | None = None,
     show: str = "validation",
 ) -> Axes:
-    """The "validation" or "training" score over two settings, such as C and σ; the best is framed.
+    """The "validation" or "training" score over two settings, such as C and γ; the best is framed.
 
     `x` and `y` are named as `over` is in `scores`.
     """
@@ -203,7 +203,7 @@ def score_grid(
     values = cells.measured("train_score" if show == "training" else "validation_score").T
     ax = style.axes(ax)
     image = ax.imshow(values, "cividis", aspect="auto", origin="lower")
-    ax.figure.colorbar(image, ax=ax, label=f"{show} score")
+    ax.figure.colorbar(image, ax=ax, label=f"{show} {tuning.scoring}")
     low, high = image.get_clim()
     for (row, column), value in np.ndenumerate(values):
         if values.size <= MOST_PRINTED:

@@ -1,6 +1,7 @@
 """What every result offers, however many machines it has."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from os import PathLike
 from typing import TYPE_CHECKING, Any, NoReturn
@@ -11,6 +12,7 @@ from scipy import sparse
 from svmqp.arrays import Indices, Labels, Matrix, Points
 from svmqp.display import Printed
 from svmqp.errors import InputError
+from svmqp.kernels import Linear
 from svmqp.losses import Logistic
 from svmqp.model import Model
 from svmqp.model.training import training_of
@@ -20,6 +22,9 @@ from svmqp.svms import Problem
 
 if TYPE_CHECKING:
     from svmqp.results.solution import Solution
+
+# A ball is far from the origin where ‖w‖² is this many times R².
+FAR_BALL = 1e3
 
 
 class AbsentError(InputError, AttributeError):
@@ -95,7 +100,7 @@ class Result(Printed):
             coefs = coefs if len(solutions) > 1 else coefs.toarray()
         variables = solutions[0].variables if problem.predict else {}
         preparation = problem.preparation
-        return Model(
+        model = Model(
             task=problem.task,
             kernel=kernel,
             anchors=anchors,
@@ -117,6 +122,14 @@ class Result(Printed):
             has_rule=problem.predict is not None,
             is_logistic=type(problem.setting("loss")) is Logistic,
         )
+        is_ball = problem.is_sphere and type(kernel) is Linear and not sparse.issparse(problem.X)
+        if not is_ball or solutions[0].norm ** 2 <= FAR_BALL * abs(solutions[0].level):
+            return model
+        # So far from the origin 2w·x − ‖x‖² cancels, so rows are measured from w itself.
+        centre = coefs[0] * (1.0 if model.scale is None else model.scale)
+        centre += 0.0 if model.centre is None else model.centre
+        offsets = np.array([-solutions[0].level / 2])
+        return replace(model, centre=centre, coefs=0 * coefs, offsets=offsets)
 
     def decision_function(self, X: Any) -> Matrix:
         return self.model.decision_function(X)

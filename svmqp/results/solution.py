@@ -30,7 +30,7 @@ class Solution(Result, Tabulated):
     score_error: float
     #: ‖w‖, in feature space.
     norm: float
-    #: Every optimal b; where the dual was derived, only the one that was found.
+    #: Every optimal b; in a variant, with its own unknowns held, but for slacks.
     b_interval: Interval
     objective: float
     certificate: Certificate

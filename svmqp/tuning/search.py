@@ -78,7 +78,8 @@ def tune(
         for value, column in zip(values, by_C, strict=True):
             cells.append(Cell(value, setting.kernel, setting.params, column))
     _warn_of_uncertified(cells)
-    return Tuning(svm, cells, {"n_jobs": n_jobs, **options})
+    name = "score" if callable(scoring) else scoring or svm.measure.title
+    return Tuning(svm, cells, {"n_jobs": n_jobs, **options}, name)
 
 
 def _stated(svm: Problem, combination: Combination) -> Problem | Exception:

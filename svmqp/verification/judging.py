@@ -17,6 +17,7 @@ from svmqp.results import Solution, offset_distance
 from svmqp.svms import SVM, JointClassifier, Machine, Noun, SoftMargin
 from svmqp.verification.claim import Claim, as_candidate, claimed_scores, starting_point
 from svmqp.verification.diagnosis.search import diagnose
+from svmqp.verification.multinomial import Multinomial, MultinomialOptimum
 from svmqp.verification.optimum import Optimum, kkt_violations, snapped_to_box
 from svmqp.verification.primal import SOLVER, ConjugateOptimum, PrimalOptimum
 from svmqp.verification.readers.reading import Reading
@@ -73,6 +74,8 @@ def judge(noun: Noun, claim: Claim, criteria: Criteria, problem_is_known: bool =
 def _primal_optimum(noun: Noun, tol: float, clock: Clock) -> PrimalOptimum:
     if isinstance(noun, SoftMargin) and stated_form(noun):
         return ConjugateOptimum(noun, tol, clock)
+    if isinstance(noun, Multinomial):
+        return MultinomialOptimum(noun, tol, clock)
     # Importing CVXPY is slow.
     from svmqp.verification.derived import DerivedOptimum
 

@@ -85,3 +85,29 @@ def test_the_model_has_the_certificates_pass_over_the_rows(monkeypatch):
     monkeypatch.setattr(FormulaTiles, "scores", counted)
     svmqp.solve(fairness(SoftMargin(X, LABELS, kernel=RBF(gamma=0.3)), X[:, 1]))
     assert len(passes) == len(set(passes)) > 0
+
+
+def test_a_far_ball_predicts_as_the_same_ball_at_the_origin(tmp_path):
+    far = X + 1e7
+    svmqp.solve(SVDD(far, nu=0.2)).save(tmp_path / "ball.model")
+    found = svmqp.load(tmp_path / "ball.model").decision_function(far)
+    assert found == pytest.approx(svmqp.solve(SVDD(far - 1e7, nu=0.2)).scores, abs=1e-6)
+
+
+def test_integers_go_to_a_backend_that_takes_them():
+    def one_feature(p):
+        used = cp.Variable(3, boolean=True, name="used")
+        return p.extend([cp.abs(p.w) <= 10 * used, cp.sum(used) <= 1])
+
+    with pytest.warns(svmqp.NotOptimalWarning):
+        solution = svmqp.solve(Variant(SoftMargin(X, LABELS, penalty="l1"), one_feature))
+    each = [svmqp.solve(SoftMargin(column, LABELS, penalty="l1")).objective for column in X.T]
+    assert solution.objective == pytest.approx(min(each), rel=1e-6)
+
+
+def test_several_outputs_start_from_an_alpha():
+    svm = svmqp.CrammerSinger(X, np.digitize(Y, [-1, 1]))
+    first = svmqp.solve(svm)
+    assert svmqp.solve(svm, start=first.alpha).objective == pytest.approx(first.objective)
+    with pytest.raises(svmqp.InputError, match="a column for each of 3 outputs"):
+        svmqp.solve(svm, start=first.alpha[:, 0])

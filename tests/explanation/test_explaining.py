@@ -12,7 +12,7 @@ import pytest
 import svmqp
 from svmqp import variants
 from svmqp.builders import Terms, primal_of
-from svmqp.builders.transcript import Listing, Transcript
+from svmqp.builders.transcript import Transcript
 from svmqp.conventions import Pegasos
 from svmqp.explanation import explain
 from svmqp.kernels import RBF
@@ -156,12 +156,12 @@ def test_a_users_own_noun():
 
 
 def test_a_printed_problem():
-    assert str(Listing(svmqp.primal(SOFT))).splitlines()[1:] == [
+    assert str(svmqp.primal(SOFT)).splitlines()[1:] == [
         "  minimise    ½‖w‖² + 10 Σ ζ",
         "  subject to  y ∘ f(X) ≥ 1 − ζ   (margin)",
         "              ζ ≥ 0   (slack)",
     ]
-    assert "Σ α − ½‖Xᵀ(y ∘ α)‖²" in str(Listing(svmqp.dual(SOFT)))
+    assert "Σ α − ½‖Xᵀ(y ∘ α)‖²" in str(svmqp.dual(SOFT))
 
 
 @pytest.mark.parametrize(
@@ -200,7 +200,9 @@ def test_users_names_stay_text():
 
 def test_it_prints_under_any_code_page(monkeypatch):
     monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(io.BytesIO(), "ascii"))
-    assert str(explain(SOFT)).isascii()
+    text = str(explain(SOFT, svmqp.CrammerSinger(X, grades), svmqp.Quantile(X, t)))
+    assert text.isascii()
+    assert "\\" not in text
 
 
 @pytest.mark.parametrize("given", [(), ("soft",), (SOFT, cp.Problem(cp.Minimize(0)))])

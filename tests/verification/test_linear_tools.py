@@ -170,6 +170,24 @@ def test_calibrating_passes_weights_on_where_it_can(lab):
         assert verify_model(model, X, y, sample_weight=WEIGHTS)
 
 
+@pytest.mark.parametrize("fit_intercept", [True, False])
+@pytest.mark.parametrize("layout", [np.asarray, sparse.csr_array])
+def test_the_multinomial_loss(lab, layout, fit_intercept):
+    X, y = lab.blobs(0, classes=4)
+    X, weights = layout(X * [1, 30, 0.1]), WEIGHTS * np.where(y == 1, 2, 1)
+    model = LogisticRegression(
+        C=3, class_weight={1: 2}, fit_intercept=fit_intercept, solver="newton-cholesky", **TIGHT
+    )
+    verdict = verify_model(model.fit(X, y, WEIGHTS), X, y, sample_weight=WEIGHTS, tol=1e-9)
+    loss = -np.log(model.predict_proba(X)[np.arange(len(y)), y]) @ weights
+    assert verdict.optimal
+    assert verdict.reference.certificate.dual == pytest.approx(
+        np.square(model.coef_).sum() / 2 + 3 * loss, rel=1e-10
+    )
+    assert verify_model(model, X, y).outcome == "not_optimal"
+    assert verify_model(model, X, y, time_limit=0).inconclusive
+
+
 def test_other_ways_to_wrap(lab):
     X, y = lab.blobs(0, classes=3)
     K, linear = lab.rbf(X, 0.3), LinearSVC(**TIGHT)
@@ -188,7 +206,7 @@ def test_other_ways_to_wrap(lab):
 @pytest.mark.parametrize(
     ("model", "message"),
     [
-        (LogisticRegression(), "multinomial.*OneVsRestClassifier"),
+        (LogisticRegression(penalty="l1", solver="saga"), "multinomial.*OneVsRestClassifier"),
         (LogisticRegressionCV(Cs=1, cv=2), "cannot read a LogisticRegressionCV"),
         (SGDClassifier(penalty=None), "no penalty"),
         (SGDClassifier("perceptron"), "'perceptron'"),

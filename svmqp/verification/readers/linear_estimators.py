@@ -14,6 +14,7 @@ from svmqp.inputs import as_labels, as_matrix, as_weights
 from svmqp.losses import Hinge, HuberHinge, LeastSquares, Logistic, Loss, SquaredHinge
 from svmqp.numerics.rows import dense
 from svmqp.svms import CrammerSinger, Regression, Variant
+from svmqp.verification.multinomial import Multinomial
 from svmqp.verification.readers.liblinear import (
     all_classes,
     constant_feature,
@@ -76,6 +77,11 @@ def _classifier(
     if getattr(model, "multi_class", None) == "crammer_singer":
         return all_classes(CrammerSinger(X, y, model.C, **settings), places, coefs, offsets)
     name, C, l1_share = _objective(model, X.shape[0])
+    if _is_multinomial(model):
+        if l1_share or len(coefs) == 1:
+            subject = "the multinomial loss with ‖w‖₁, or on two classes"
+            raise _unjudged(subject, "Wrap the estimator in OneVsRestClassifier.")
+        return all_classes(Multinomial(X, y, C, **settings), places, coefs, offsets)
     multiple, loss = _LOSSES[name]
     if l1_share in (0, 1):
         settings |= {"C": multiple * C, "loss": loss, "penalty": "l1" if l1_share else "l2"}
@@ -91,6 +97,13 @@ def _classifier(
     return replace(reading, problem=Variant(reading.problem, sparse_weights, {"l1": l1}))
 
 
+def _is_multinomial(model: Any) -> bool:
+    scheme = getattr(model, "multi_class", None)  # scikit-learn 1.8 dropped it.
+    if not isinstance(model, LogisticRegression) or model.solver == "liblinear" or scheme == "ovr":
+        return False
+    return scheme == "multinomial" or len(model.classes_) > 2
+
+
 def _objective(model: Any, n_samples: int) -> tuple[str, float, float]:
     """The loss's name, C and r, in r‖w‖₁ + ½(1 − r)‖w‖² + C Σ loss."""
     if model.penalty is None or getattr(model, "C", None) == np.inf:
@@ -99,10 +112,6 @@ def _objective(model: Any, n_samples: int) -> tuple[str, float, float]:
     if isinstance(model, LinearSVC):
         return model.loss, model.C, l1_share
     if isinstance(model, LogisticRegression):
-        scheme = getattr(model, "multi_class", None)  # scikit-learn 1.8 dropped it.
-        is_by_class = model.solver == "liblinear" or scheme == "ovr"
-        if scheme == "multinomial" or (len(model.coef_) > 1 and not is_by_class):
-            raise _unjudged("the multinomial loss", "Wrap the estimator in OneVsRestClassifier.")
         return "log_loss", model.C, l1_share
     if model.loss not in _LOSSES:
         raise _unjudged(f"the loss {model.loss!r}", f"Use one of {', '.join(_LOSSES)}.")
