@@ -26,7 +26,7 @@ def explain(
     def without_rows(chosen: settings.Settings) -> Any:
         settings.refuse(given(data), "without a data file")
         if training.needs_gamma(chosen) or chosen.get("gamma") == "scale":
-            terminal.tell("note", "With no data to scale it by, γ is shown as 1.")
+            notes.add("With no data to scale it by, γ is shown as 1.")
             chosen = chosen | {"gamma": 1.0}
         kernel, found = settings.built("kernel", chosen), settings.arguments("svm", chosen)
         kernel = settings.built("map", chosen, kernel) if "map" in chosen else kernel
@@ -34,8 +34,9 @@ def explain(
             found |= {name: settings.built(chooser, chosen)} if chooser in chosen else {}
         return stand_in(NOUNS[chosen["svm"]], kernel, chosen.get("multi_class"), **found)
 
-    grid = settings.combinations(settings.listed_values(svm))
+    grid, notes = settings.combinations(settings.listed_values(svm)), set[str]()
     stated = without_rows if path is None else training.load(path, data, grid).problem
     explanation = explain(*map(stated, grid), with_data=path is not None)
+    terminal.tell("note", *notes)
     print(explanation.latex if latex else explanation)
     return 0

@@ -103,13 +103,15 @@ def _remarks(problem: Problem, statement: Statement, with_data: bool) -> list[st
     rows = counted(problem.n_samples, "row") if with_data else "rows"
     found = [_split(problem, with_data)] if is_split else []
     if is_paired:
-        found.append(f"i runs over the {rows}, and (i, j) over the pairs in which i should lead.")
+        found.append(f"i runs over the {rows}, and Σᵢⱼ over the pairs, in which i should lead.")
     elif not is_split:
         found.append(f"i runs over the {rows}.")
     if issubclass(problem.kind, Classifier) and not is_split:
         assert problem.classes is not None
         low, high = problem.classes.tolist()
-        found.append(f"yᵢ is +1 for {high!r}, and −1 for {low!r}." if with_data else "yᵢ is ±1.")
+        found.append(
+            f"yᵢ is +1 for class {high!r}, and −1 for {low!r}." if with_data else "yᵢ is ±1."
+        )
     elif problem.is_ordinal or (problem.outputs and problem.classes is not None):
         found[-1] += f" k runs over the {'thresholds' if problem.is_ordinal else 'classes'}."
     if is_weighted := _uses(r"s(?=\[i)", statement):

@@ -37,7 +37,7 @@ def test_a_file_gives_the_counts_the_classes_and_gamma(run, table):
     table("three.csv", np.arange(6.0)[:, None] / 2, "aabbcc")
     assert "The 3 classes give 3 machines" in (out := run("explain three.csv --kernel rbf").out)
     assert f"γ = {1 / np.var(np.arange(6) / 2):.6g}" in out
-    assert "γ is shown as 1" in run("explain --kernel rbf").err
+    assert run("explain --kernel rbf -C 1,2").err.count("γ is shown as 1") == 1
 
 
 def test_an_option_about_a_file_needs_one(run):

@@ -58,7 +58,7 @@ def test_sums_and_quotients_are_tidied():
 def test_the_soft_margin_reads_as_in_a_textbook():
     text = flat(SOFT)
     for line in (
-        "yᵢ is +1 for 'spam', and −1 for 'ham'. with C = 10",
+        "yᵢ is +1 for class 'spam', and −1 for 'ham'. with C = 10",
         "Primal minimise ½‖w‖² + C Σᵢ ζᵢ subject to yᵢf(xᵢ) ≥ 1 − ζᵢ (margin) ζᵢ ≥ 0 (slack)",
         "Lagrangian L = ½‖w‖² + C Σᵢ ζᵢ − Σᵢ αᵢ(yᵢf(xᵢ) − 1 + ζᵢ) − Σᵢ μᵢζᵢ",
         "Dual maximise Σᵢ αᵢ − ½ ΣᵢΣⱼ αᵢαⱼyᵢyⱼ(xᵢ·xⱼ) subject to 0 ≤ αᵢ ≤ C Σᵢ αᵢyᵢ = 0",
