@@ -11,6 +11,9 @@ from scipy.sparse.linalg import splu
 from svmqp.arrays import EPSILON, Indices, Mask, Vector
 from svmqp.kernels.gram import Gram
 
+# A graph with up to this many edges for each point is cheaper than its Cholesky factor.
+MOST_EDGES = 32
+
 
 class Function(NamedTuple):
     """One w in a kernel's feature space, and the entries of x that depend on it."""
@@ -91,22 +94,19 @@ class Program:
         )
 
     def _with_factor(self, P: Any, coupled: Indices) -> Self:
-        """xᵀPx over these entries becomes ‖s‖², with s = Rx for a sparse Cholesky factor R."""
+        """xᵀPx over these entries becomes ‖s‖², with s = Rx for a sparse factor R."""
         if not len(coupled):
             return self
         block = sparse.csc_array(P[coupled][:, coupled])
         # A singular form, such as a Laplacian, has a factor once its rounding is outweighed.
         lift = 8 * np.sqrt(len(coupled)) * EPSILON * block.diagonal()
-        options = {"diag_pivot_thresh": 0.0, "options": {"SymmetricMode": True}}
-        factors = splu(block + sparse.diags_array(lift), "MMD_AT_PLUS_A", **options)
-        pivots = factors.U.diagonal()
-        kept = np.flatnonzero(pivots > 0)
-        R = (sparse.diags_array(pivots[kept] ** -0.5) @ factors.U.tocsr()[kept]).tocoo()
-        shape = (len(kept), self.size)
-        R = sparse.csr_array((R.data, (R.row, coupled[np.argsort(factors.perm_c)][R.col])), shape)
+        R = _edges(block, lift)
+        R = _cholesky(block + sparse.diags_array(lift)) if R is None else R
+        count = R.shape[0]
+        R = sparse.csr_array((R.data, (R.row, coupled[R.col])), (count, self.size))
 
         def longer(vector: Any, value: float) -> Any:
-            return np.append(vector, np.full(len(kept), value, vector.dtype))
+            return np.append(vector, np.full(count, value, vector.dtype))
 
         squares, lifts = longer(self.squares, 1.0), longer(self.lift, 0.0)
         squares[coupled], lifts[coupled] = 0.0, lift
@@ -114,11 +114,11 @@ class Program:
             self,
             squares=squares,
             costs=longer(self.costs, 0.0),
-            M=sparse.hstack([self.M, sparse.csr_array((len(self.h), len(kept)))], format="csr"),
+            M=sparse.hstack([self.M, sparse.csr_array((len(self.h), count))], format="csr"),
             is_intercept=longer(self.is_intercept, False),
             lift=lifts,
         )
-        return wider._with_equalities(sparse.hstack([-R, sparse.eye_array(len(kept))]))
+        return wider._with_equalities(sparse.hstack([-R, sparse.eye_array(count)]))
 
     def _with_equalities(self, rows: Any) -> Self:
         return replace(
@@ -127,3 +127,29 @@ class Program:
             h=np.append(self.h, np.zeros(rows.shape[0])),
             is_equality=np.append(self.is_equality, np.ones(rows.shape[0], bool)),
         )
+
+
+def _edges(P: Any, rounding: Vector) -> Any:
+    """A diagonally dominant P, such as a graph's Laplacian, is a sum of squares with no fill: one
+    for each pair, and one for what is left of each diagonal entry. None for any other."""
+    pairs = sparse.triu((P + P.T) / 2, 1, format="coo")
+    sizes, count = np.abs(pairs.data), len(rounding)
+    rest = (
+        P.diagonal() - np.bincount(pairs.row, sizes, count) - np.bincount(pairs.col, sizes, count)
+    )
+    if (rest < -rounding / 2).any() or pairs.nnz > MOST_EDGES * count:
+        return None
+    own, edges, roots = np.flatnonzero(rest > rounding / 2), np.arange(pairs.nnz), np.sqrt(sizes)
+    rows = np.concatenate([edges, edges, pairs.nnz + np.arange(len(own))])
+    columns = np.concatenate([pairs.row, pairs.col, own])
+    entries = np.concatenate([roots, np.sign(pairs.data) * roots, np.sqrt(rest[own])])
+    return sparse.coo_array((entries, (rows, columns)), (pairs.nnz + len(own), count))
+
+
+def _cholesky(P: Any) -> Any:
+    options = {"diag_pivot_thresh": 0.0, "options": {"SymmetricMode": True}}
+    factors = splu(P, "MMD_AT_PLUS_A", **options)
+    pivots = factors.U.diagonal()
+    kept = np.flatnonzero(pivots > 0)
+    R = sparse.diags_array(pivots[kept] ** -0.5) @ factors.U.tocsr()[kept]
+    return R[:, factors.perm_c].tocoo()

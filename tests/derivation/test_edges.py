@@ -111,3 +111,17 @@ def test_several_outputs_start_from_an_alpha():
     assert svmqp.solve(svm, start=first.alpha).objective == pytest.approx(first.objective)
     with pytest.raises(svmqp.InputError, match="a column for each of 3 outputs"):
         svmqp.solve(svm, start=first.alpha[:, 0])
+
+
+@pytest.mark.parametrize("power", [1, 2])
+def test_a_quadratic_form_is_factored_by_its_edges_if_it_is_a_laplacian(power, by_hand):
+    graph = np.triu(np.random.default_rng(1).random((40, 40)) < 0.1, 1) * 1.0
+    L = np.diag((graph + graph.T).sum(axis=1)) - graph - graph.T
+    P = np.linalg.matrix_power(L, power)
+    variant = Variant(
+        SoftMargin(X, LABELS, kernel=RBF(gamma=0.3)),
+        lambda p: p.extend(cost=0.01 * cp.quad_form(p.scores, P, assume_PSD=True)),
+    )
+    assert derive(variant).dual.qp.size == 40 + (graph.sum() if power == 1 else P.any(axis=1).sum())
+    found = svmqp.solve(variant, "ENGINE").objective
+    assert found == pytest.approx(by_hand(variant).objective, rel=1e-8)
