@@ -8,8 +8,6 @@ from svmqp.cli import options
 from svmqp.cli.options import DataOptions, SolveOptions, SvmOptions
 from svmqp.cli.status import Status
 
-# More than this belongs in a saved model, not in a report.
-MOST_WEIGHTS_RECORDED = 10_000
 MOST_SHOWN = 12
 
 
@@ -36,6 +34,7 @@ def fit(
     """
     from svmqp.cli import outputs, settings, terminal, training
     from svmqp.model.evaluation import evaluate
+    from svmqp.results.records import record_of
 
     chosen, keywords = settings.one_setting(svm), settings.solve_keywords(solve)
     outputs.check_model_output(output, path, test, data.weights)
@@ -47,7 +46,7 @@ def fit(
         result = svmqp.solve(problem, **keywords)
     if output is not None:
         result.save(output)
-    record = _record(result, rows.file) | {"model": output}
+    record = record_of(result) | {"model": output}
     scored = held_out and evaluate(result, *held_out)
     if as_json:
         terminal.show_json(record | ({"test": scored.to_dict()} if scored else {}))
@@ -70,46 +69,6 @@ def _load_libraries(problem: Any) -> None:
         import_module("svmqp.builders.derivations")
     with serial_blas():
         numba.typeof(problem.row_weights)
-
-
-def _record(result: Any, file: Any) -> dict[str, Any]:
-    problem, steps = result.problem, result.problem.preparation
-    record = {
-        "status": result.status,
-        "objective": result.objective,
-        "gap": result.gap,
-        "b": result.model.offsets,
-        "n_samples": problem.n_samples,
-        "n_features": steps.n_features if steps.kept is None else steps.width,
-        "n_support": len(result.support),
-        "kernel": repr(problem.kernel),
-        "classes": problem.classes,
-        "label": file.layout["label_name"],
-        "feature_names": steps.feature_names or file.feature_names,
-        "standardized": steps.standardize,
-        "seconds": result.seconds,
-    }
-    if problem.multi_class != "single":
-        machines = [
-            {"classes": problem.classes[list(machine.members)], "status": each.status, "b": each.b}
-            for machine, each in zip(problem.machines(), result.detached_solutions, strict=True)
-        ]
-        return record | {"multi_class": problem.multi_class, "machines": machines}
-    w = result.answer.w if steps.kept is None else None
-    for name in ("b", "solver", "form", "intercept", "b_interval", "margin"):
-        record[name] = getattr(result, name)
-    record |= {"lower_bound": result.certificate.dual, "upper_bound": result.certificate.primal}
-    record["w"] = w if w is not None and w.size <= MOST_WEIGHTS_RECORDED else None
-    if problem.is_ordinal:
-        record["thresholds"] = result.level
-    if problem.is_sphere:
-        record["squared_radius"] = result.level
-    if problem.task == "ranking":
-        record["n_pairs"] = len(problem.pairs)
-    if isinstance(C := problem.setting("C"), svmqp.conventions.Convention):
-        record |= {"convention": C.formula, "equivalent_C": problem.equivalent_C}
-        record["stated_objective"] = result.objective * problem.objective_scale
-    return record
 
 
 def _summary(record: dict[str, Any], problem: Any, spellings: Any) -> dict[str, str]:
