@@ -1,5 +1,6 @@
 """Columns of words, which are read as text and left for a preparation to encode."""
 
+from collections import Counter
 from typing import Any
 
 import numpy as np
@@ -7,7 +8,7 @@ import numpy as np
 from svmqp.datafiles.cells import Column
 from svmqp.datafiles.columns import is_named_label
 from svmqp.datafiles.numerals import is_numeral
-from svmqp.datafiles.words import GAP_REMEDIES, MISSING
+from svmqp.datafiles.words import GAP_REMEDIES, MISSING, listed
 from svmqp.errors import InputError
 from svmqp.inputs import folded
 from svmqp.phrases import Message, Phrase
@@ -30,7 +31,11 @@ def category_note(column: Column, may_be_label: bool) -> Message:
     remedy = (
         "If it is the label, {label} leaves it out." if may_be_label else "{ignore} leaves it out."
     )
-    return Message(f"Read {column} as categories, with a feature for each.", Phrase(remedy))
+    cause, words = f"Read {column} as categories, with a feature for each.", column.distinct()[0]
+    counts = Counter(folded(word) for word in words if folded(word) not in MISSING)
+    if alike := sorted((word for word in words if counts[folded(word)] > 1), key=folded):
+        cause += f" Its {listed(alike)} are kept apart; if they are the same, spell them alike."
+    return Message(cause, Phrase(remedy))
 
 
 def category_cells(column: Column, *, may_lack: bool) -> Any:

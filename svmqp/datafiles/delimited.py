@@ -29,6 +29,8 @@ _R_ROW = re.compile(r'"[^"]+" [^,;\t|]')
 _SAMPLE_LINES = 40
 _SAMPLE_CHARACTERS = 2**15
 _LARGEST_BLOCK = 2**28
+# Numbers are converted faster while their text is in the cache, if each column has enough of them.
+_CACHED_BYTES, _BYTES_A_COLUMN = 2**18, 2**13
 _UNSPLIT = ("it cannot be split into cells.", "Look for an unclosed quote.")
 # Each holds a block in memory, and one thread must gather all their results.
 _MOST_THREADS = 4
@@ -127,6 +129,7 @@ def _split(content: bytes, delimiter: str, width: int, numeric: Numeric) -> _Spl
     has_quotes = b'"' in content
     if is_typed := bool(numeric.columns and (numeric.decimal or b"." not in content)):
         types |= {names[number - 1]: pa.float64() for number in numeric.columns}
+    piece = min(max(_CACHED_BYTES, width * _BYTES_A_COLUMN), _LARGEST_BLOCK)
     content += b"" if content.endswith(b"\n") else b"\n"
     try:
         table = pyarrow.csv.read_csv(
@@ -135,7 +138,7 @@ def _split(content: bytes, delimiter: str, width: int, numeric: Numeric) -> _Spl
             pyarrow.csv.ReadOptions(
                 column_names=names,
                 use_threads=False,
-                block_size=min(len(content), _LARGEST_BLOCK),
+                block_size=min(len(content), piece if is_typed else _LARGEST_BLOCK),
             ),
             pyarrow.csv.ParseOptions(
                 delimiter=delimiter,
@@ -153,7 +156,7 @@ def _split(content: bytes, delimiter: str, width: int, numeric: Numeric) -> _Spl
         )
         split = {row: next(csv.reader([line], delimiter=delimiter)) for row, line in ragged.items()}
     except (csv.Error, pa.ArrowInvalid) as error:
-        if is_typed:  # Some cell is no bare number, so they are all kept as text.
+        if is_typed:  # Some cell is no bare number, or some row is long, so all is kept as text.
             return _split(content, delimiter, width, Numeric())
         raise InputError(*_UNSPLIT) from error
     count = table.num_rows + len(skipped)

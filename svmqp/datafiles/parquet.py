@@ -1,9 +1,11 @@
 """Parquet files, whose columns have names and types."""
 
+import io
+import os
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from itertools import count, islice
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 import pyarrow as pa
@@ -36,10 +38,17 @@ def parquet_grid(source: Source, notes: list[str]) -> Grid:
 @contextmanager
 def _opened(source: Source) -> Iterator[Any]:
     try:
-        with source() as stream:
-            yield pq.ParquetFile(stream, buffer_size=2**16, pre_buffer=False)
+        with source() as stream, _native(stream) as file:
+            yield pq.ParquetFile(file, buffer_size=2**16, pre_buffer=False)
     except (pa.ArrowException, OSError) as error:
         raise InputError("it is not a readable Parquet file.", "Save it again.") from error
+
+
+def _native(stream: BinaryIO) -> Any:
+    """Through a Python file, each read would wait for the GIL and be copied."""
+    if isinstance(stream, io.BytesIO):
+        return pa.BufferReader(stream.getvalue())
+    return pa.OSFile(os.fsencode(stream.name))
 
 
 def _blocks(source: Source) -> Iterator[Block]:

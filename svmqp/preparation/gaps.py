@@ -11,10 +11,10 @@ from svmqp.preparation.categories import Categories, as_cells, is_missing
 
 def with_gaps(X: Any, categories: Categories) -> Points:
     """A read-only copy of dense rows, in which NaN marks each missing cell."""
-    cells = np.asarray(X)
-    if categories or cells.dtype.kind != "f":
-        cells = as_cells(X)
-    cells = cells.reshape(len(cells), -1) if cells.ndim == 1 and len(cells) else cells
+    if np.ma.is_masked(X):
+        X = X.astype(object).filled(np.nan)
+    is_numeric = hasattr(X, "shape") and len(X.shape) == 2 and np.asarray(X).dtype.kind == "f"
+    cells = np.asarray(X) if is_numeric and not categories else as_cells(X)
     gaps = is_missing(cells)
     if not categories:
         cells = as_matrix(np.where(gaps, 0.0, cells))

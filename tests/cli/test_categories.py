@@ -87,3 +87,8 @@ def test_typed_files_give_the_same_model(run, name):
     (table.to_parquet if name.endswith("parquet") else table.to_excel)(name, index=False)
     expected = run("fit train.csv --json").json["w"]
     assert run(f"fit {name} --json").json["w"] == pytest.approx(expected)
+
+
+def test_spellings_that_differ_by_case_get_a_note(run):
+    Path("case.csv").write_text("a,label\nred,0\nRed,0\nblue,1\nblue,1\n")
+    assert "'red', 'Red' are kept apart" in run("fit case.csv").err

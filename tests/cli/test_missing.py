@@ -68,6 +68,11 @@ def test_a_weight_counts_as_copies_in_the_fill(table):
     assert svm.preparation.fills == ("blue", pytest.approx(copies["size"].mean()))
 
 
+def test_a_masked_cell_is_missing():
+    X = np.ma.masked_equal([[1, 9], [2, 3], [9, 5], [6, 7]], 9)
+    assert svmqp.SoftMargin(X, [0, 0, 1, 1], preparation=FILL).preparation.fills == (3, 5)
+
+
 def test_dropped_rows_take_their_weights_with_them(run, train):
     weights = random.integers(1, 4, 40)
     np.savetxt("all.txt", weights), np.savetxt("some.txt", weights[COMPLETE])

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from svmqp.datafiles import parquet, read_training, sources
+from svmqp.datafiles import delimited, parquet, read_training, sources
 from svmqp.errors import InputError
 
 ROWS = 500
@@ -86,3 +86,13 @@ def test_the_last_cell_can_settle_the_decimal_mark(save):
 def test_a_late_fault_is_placed(save, content, message):
     with pytest.raises(InputError, match=message):
         read_training(save(content, "data"))
+
+
+@pytest.mark.parametrize("piece", [30, 200])
+def test_numbers_that_are_converted_in_pieces_keep_their_places(save, monkeypatch, piece):
+    monkeypatch.setattr(delimited, "_CACHED_BYTES", piece)
+    monkeypatch.setattr(delimited, "_BYTES_A_COLUMN", 1)
+    assert np.array_equal(read_training(save(CSV)).X, X)
+    lines = CSV.splitlines(keepends=True)
+    with pytest.raises(InputError, match="row 301 has 2 cells"):
+        read_training(save("".join([*lines[:300], "1,2\n", *lines[300:]])))
