@@ -288,3 +288,18 @@ def test_a_wide_legend_widens_only_a_figure_that_was_made_for_it():
 def test_a_frames_column_names_stay_out_of_the_title():
     frame = pd.DataFrame(X, columns=["across", "up"])
     assert plot.boundary(solve(SoftMargin(frame, y))).get_title() == "SoftMargin\nC=1"
+
+
+def test_a_boundary_stays_visible_in_a_crowd():
+    random = np.random.default_rng(0)
+    points = random.normal(size=(5000, 2))
+    solution = svmqp.solve(svmqp.SoftMargin(points, points[:, 0] > random.normal(size=5000)))
+    ax = plot.boundary(solution, legend=False)
+    ax.figure.canvas.draw()
+    grey = np.asarray(ax.figure.canvas.buffer_rgba())[::-1, :, :3].mean(axis=2)
+    for height in np.linspace(-1, 1, 9):
+        across = (solution.b - solution.w[1] * height) / solution.w[0]
+        column, row = ax.transData.transform((across, height)).astype(int)
+        assert grey[row, column - 1 : column + 2].min() < 110
+        assert grey[row, column - 3 : column].max() > 190
+        assert grey[row, column + 1 : column + 4].max() > 190
