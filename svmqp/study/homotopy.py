@@ -9,7 +9,7 @@ enters, which is how duplicates and surplus margin rows are passed with no ridge
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -128,18 +128,35 @@ def advance(hessian: Hessian, state: State, most: float) -> float:
 
 
 @compiled
+def signs_on_the_way(hessian: Hessian, state: State, step: float, target_size: float) -> Any:
+    """The sign of each u during the last step, with μ in the middle of any interval."""
+    at, rates, count = state.at, state.rates, len(state.roles)
+    total, terms = _sizes(hessian, at.beta)
+    near, noise = RATE_NOISE * total, RATE_NOISE * (terms + 16 * target_size)
+    signs, highest, lowest = np.zeros(count, np.int8), -math.inf, math.inf
+    for v in range(count):
+        can_rise = at.upper[v] - at.beta[v] - step / 2 * (rates.upper[v] - rates.beta[v]) > near
+        can_fall = at.beta[v] - at.lower[v] - step / 2 * (rates.beta[v] - rates.lower[v]) > near
+        u, signs[v] = at.u[v] - step / 2 * rates.u[v], int(can_fall) - int(can_rise)
+        highest = max(highest, u) if can_rise else highest
+        lowest = min(lowest, u) if can_fall else lowest
+    if not (hessian.fixes_sum and noise < lowest - highest < math.inf):
+        for v in range(count):
+            if abs(at.u[v]) + step * abs(rates.u[v]) <= noise:
+                signs[v] = 0
+    return signs
+
+
+@compiled
 def _next_event(hessian: Hessian, state: State, most: float) -> tuple[float, int, int]:
     """Its distance, its variable and that one's new role. Ties go to the least index (Murty, 1974).
 
     That rule cannot cycle but by rounding, so the allowance for rounding grows during a stall.
     """
     at, rates, roles = state.at, state.rates, state.roles
-    terms = total = 0.0
-    for v in range(len(roles)):
-        terms += hessian.lengths[v] * abs(rates.beta[v])
-        total += abs(rates.beta[v])
+    total, terms = _sizes(hessian, rates.beta)
     noise = RATE_NOISE * (1 + state.counts[STALLS]) * 2.0 ** state.counts[REPEATS]
-    longest, step, found, new_role = hessian.lengths.max(), most, -1, BASIC
+    step, found, new_role = most, -1, BASIC
     for v in range(len(roles)):
         role, room, speed = BASIC, 0.0, 0.0
         if roles[v] == BASIC:
@@ -149,7 +166,7 @@ def _next_event(hessian: Hessian, state: State, most: float) -> tuple[float, int
                 role, room, speed = AT_UPPER, above, rise
             if fall > noise * total and (speed == 0 or below * rise < above * fall):
                 role, room, speed = AT_LOWER, below, fall
-        elif roles[v] != PINNED and abs(rates.u[v]) > noise * longest * terms:
+        elif roles[v] != PINNED and abs(rates.u[v]) > noise * terms:
             if roles[v] == HELD:
                 speed = 1.0
             else:
@@ -158,6 +175,17 @@ def _next_event(hessian: Hessian, state: State, most: float) -> tuple[float, int
         if speed > 0 and max(room, 0.0) < step * speed:
             step, found, new_role = max(room, 0.0) / speed, v, role
     return step, found, new_role
+
+
+@reordered
+def _sizes(hessian: Hessian, beta: Vector) -> tuple[float, float]:
+    """Σ|β|, and a bound on the terms of any score."""
+    total = terms = longest = 0.0
+    for v in range(len(beta)):
+        total += abs(beta[v])
+        terms += hessian.lengths[v] * abs(beta[v])
+        longest = max(longest, hessian.lengths[v])
+    return total, longest * terms
 
 
 @compiled
@@ -194,8 +222,7 @@ def _set_basic_rates(hessian: Hessian, state: State) -> None:
         _forward(state.R, ones)
     # On features, refinement recovers the digits that forming ΦΦᵀ lost (Björck, 1987).
     for _ in range(3 if hessian.has_features else 1):
-        for k in range(size):
-            change[k] = _u_rate(hessian, rates, state.basis[k], offset)
+        _set_u_rates(hessian, rates, state.basis[:size], offset, change)
         _forward(state.R, change)
         if hessian.fixes_sum:
             multiplier = -(rates.beta.sum() + _dot(ones, change)) / _dot(ones, ones)
@@ -205,20 +232,25 @@ def _set_basic_rates(hessian: Hessian, state: State) -> None:
         offset -= hessian.shift * change.sum()
         for k in range(size):
             rates.beta[state.basis[k]] += change[k]
-            _add(change[k], hessian.matrix[hessian.rows[state.basis[k]]], rates.image)
-    for v in range(len(state.roles)):
-        rates.u[v] = 0.0 if state.roles[v] == BASIC else _u_rate(hessian, rates, v, offset)
+        _add_rows(hessian.matrix, hessian.rows[state.basis[:size]], change, rates.image)
+    _set_u_rates(hessian, rates, np.arange(len(rates.u)), offset, rates.u)
+    for v in state.basis[:size]:
+        rates.u[v] = 0.0
 
 
 @reordered
-def _u_rate(hessian: Hessian, rates: Point, v: int, offset: float) -> float:
-    row, score = hessian.rows[v], 0.0
-    if hessian.has_features:
-        for k in range(len(rates.image)):
-            score += hessian.matrix[row, k] * rates.image[k]
-    else:
-        score = rates.image[row]
-    return float(offset - score - hessian.ridge[v] * rates.beta[v])
+def _set_u_rates(
+    hessian: Hessian, rates: Point, which: Indices, offset: float, out: Vector
+) -> None:
+    matrix, rows, image = hessian.matrix, hessian.rows, rates.image
+    for at in range(len(which)):
+        v, score = which[at], 0.0
+        if hessian.has_features:
+            for k in range(len(image)):
+                score += matrix[rows[v], k] * image[k]
+        else:
+            score = image[rows[v]]
+        out[at] = offset - score - hessian.ridge[v] * rates.beta[v]
 
 
 @compiled
@@ -316,6 +348,19 @@ def _backward(R: Matrix, x: Vector) -> None:
 def _add(factor: float, x: Vector, total: Vector) -> None:
     for k in range(len(x)):
         total[k] += factor * x[k]
+
+
+@reordered
+def _add_rows(matrix: Matrix, rows: Indices, factors: Vector, total: Vector) -> None:
+    """Four at a time, which reads and writes the total a quarter as often."""
+    for at in range(3, len(rows), 4):
+        a, b = matrix[rows[at]], matrix[rows[at - 1]]
+        c, d = matrix[rows[at - 2]], matrix[rows[at - 3]]
+        p, q, r, s = factors[at], factors[at - 1], factors[at - 2], factors[at - 3]
+        for k in range(len(total)):
+            total[k] += p * a[k] + q * b[k] + r * c[k] + s * d[k]
+    for at in range(len(rows) // 4 * 4, len(rows)):
+        _add(factors[at], matrix[rows[at]], total)
 
 
 @reordered

@@ -20,7 +20,7 @@ from svmqp.recovery.exact import as_solution
 from svmqp.results import Result, Solution, result_of
 from svmqp.solving import solve_quietly
 from svmqp.study.removal import Removals
-from svmqp.study.stored import MOST_VALUES, Stored, fits, learns
+from svmqp.study.stored import MOST_VALUES, Stored, certified, fits, learns
 from svmqp.svms import (
     Answer,
     HardMargin,
@@ -146,12 +146,15 @@ def _machine_updates(
     """For each of the whole's `rows`, the solution of a machine that has the rows `own`."""
     places = {row: place for place, row in enumerate(own.tolist()) if removals.matters(place)}
     wanted = [places.get(row) for row in rows.tolist()]
-    results = stored.certified(removals.without(place) for place in wanted if place is not None)
+    points = stored.scored(removals.without(place) for place in wanted if place is not None)
     for place in wanted:
         if place is None:
             yield base
         else:
-            yield as_solution(base.svm.base, next(results), solver="ENGINE", form="dual")
+            point, scores = next(points)
+            yield as_solution(
+                base.svm.base, certified(*point, scores), solver="ENGINE", form="dual"
+            )
 
 
 def _alike(problem: Problem, nouns: list[Any]) -> Iterator[tuple[Indices, list[DualQP]]]:

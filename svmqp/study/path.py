@@ -4,14 +4,14 @@ import math
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import tee
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from svmqp.arrays import EPSILON, Matrix, Vector
-from svmqp.certificate import DEFAULT_TOL, Assessment, with_precise_rows
-from svmqp.certificate.offsets import middle, offset_interval
+from svmqp.arrays import Matrix, Vector
+from svmqp.certificate import DEFAULT_TOL, TOL_SHARE
+from svmqp.certificate.segments import End, segment_gap
 from svmqp.conventions import Convention, standard_C
 from svmqp.engine import Clock, minimize
 from svmqp.errors import InputError, NotOptimalWarning, SvmqpError, TooLargeError
@@ -22,7 +22,7 @@ from svmqp.recovery.exact import as_solution
 from svmqp.results import Solution
 from svmqp.solving import warn_unless_optimal
 from svmqp.study import homotopy
-from svmqp.study.stored import MOST_ROWS, ON_BOUND, Stored, certified, fits, snapped
+from svmqp.study.stored import MOST_ROWS, Stored, certified, fits, snapped
 from svmqp.svms import SVM, Problem, Quantile, Regression, SoftMargin, check_problem
 from svmqp.trace import Stop, Trace
 
@@ -46,11 +46,6 @@ class Event(NamedTuple):
     row: int
     before: str
     after: str
-
-
-class _End(NamedTuple):
-    C: float
-    at: Assessment
 
 
 class _Knot(NamedTuple):
@@ -94,10 +89,10 @@ class ExactPath:
     def C_max(self) -> float:
         return self._knots[-1].C
 
-    @property
+    @cached_property
     def breakpoints(self) -> Vector:
         """The values of C at which some row changes its set, in rising order."""
-        return np.array([knot.C for knot in self._knots[1:-1]])
+        return freeze(np.array([knot.C for knot in self._knots[1:-1]]))
 
     @property
     def gap(self) -> float:
@@ -111,8 +106,7 @@ class ExactPath:
         """The certified solution at any C in the path's range."""
         clock, svm = Clock(), self.svm.replace(C=C)
         assert svm.qp is not None
-        beta, w = self._between_knots(_standard(svm, C, "C"))
-        result = certified(svm.qp, Candidate(snapped(svm.qp, beta), np.zeros(1), w))
+        result = certified(svm.qp, self._at(_standard(svm, C, "C")))
         solution = as_solution(svm, result, solver="ENGINE", form="dual")
         stopped = Stop.CONVERGED if result.certificate.optimal else Stop.FLOAT64
         trace = Trace(("exact path",), None, stopped.value)
@@ -121,10 +115,10 @@ class ExactPath:
 
     def alpha(self, C: Any) -> Matrix:
         """α alone, with a row for each of these values of C."""
-        betas = (self._between_knots(_standard(self.svm, each, "C"))[0] for each in np.ravel(C))
-        return np.array([self.svm.decode(Candidate(beta, np.zeros(1))).alpha for beta in betas])
+        points = (self._at(_standard(self.svm, each, "C")) for each in np.ravel(C))
+        return np.array([self.svm.decode(point).alpha for point in points])
 
-    def _between_knots(self, C: float) -> tuple[Vector, Vector | None]:
+    def _at(self, C: float) -> Candidate:
         if not self.C_min * (1 - TIE) <= C <= self.C_max * (1 + TIE):
             raise InputError(
                 f"C is {C:g}, but this path runs from {self.C_min:g} to {self.C_max:g}.",
@@ -133,10 +127,8 @@ class ExactPath:
         unit = self.svm.qp
         assert unit is not None
         at = int(np.searchsorted(self.breakpoints, C))
-        left, right = self._knots[at : at + 2]
-        share = (C - left.C) / (right.C - left.C)
-        w = None if left.w is None or right.w is None else left.w + share * (right.w - left.w)
-        return (1 - share) * left.beta(unit) + share * right.beta(unit), w
+        ends = [(knot.C, knot.beta(unit), knot.w) for knot in self._knots[at : at + 2]]
+        return _between(unit, C, *ends)
 
 
 def exact_path(svm: Problem, C_min: float | Convention, C_max: float | Convention) -> ExactPath:
@@ -155,17 +147,16 @@ def exact_path(svm: Problem, C_min: float | Convention, C_max: float | Conventio
     unit = noun.qp
     assert unit is not None
     stored = Stored(unit.gram)
-    ends, copies = tee(_segment_ends(unit, stored, low, high))
-    results = stored.certified((unit.scaled(C), candidate) for C, candidate, _ in copies)
     knots, events, gaps, last = list[_Knot](), list[Event](), [], None
-    for (C, _, signs), result in zip(ends, results, strict=True):
-        qp, beta = unit.scaled(C), result.candidate.beta
-        sides = (beta >= qp.upper).astype(np.int8) - ((beta <= qp.lower) & (beta < qp.upper))
-        knots.append(_Knot(C, sides, beta[sides == 0], result.candidate.w))
-        if last is not None:
-            gaps.append(_segment_gap(unit, last[0], _End(C, result)))
-            events += _events(noun, C, last[1], signs)
-        last = _End(C, result), signs
+    for (_, candidate, C, changes), scores in stored.scored(_segment_ends(unit, stored, low, high)):
+        end = None if scores.w is not None else End.scored(unit, C, candidate.beta, scores)
+        if end is None or end.gap > TOL_SHARE * DEFAULT_TOL:
+            end = End.assessed(C, certified(unit.scaled(C), candidate, scores))
+        sides = (end.beta > C * unit.lower).astype(np.int8) - (end.beta < C * unit.upper)
+        knots.append(_Knot(C, sides, end.beta[sides == 0], end.scores.w))
+        events += [Event(C, row, *(_place(noun, row, u) for u in signs)) for row, signs in changes]
+        gaps += [] if last is None else [_gap(unit, last, end)]
+        last = end
     path = ExactPath(noun, tuple(events), freeze(np.array(gaps)), tuple(knots))
     if short := np.count_nonzero(path.gaps > DEFAULT_TOL):
         cause = f"{short} of {len(gaps)} segments are not certified: the gap is {path.gap:.1e}."
@@ -207,25 +198,29 @@ def _standard(svm: SVM, C: Any, name: str) -> float:
 
 def _segment_ends(
     unit: DualQP, stored: Stored, C: float, last: float
-) -> Iterator[tuple[float, Candidate, Any]]:
-    """C and the optimum at each end of a segment, with the signs of u from there on.
+) -> Iterator[tuple[DualQP, Candidate, float, list[tuple[int, Any]]]]:
+    """The optimum at each end of a segment, its C, and the rows whose signs of u change there.
 
     Where α is not unique the basis may change while no sign does. That is no breakpoint: the line
     between the segment's ends is optimal too.
     """
-    qp, hessian = unit.scaled(C), stored.hessian(unit)
+    qp, hessian, count = unit.scaled(C), stored.hessian(unit), unit.gram.size
     first = minimize(qp, None, DEFAULT_TOL, Clock())[0]
     beta, w = first.candidate.beta, first.candidate.w if stored.has_features else None
     box, rates = (qp.lower, qp.upper), (unit.lower, unit.upper)
     state = homotopy.start(hessian, beta, first.residuals, box, rates)
+    target_size = np.abs(unit.target).max()
 
-    def optimum(C: float, beta: Vector, image: Vector, *adjacent: Any) -> Candidate:
-        qp = unit.scaled(C)
-        for signs in adjacent:
-            beta = np.where(signs > 0, qp.upper, np.where(signs < 0, qp.lower, beta))
-        return Candidate(snapped(qp, beta), np.zeros(1), None if w is None else w + image)
+    def end(C: float, beta: Vector, image: Vector, before: Any, after: Any) -> Any:
+        lower, upper, changed = C * unit.lower, C * unit.upper, np.flatnonzero(before != after)
+        beta = snapped(beta, lower, upper, 0.0)
+        for v in changed.tolist():
+            beta[v] = upper[v] if (before[v] or after[v]) > 0 else lower[v]
+        rows = sorted({v % count for v in changed.tolist()})
+        changes = [(row, (before[row::count], after[row::count])) for row in rows]
+        return unit, Candidate(beta, np.zeros(1), None if w is None else w + image), C, changes
 
-    before, end = None, (C, beta, state.at.image.copy())
+    before, reached = None, (C, beta.copy(), state.at.image.copy())
     while last > C:
         step = homotopy.advance(hessian, state, last - C)
         if math.isnan(step):
@@ -235,93 +230,48 @@ def _segment_ends(
                 BY_GRID,
             )
         C = last if step == last - C else min(C + step, last)
-        is_tie = step <= TIE * C
-        is_tie &= step * np.abs(state.rates.beta).max() <= TIE * np.abs(state.at.beta).max()
-        if (is_tie or end[0] == C) and not (last == C and before is None):
+        if _is_tie(state, step, C, reached[0]) and not (last == C and before is None):
             continue
-        signs = _signs(unit, hessian, state, step)
+        signs = homotopy.signs_on_the_way(hessian, state, step, target_size)
         if before is None or (signs != before).any():
-            yield end[0], optimum(*end, signs, signs if before is None else before), signs
-        before, end = signs, (C, state.at.beta.copy(), state.at.image.copy())
-    yield last, optimum(last, state.at.beta, state.at.image, before), before
+            yield end(*reached, signs if before is None else before, signs)
+        before, reached = signs, (C, state.at.beta.copy(), state.at.image.copy())
+    yield end(last, state.at.beta, state.at.image, before, before)
 
 
-def _signs(unit: DualQP, hessian: homotopy.Hessian, state: homotopy.State, step: float) -> Any:
-    """The sign of each u during the last step, with b in the middle of any interval."""
-    at, rates = state.at, state.rates
-    beta, u, lower, upper = (
-        now - step / 2 * rate for now, rate in zip(at[:4], rates, strict=False)
-    )
-    near = ON_BOUND * np.abs(beta).max()
-    can_rise, can_fall = upper - beta > near, beta - lower > near
-    is_free = can_rise & can_fall
-    if unit.fixes_sums and not is_free.any():
-        u = u + middle(offset_interval(-u, can_rise, can_fall))
-    terms = hessian.lengths.max() * (np.abs(beta) @ hessian.lengths)
-    noise = 16 * EPSILON * (terms + 16 * np.abs(unit.target).max())
-    is_on = is_free | (np.abs(u) + step * np.abs(rates.u) <= noise)
-    return np.where(is_on | (lower == upper), 0, np.where(can_rise, -1, 1)).astype(np.int8)
+def _is_tie(state: homotopy.State, step: float, C: float, last: float) -> bool:
+    if step > TIE * C:
+        return False
+    moved = step * np.abs(state.rates.beta).max()
+    return bool(last == C or moved <= TIE * np.abs(state.at.beta).max())
 
 
-def _segment_gap(unit: DualQP, left: _End, right: _End) -> float:
+def _gap(unit: DualQP, left: End, right: End) -> float:
     """A large C multiplies the rounding in the margin's scores. Where that holds the gap open,
     they are worked out more precisely, and then a long segment is judged in halves."""
-    if (gap := _gap_between(unit, left, right)) <= DEFAULT_TOL:
-        return gap
-    ends = [_End(C, _with_precise_margin(unit, at)) for C, at in (left, right)]
-    gap = _gap_between(unit, *ends)
+    if (gap := segment_gap(unit, left, right)) > DEFAULT_TOL:
+        gap = segment_gap(unit, left.with_precise_margin(unit), right.with_precise_margin(unit))
     if gap <= DEFAULT_TOL or right.C < SHORT * left.C:
         return gap
     C = math.sqrt(left.C * right.C)
-    share, (one, other) = (C - left.C) / (right.C - left.C), (at.candidate for _, at in ends)
-    qp, beta = unit.scaled(C), one.beta + share * (other.beta - one.beta)
-    w = None if one.w is None or other.w is None else one.w + share * (other.w - one.w)
-    halfway = _End(C, certified(qp, Candidate(snapped(qp, beta), np.zeros(1), w)))
-    return max(_segment_gap(unit, left, halfway), _segment_gap(unit, halfway, right))
+    ends = [(end.C, end.beta, end.scores.w) for end in (left, right)]
+    halfway = End.assessed(C, certified(unit.scaled(C), _between(unit, C, *ends)))
+    return max(_gap(unit, left, halfway), _gap(unit, halfway, right))
 
 
-def _with_precise_margin(unit: DualQP, at: Assessment) -> Assessment:
-    is_near = (
-        np.abs(at.residuals) <= 4 * at.scores.error[unit.rows] + at.certificate.complementarity
-    )
-    scores = with_precise_rows(unit.gram, at.scores, np.unique(unit.rows[is_near]))
-    return replace(at, scores=scores, residuals=scores.residuals(unit, at.candidate.offsets))
+def _between(unit: DualQP, C: float, *ends: tuple[float, Vector, Vector | None]) -> Candidate:
+    """On the line between two of (C, β, w)."""
+    (low, beta, w), (high, next_beta, next_w) = ends
+    share = (C - low) / (high - low)
+    beta = snapped(beta + share * (next_beta - beta), C * unit.lower, C * unit.upper, 0.0)
+    w = None if w is None or next_w is None else w + share * (next_w - w)
+    return Candidate(beta, np.zeros(1), w)
 
 
-def _gap_between(unit: DualQP, *points: _End) -> float:
-    """A bound on the relative gap all along the line between two certified optima.
-
-    The gap is Σ (upper − β)u⁺ + (β − lower)u⁻. Each room is linear in C and each u± convex, so the
-    gap is at most a quadratic whose Bernstein coefficients pair one end's rooms with either's u.
-    The optimum is concave in C, and so at least the line between the ends' dual bounds.
-    """
-    ends = [(unit.scaled(C), at) for C, at in points]
-    rooms = [(qp.upper - at.candidate.beta, at.candidate.beta - qp.lower) for qp, at in ends]
-    free = np.flatnonzero((rooms[0][0] + rooms[1][0] > 0) & (rooms[0][1] + rooms[1][1] > 0))
-    pairs = np.zeros((2, 2))
-    for end, (qp, at) in enumerate(ends):
-        u, error = at.residuals, at.scores.error[qp.rows]
-        if qp.fixes_sums and len(free) and at.certificate.primal:
-            # Where b is an interval at this end, the segment starts from one end of that.
-            u = u if qp.free(at.candidate.beta).any() else u - u[free].mean()
-        over, under = np.maximum(error + u, 0.0), np.maximum(error - u, 0.0)
-        pairs[end] = [above @ over + below @ under for above, below in rooms]
-    optima = np.array([at.certificate.dual for _, at in ends])
-    gaps = [at.certificate.error for _, at in ends]
-    if optima.min() > 0:
-        gaps += [*(pairs.diagonal() / optima), (pairs[0, 1] + pairs[1, 0]) / optima.sum()]
-    return float(max(gaps))
-
-
-def _events(svm: SVM, C: float, before: Any, after: Any) -> list[Event]:
-    count = svm.n_samples
-
-    def place(row: int, signs: Any) -> str:
-        if not (own := signs[row::count]).all():
-            return "on"
-        if isinstance(svm, SoftMargin):
-            return "inside" if own[0] == svm.signs[row] else "outside"
-        return ("inside", "above", "below")[np.sign(own.sum())]
-
-    rows = np.unique(np.flatnonzero(before != after) % count).tolist()
-    return [Event(C, row, place(row, before), place(row, after)) for row in rows]
+def _place(svm: SVM, row: int, signs: Any) -> str:
+    """From the signs of u for the row's variables."""
+    if 0 in (signs := signs.tolist()):
+        return "on"
+    if isinstance(svm, SoftMargin):
+        return "inside" if signs[0] == svm.signs[row] else "outside"
+    return "inside" if not sum(signs) else "above" if signs[0] > 0 else "below"

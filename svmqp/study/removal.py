@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy.linalg import cho_factor, cho_solve, solve_triangular
+from scipy.linalg import blas, solve_triangular
 
 from svmqp.arrays import Indices, Mask, Matrix, Vector
 from svmqp.certificate import Assessment
@@ -47,8 +47,8 @@ class Removals:
         else:
             beta = self._beta
         lower, upper, ridge = (np.where(own, 0.0, each) for each in (qp.lower, qp.upper, qp.ridge))
-        qp = replace(qp, lower=lower, upper=upper, ridge=ridge)
-        return qp, Candidate(snapped(qp, beta, np.abs(self._beta[own]).max()), np.zeros(1))
+        beta = snapped(beta, lower, upper, np.abs(self._beta[own]).max())
+        return replace(qp, lower=lower, upper=upper, ridge=ridge), Candidate(beta, np.zeros(1))
 
 
 def _followed(
@@ -111,9 +111,9 @@ class _Tableau:
         H = -T
         if is_basic.any():
             coupling = T[:, is_basic] * ~is_basic[:, None] - np.eye(len(which))[:, is_basic]
-            factor = cho_factor(H[is_basic][:, is_basic], check_finite=False)
+            scaled = np.linalg.solve(np.linalg.cholesky(H[is_basic][:, is_basic]), coupling.T)
             H *= np.outer(~is_basic, ~is_basic)
-            H += coupling @ cho_solve(factor, coupling.T, check_finite=False)
+            H += scaled.T @ scaled
         lengths = np.sqrt(np.abs(H.diagonal()))
         hessian = Hessian(H, False, np.arange(len(which)), 0 * lengths, lengths, 0.0, False)
         beta, u, qp = self._beta[which], self._u[which], self._qp
@@ -124,19 +124,23 @@ class _Tableau:
 def _responses(hessian: Hessian, basis: Indices, R: Matrix) -> Matrix:
     """Row v has the outputs for a unit input at v."""
     matrix, rows = hessian.matrix, hessian.rows
-    H = matrix[rows] @ matrix[rows].T if hessian.has_features else matrix[np.ix_(rows, rows)]
+    H = matrix[rows]
+    if hessian.has_features:
+        H = H @ H.T
+    elif not np.array_equal(rows, np.arange(len(matrix))):
+        H = H.take(rows, axis=1)
     H += hessian.shift
     H[np.diag_indices_from(H)] += hessian.ridge
     # A basic variable's input, Δu, stands where another's column of H does.
     columns = H[basis]
     columns[:, basis] = np.eye(len(basis))
-    Y = solve_triangular(R, columns, trans="T", check_finite=False)
+    left = right = solve_triangular(R, columns, trans="T", check_finite=False)
     H[basis], H[:, basis] = 0.0, 0.0
-    H -= Y.T @ Y
     is_basic = np.isin(np.arange(len(rows)), basis)
-    if hessian.fixes_sum:
+    if hessian.fixes_sum:  # μ moves so as to cancel each input's excess in Σβ.
         ones = solve_triangular(R, np.ones(len(basis)), trans="T", check_finite=False)
-        excess = ones @ Y - ~is_basic
-        H += np.outer(excess, excess / (ones @ ones))
-    H *= np.where(is_basic, 1.0, -1.0)
-    return H
+        excess = ones @ left - ~is_basic
+        left, right = np.vstack([left, excess]), np.vstack([right, -excess / (ones @ ones)])
+    # In place, as it may be large: −H, plus leftᵀ right with the sign of each output.
+    right = right * np.where(is_basic, -1.0, 1.0)
+    return np.asarray(blas.dgemm(1.0, right.T, left, -1.0, H.T, overwrite_c=True).T)

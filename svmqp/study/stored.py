@@ -3,16 +3,17 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import islice
+from typing import Any, TypeVar
 
 import numpy as np
 
-from svmqp.arrays import EPSILON, Matrix, Vector
+from svmqp.arrays import TINY, Matrix, Vector
 from svmqp.certificate import DEFAULT_TOL, Assessment, Scores, assess, kkt_offsets, score
 from svmqp.engine import Clock, minimize
 from svmqp.kernels import Spectrum
-from svmqp.kernels.formula_tiles import FormulaTiles
 from svmqp.kernels.gram import Gram
 from svmqp.kernels.tiles import SUM_ROUNDINGS, tiles_of
+from svmqp.numerics.compiling import compiled
 from svmqp.numerics.rows import dense
 from svmqp.qp import Candidate, DualQP
 from svmqp.study.homotopy import Hessian
@@ -22,9 +23,11 @@ from svmqp.svms import Problem
 MOST_ROWS = 12_000
 MOST_VALUES = MOST_ROWS**2
 # This many points are scored by one matrix product.
-BATCH = 128
+BATCH = 64
 # A β within this share of the largest from a bound is on it, but for the rounding of many steps.
 ON_BOUND = 1e-12
+
+Point = TypeVar("Point", bound=tuple[Any, ...])
 
 
 def fits(gram: Gram) -> bool:
@@ -48,7 +51,9 @@ class Stored:
         if self.has_features:
             self.matrix = np.array(dense(gram.kernel.features(gram.X)), np.float64, order="C")
         else:
-            self.matrix = gram.matrix()
+            self.matrix, every = np.empty((gram.size, gram.size)), np.arange(gram.size)
+            for part in tiles_of(gram.size):
+                self.matrix[part] = gram.tiles.block(every[part], every)
 
     def hessian(self, qp: DualQP) -> Hessian:
         matrix, lengths = self.matrix, self.gram.lengths
@@ -61,31 +66,28 @@ class Stored:
         rows, ridge = np.array(qp.rows), np.array(qp.ridge, np.float64)
         return Hessian(matrix, self.has_features, rows, ridge, lengths, shift, qp.fixes_sums)
 
-    def certified(self, points: Iterable[tuple[DualQP, Candidate]]) -> Iterator[Assessment]:
-        """`certified` for each, with their scores taken together from the stored kernel values."""
+    def scored(self, points: Iterable[Point]) -> Iterator[tuple[Point, Scores]]:
+        """Each of these tuples, which start with a QP and its candidate, and that one's scores."""
         remaining = iter(points)
         while batch := list(islice(remaining, BATCH)):
             if self.gram.feature_tiles is not None:
-                yield from (certified(*point) for point in batch)
-                continue
-            expansions = np.array([qp.per_row(candidate.beta) for qp, candidate in batch])
-            for point, scores in zip(batch, self._scores(expansions), strict=True):
-                yield certified(*point, scores)
+                yield from ((point, score(*point[:2])) for point in batch)
+            else:
+                expansions = np.array([point[0].per_row(point[1].beta) for point in batch])
+                yield from zip(batch, self._scores(expansions), strict=True)
 
     def _scores(self, expansions: Matrix) -> Iterator[Scores]:
-        tiles, every = self.gram.tiles, np.arange(self.gram.size)
-        support = np.flatnonzero(expansions.any(axis=0))
-        coefs, totals = expansions[:, support], np.zeros((2, *expansions.shape))
-        # In runs of the tiles' own length, so that their allowance for rounding holds.
+        """By matrix products. The allowance is the kernel's own, for terms as large as any."""
+        sizes, every = np.abs(expansions), np.arange(self.gram.size)
+        scales = sizes.max(axis=1) + TINY
+        support = np.flatnonzero(largest := (sizes / scales[:, None]).max(axis=0))
+        allowance = self.gram.tiles.scores(every, support, largest[support])[1]
+        values, low = np.zeros_like(expansions), np.zeros(len(every))
         for part in tiles_of(len(support)):
-            block = self.matrix[support[part]]
-            totals[0] += coefs[:, part] @ block
-            totals[1] += np.abs(coefs[:, part]) @ np.abs(block, out=block)
-        for expansion, values, sizes in zip(expansions, *totals, strict=True):
-            error = 2 * SUM_ROUNDINGS * EPSILON * sizes
-            if isinstance(tiles, FormulaTiles):
-                error = tiles.allowances(every, every, expansion, sizes)
-            yield Scores(None, expansion, values, 0 * values, error, error / (2 * SUM_ROUNDINGS))
+            values += expansions[:, support[part]] @ self.matrix[support[part]]
+        for expansion, high, scale in zip(expansions, values, scales, strict=True):
+            error = scale * allowance
+            yield Scores(None, expansion, high, low, error, error / (2 * SUM_ROUNDINGS))
 
 
 def certified(qp: DualQP, candidate: Candidate, scores: Scores | None = None) -> Assessment:
@@ -98,12 +100,17 @@ def certified(qp: DualQP, candidate: Candidate, scores: Scores | None = None) ->
     return minimize(qp, candidate, DEFAULT_TOL, Clock())[0]
 
 
-def snapped(qp: DualQP, beta: Vector, size: float = 0.0) -> Vector:
+@compiled
+def snapped(beta: Vector, lower: Vector, upper: Vector, size: float) -> Vector:
     """Exactly on each bound that it meets but for rounding, on its own scale or that of `size`."""
-    near = ON_BOUND * max(np.abs(beta).max(), size)
-    below, above = beta - qp.lower, qp.upper - beta
-    ends = np.where(below < above, qp.lower, qp.upper)
-    return np.where(np.minimum(below, above) <= near, ends, beta)
+    beta = beta.copy()
+    for value in beta:
+        size = max(size, abs(value))
+    for v in range(len(beta)):
+        below, above = beta[v] - lower[v], upper[v] - beta[v]
+        if min(below, above) <= ON_BOUND * size:
+            beta[v] = lower[v] if below < above else upper[v]
+    return beta
 
 
 def _width(gram: Gram) -> int:

@@ -19,7 +19,7 @@ from svmqp.builders.primals import primal_for_derivation
 from svmqp.certificate import DEFAULT_TOL
 from svmqp.certificate.scores import score_rows
 from svmqp.conventions import Convention, standard_C
-from svmqp.derivation import Program
+from svmqp.derivation import Point, Program
 from svmqp.engine import Clock
 from svmqp.errors import InputError, NoDualError
 from svmqp.kernels import Kernel
@@ -61,9 +61,7 @@ class Tilting:
                 "This solution is not the problem's optimum now: a parameter may have changed.",
                 "Solve it again.",
             )
-        self._at = _Optimum(
-            point.x, point.multipliers, self._derivation.prices(point.x, point.multipliers)
-        )
+        self._at = _optimum_at(self._derivation, point)
         size = (np.abs(point.multipliers).max(initial=0.0) or 1.0) * self._unit
         for self._share in TILTS:
             self._tilt = self._share * size / (np.abs(weights).sum() or 1.0)
@@ -166,8 +164,7 @@ class Tilting:
     def _optimum(self, tilt: float) -> _Optimum:
         derivation = derive(self._tilted(self.svm, tilt))
         start = derivation.dual.start(self._at.multipliers)
-        x, multipliers, _ = optimum(derivation.dual, start, DEFAULT_TOL, Clock())[0]
-        return _Optimum(x, multipliers, derivation.prices(x, multipliers))
+        return _optimum_at(derivation, optimum(derivation.dual, start, DEFAULT_TOL, Clock())[0])
 
     def _tilted(self, svm: Any, tilt: float) -> Variant:
         def change(p: Any) -> Any:
@@ -190,6 +187,10 @@ class _Multiple(Convention):
     def coefficients(self, n: float) -> tuple[float, float]:
         on_norm, on_loss = self._convention.coefficients(n)
         return on_norm, on_loss * self._factor
+
+
+def _optimum_at(derivation: Derivation, point: Point) -> _Optimum:
+    return _Optimum(point.x, point.multipliers, derivation.prices(point.x, point.multipliers))
 
 
 def _with_entry(values: Vector, at: int, value: float) -> Vector:
