@@ -147,7 +147,7 @@ def exact_path(svm: Problem, C_min: float | Convention, C_max: float | Conventio
     unit = noun.qp
     assert unit is not None
     stored = Stored(unit.gram)
-    knots, events, gaps, last = list[_Knot](), list[Event](), [], None
+    knots, events, gaps, last = list[_Knot](), list[Event](), list[float](), None
     for (_, candidate, C, changes), scores in stored.scored(_segment_ends(unit, stored, low, high)):
         end = None if scores.w is not None else End.scored(unit, C, candidate.beta, scores)
         if end is None or end.gap > TOL_SHARE * DEFAULT_TOL:
