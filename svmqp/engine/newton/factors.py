@@ -9,7 +9,7 @@ import math
 
 import numpy as np
 
-from svmqp.arrays import EPSILON, Indices, Matrix, Vector
+from svmqp.arrays import EPSILON, TINY, Indices, Matrix, Vector
 from svmqp.engine.newton.design import CALL_COST, Design, factor_cost
 from svmqp.kernels.features import SCATTER_COST, STREAM_COST
 from svmqp.numerics.cholesky import cholesky, solve_factored
@@ -22,6 +22,33 @@ MOST_TURNOVER = 8
 LARGEST_ERROR = 1e-2
 # The Python around a factor on the rows.
 ROWS_OVERHEAD = 8 * CALL_COST
+# To scale every column would scatter the many eigenvalues that are 1 (Hsia, Chiang and Lin, 2018).
+# So one is scaled for every so many rows, the heaviest first, and none that is lighter than this.
+ROWS_PER_SCALED, LEAST_SCALED = 4, 5.0
+
+
+class CentredDiagonal:
+    """A diagonal, once the first offset is eliminated, which centres the features."""
+
+    def __init__(
+        self, design: Design, variables: Indices, curvature: Vector, ridge: Vector
+    ) -> None:
+        self._offset = offset = slice(design.width, design.width + 1)
+        squares, self._means = design.squares(variables, curvature), np.zeros(design.size)
+        pivot = squares[offset] + ridge[offset] + TINY
+        if len(pivot):
+            self._means[offset] = 1 / pivot
+            self._means = design.product(variables, curvature, self._means)[0]
+            self._means[offset] = 0.0
+            squares = np.maximum(squares - pivot * self._means**2, EPSILON * squares)
+        heavy, place = squares[squares > LEAST_SCALED], int(len(variables) / ROWS_PER_SCALED)
+        least = -np.partition(-heavy, place)[place] if place < len(heavy) else LEAST_SCALED
+        self._inverse = 1 / (squares / least + ridge + TINY)
+
+    def solve(self, vector: Vector) -> Vector:
+        step: Vector = (vector - vector[self._offset].sum() * self._means) * self._inverse
+        step[self._offset] -= self._means @ step
+        return step
 
 
 class UnknownsFactor:

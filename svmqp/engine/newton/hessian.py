@@ -3,11 +3,9 @@
 import math
 from functools import cached_property
 
-import numpy as np
-
-from svmqp.arrays import TINY, Indices, Vector
+from svmqp.arrays import Indices, Vector
 from svmqp.engine.newton.design import CALL_COST, Design, factor_cost, sampled
-from svmqp.engine.newton.factors import ROWS_OVERHEAD, RowsFactor, UnknownsFactor
+from svmqp.engine.newton.factors import ROWS_OVERHEAD, CentredDiagonal, RowsFactor, UnknownsFactor
 from svmqp.engine.newton.systems import solve_system
 from svmqp.engine.progress import Clock
 
@@ -17,9 +15,6 @@ SAMPLED_ROWS = 100
 CHEAP = 3
 # Conjugate gradients make about this many multiply-adds' worth of passes over each unknown.
 UNKNOWN_COST = 50
-# One column is scaled for every so many rows, the heaviest first. To scale them all would scatter
-# the many eigenvalues that are 1 (Hsia, Chiang and Lin, 2018).
-ROWS_PER_SCALED = 4
 
 
 class Hessian:
@@ -42,7 +37,7 @@ class Hessian:
     def update(self, variables: Indices, curvature: Vector, ridge: Vector) -> None:
         """For variables in order."""
         self._variables, self._curvature, self._ridge = variables, curvature, ridge
-        self._diagonal: Vector | None = None
+        self._diagonal: CentredDiagonal | None = None
         self._is_current, self._iterations, self._untried = False, 0, self._untried - 1
         design = self._design
         self._product_cost = len(variables) * design.row_cost + UNKNOWN_COST * design.size
@@ -83,8 +78,9 @@ class Hessian:
         if self._factor is not None:
             return self._factor.solve(residual)
         if self._diagonal is None:
-            self._diagonal = 1 / self._scales()
-        return residual * self._diagonal
+            terms = self._variables, self._curvature, self._ridge
+            self._diagonal = CentredDiagonal(self._design, *terms)
+        return self._diagonal.solve(residual)
 
     def strengthen(self) -> None:
         if self._iterations:
@@ -118,12 +114,3 @@ class Hessian:
 
     def _iteration_cost(self) -> float:
         return self._product_cost + CALL_COST + (self._factor.solve_cost if self._factor else 0.0)
-
-    def _scales(self) -> Vector:
-        width, squares = self._design.width, self._design.squares(self._variables, self._curvature)
-        used = squares[:width][squares[:width] > 0]
-        place = len(used) - 1 - int(len(self._variables) / ROWS_PER_SCALED)
-        usual = 1 + (np.partition(used, place)[place] if place >= 0 else 0.0)
-        scales: Vector = (squares + self._ridge) / usual + TINY
-        np.maximum(scales[:width], 1.0, out=scales[:width])
-        return scales
