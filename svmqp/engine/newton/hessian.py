@@ -11,8 +11,9 @@ from svmqp.engine.progress import Clock
 
 # A first factor may be made from this many rows for each unknown.
 SAMPLED_ROWS = 100
-# A factor that costs no more than this many iterations is made afresh for each step.
-CHEAP = 3
+# A factor that costs no more than this many iterations is made afresh for each step: the first if
+# its products will serve later steps too, and the second if not.
+CHEAP, CHEAP_ONCE = 8, 2
 # Conjugate gradients make about this many multiply-adds' worth of passes over each unknown.
 UNKNOWN_COST = 50
 
@@ -28,6 +29,7 @@ class Hessian:
     def __init__(self, design: Design, *, samples: bool = False) -> None:
         self._design, self._on_unknowns = design, UnknownsFactor(design)
         self._sample = SAMPLED_ROWS * design.size if samples and design.is_dense else math.inf
+        self._cheap = CHEAP_ONCE if samples else CHEAP
         self._factor: UnknownsFactor | RowsFactor | None = None
         #: The cost of the iterations since the last factor.
         self._spent = 0.0
@@ -47,8 +49,8 @@ class Hessian:
     def patience(self) -> float:
         iterations = self._price / self._iteration_cost()
         if self._is_current:
-            return max(iterations, 2 * CHEAP)
-        is_due = iterations < CHEAP or self._price < self._spent
+            return max(iterations, 2 * self._cheap)
+        is_due = iterations < self._cheap or self._price < self._spent
         return 0 if is_due or (self._untried >= 0 and iterations < math.inf) else iterations
 
     def solve(self, descent: Vector, forcing: float, clock: Clock) -> tuple[Vector, float]:
