@@ -9,14 +9,14 @@ from svmqp.cli import options
 from svmqp.cli.options import DataOptions, FormatOptions, SvmOptions, argument, given, option
 from svmqp.cli.status import Status
 
-_LIMITS = ("tol", "precision", "time_limit")
+_LIMITS = ("tol", "kkt_tol", "precision", "time_limit")
 _SETTINGS = ("C", "nu", "epsilon", "class_weight", "intercept_mode")
 # The options that each mode takes. A model file states its own kernel, and an answer its scheme.
 _MODES = {
     "model": {*_LIMITS, *vars(DataOptions()), *_SETTINGS},
     "answer": {*_LIMITS, *vars(DataOptions()), *vars(SvmOptions())} - {"multi_class"},
-    "write_suite": {"seed", "kernel"},
-    "suite": {"answers", "tol", "precision"},
+    "write_suite": {"seed", "kernel", "problems"},
+    "suite": {"answers", "baseline", "tol", "kkt_tol", "precision"},
 }
 _suite = partial(option, panel="The suite")
 
@@ -30,14 +30,23 @@ class VerifyOptions:
         str | None, option("--answer", "FILE", "JSON with α or w, and b, for the SVM stated below.")
     ] = None
     tol: Annotated[float | None, option("--tol", "NUMBER", "The error allowed; 1e-6.")] = None
+    kkt_tol: Annotated[
+        float | None, option("--kkt-tol", "NUMBER", "Pass the right problem, solved this closely.")
+    ] = None
     precision: Annotated[
         str | None, option("--precision", "NAME", "float32 allows for that rounding.")
     ] = None
     time_limit: Annotated[float | None, option("--time-limit", "SECONDS", "For each solve.")] = None
     write_suite: Annotated[str | None, _suite("--write-suite", "FOLDER", "Write it here.")] = None
     seed: Annotated[int | None, _suite("--seed", "COUNT", "Draws other data to write; 0.")] = None
+    problems: Annotated[
+        str | None, _suite("--problems", "NAMES", "To write: two_classes, regression, … or all.")
+    ] = None
     suite: Annotated[str | None, _suite("--suite", "FOLDER", "Grade the answers to it.")] = None
     answers: Annotated[str | None, _suite("--answers", "FOLDER", "If not its answers/.")] = None
+    baseline: Annotated[
+        str | None, _suite("--baseline", "FILE", "Known failures: an earlier --json report.")
+    ] = None
 
 
 def verify(
@@ -55,7 +64,7 @@ def verify(
 
     \b
     Examples:
-      svmqp verify heart_scale --model heart_scale.model -C 1
+      svmqp verify heart_scale --model heart_scale.model -C 1 --kkt-tol 1e-3
       svmqp verify train.csv --answer answer.json -C 10 --gamma 0.5
       svmqp verify --write-suite suite --kernel linear
       svmqp verify --suite suite --precision float32
@@ -67,10 +76,11 @@ def verify(
     outputs.check_picture(picture, path, own.model, own.answer, data.weights)
     limits = {name: value for name, value in given(own).items() if name in _LIMITS}
     if own.write_suite is not None:
-        return _write(own.write_suite, own.seed or 0, settings.listed_values(svm), as_json)
+        return _write(own.write_suite, own, settings.listed_values(svm), as_json)
     result: Any
     if path is None:
         with terminal.progress("Grading"):
+            limits |= {} if own.baseline is None else {"baseline": own.baseline}
             result = svmqp.testing.grade_folder(str(own.suite), own.answers, **limits)
     elif own.answer is not None:
         chosen, answer = settings.one_setting(svm), svmqp.verification.read_answer(own.answer)
@@ -134,11 +144,12 @@ def _model_and_rows(model_path: str, path: str, data: DataOptions) -> tuple[Any,
     return model_path, rows.points(grid[0]), rows.file, rows.file.layout["classes"]
 
 
-def _write(folder: str, seed: int, lists: dict[str, Any], as_json: bool) -> Status:
+def _write(folder: str, own: VerifyOptions, lists: dict[str, Any], as_json: bool) -> Status:
     from svmqp.cli import terminal
 
-    kernels = {"kernels": lists["kernel"]} if lists else {}
-    names = [each.name for each in svmqp.testing.write_suite(folder, seed=seed, **kernels)]
+    chosen = {"kernels": lists["kernel"]} if lists else {}
+    chosen |= {} if own.problems is None else {"problems": own.problems.split(",")}
+    names = [each.name for each in svmqp.testing.write_suite(folder, seed=own.seed or 0, **chosen)]
     if as_json:
         terminal.show_json({"folder": folder, "instances": names})
     else:

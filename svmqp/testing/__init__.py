@@ -3,10 +3,11 @@
 from svmqp.testing.checking import InconclusiveError, assert_optimal, check_solver
 from svmqp.testing.folders import grade_folder, write_suite
 from svmqp.testing.report import Grade, Report
-from svmqp.testing.suite import KERNELS, Instance, instances
+from svmqp.testing.suite import KERNELS, PROBLEMS, Instance, instances
 
 __all__ = [
     "KERNELS",
+    "PROBLEMS",
     "Grade",
     "InconclusiveError",
     "Instance",

@@ -12,25 +12,38 @@ import numpy as np
 
 from svmqp import registry
 from svmqp.errors import InputError
-from svmqp.svms import SoftMargin
-from svmqp.testing.report import Grade, Report
+from svmqp.svms import Problem, SoftMargin
+from svmqp.svms.many_classes import describe
+from svmqp.testing.report import Baseline, Grade, Report, known_failures
 from svmqp.testing.suite import KERNELS, Instance, instances
 from svmqp.verification.tolerances import VERIFY_TOL, Criteria
 
-FORMAT = "svmqp suite 1"
+# The first holds only plain soft margins, so that a program written for it meets nothing else.
+FORMATS = ("svmqp suite 1", "svmqp suite 2")
+# What an entry may say of its problem, beside the kernel.
+SETTINGS = ("C", "nu", "epsilon", "intercept_mode", "class_weight", "sample_weight")
 INDEX, PROBLEMS, OPTIMA, ANSWERS = "suite.json", "problems", "optima", "answers"
 
 
 def write_suite(
-    folder: str | PathLike[str], *, seed: int = 0, kernels: str | Iterable[str] = KERNELS
+    folder: str | PathLike[str],
+    *,
+    seed: int = 0,
+    kernels: str | Iterable[str] = KERNELS,
+    problems: str | Iterable[str] = "two_classes",
 ) -> list[Instance]:
-    """Write `instances(seed, kernels=kernels)` to a new or empty folder, or over an earlier suite.
+    """Write the suite's `instances` to a new or empty folder, or over an earlier suite.
 
     It gets suite.json, problems/NAME.csv and NAME.libsvm, the planted optima/NAME.json, and
     answers/, where a solver is to put each NAME.json. Answers that are there already are kept.
     """
-    root, suite = Path(folder), instances(seed, kernels=kernels)
-    index = {"format": FORMAT, "seed": int(seed), "instances": [_entry(item) for item in suite]}
+    root, suite = Path(folder), instances(seed, kernels=kernels, problems=problems)
+    entries = [_entry(item) for item in suite]
+    index = {
+        "format": FORMATS[any("svm" in entry for entry in entries)],
+        "seed": int(seed),
+        "instances": entries,
+    }
     try:
         if (root / INDEX).exists():
             _entries(root)
@@ -52,15 +65,18 @@ def grade_folder(
     answers: str | PathLike[str] | None = None,
     *,
     tol: float = VERIFY_TOL,
+    kkt_tol: float | None = None,
     precision: str | None = None,
+    baseline: Baseline = (),
 ) -> Report:
     """Verify NAME.json in `answers`, by default folder/answers, for each instance of a suite.
 
     The problems are read from the folder. An answer that is missing or unreadable fails its
-    instance. Only `precision` widens the limits, and not what an answer says of itself.
+    instance. Only `precision` widens the limits, and not what an answer says of itself. The
+    other arguments are as in `check_solver`.
     """
-    Criteria(tol, precision or "float64")
-    root = Path(folder)
+    Criteria(tol, precision or "float64", kkt_tol=kkt_tol)
+    root, known = Path(folder), known_failures(baseline)
     problems = dict(_problem(root, entry) for entry in _entries(root))
     answers = root / ANSWERS if answers is None else Path(answers)
     paths = {name: answers / f"{name}.json" for name in problems}
@@ -69,19 +85,28 @@ def grade_folder(
             f"{str(answers)!r} holds no answers.",
             f"Write one for each instance, such as {next(iter(problems))}.json.",
         )
-    limits: dict[str, Any] = {"tol": tol, "precision": precision}
-    return Report(tuple(Grade.of(name, problems[name], paths[name], **limits) for name in problems))
+    limits: dict[str, Any] = {"tol": tol, "kkt_tol": kkt_tol, "precision": precision}
+    return Report(
+        tuple(Grade.of(name, problems[name], paths[name], **limits) for name in problems), known
+    )
 
 
 def _entry(instance: Instance) -> dict[str, Any]:
     svm = instance.svm
-    kernel: Any = svm.kernel
+    kernel, settings = svm.kernel, svm.settings
+    settings = {name: settings[name] for name in SETTINGS if settings.get(name) is not None}
+    if (svm.sample_weight != 1).any():
+        settings["sample_weight"] = svm.sample_weight.tolist()
+    if settings.get("intercept_mode") == "free":
+        del settings["intercept_mode"]
+    if type(svm) is not SoftMargin or len(settings) > 1:
+        settings["svm"] = svm.kind.registered_name
     return {
         "name": instance.name,
         "description": instance.description,
         "n_samples": svm.n_samples,
         "n_features": svm.X.shape[1],
-        "C": svm.C,
+        **settings,
         "kernel": {"name": kernel.registered_name, **asdict(kernel)},
         "objective": instance.objective,
     }
@@ -90,20 +115,19 @@ def _entry(instance: Instance) -> dict[str, Any]:
 def _files(instance: Instance) -> dict[str, str]:
     """Python writes a float so that it reads back the same, in float32 too if that holds it."""
     svm, name = instance.svm, instance.name
-    rows = list(zip(svm.y.tolist(), svm.X.tolist(), strict=True))
+    rows = list(
+        zip([1] * svm.n_samples if svm.y is None else svm.y.tolist(), svm.X.tolist(), strict=True)
+    )
     header = ",".join([*(f"x{column + 1}" for column in range(svm.X.shape[1])), "label"])
-    optimum = {"alpha": instance.alpha.tolist(), "b": instance.b}
-    if instance.w is not None:
-        optimum["w"] = instance.w.tolist()
     return {
         f"{PROBLEMS}/{name}.csv": "\n".join(
             [header, *(",".join(map(repr, [*x, label])) for label, x in rows)]
         ),
         f"{PROBLEMS}/{name}.libsvm": "\n".join(
-            " ".join([f"{label:+d}", *(f"{at}:{value!r}" for at, value in enumerate(x, 1))])
+            " ".join([f"{label:+}", *(f"{at}:{value!r}" for at, value in enumerate(x, 1))])
             for label, x in rows
         ),
-        f"{OPTIMA}/{name}.json": json.dumps(optimum),
+        f"{OPTIMA}/{name}.json": json.dumps(instance.answer),
     }
 
 
@@ -113,12 +137,12 @@ def _entries(root: Path) -> list[Any]:
     except (OSError, ValueError, RecursionError) as error:
         raise _damaged(root, f"{INDEX} cannot be read: {error}") from None
     entries = index.get("instances") if isinstance(index, dict) else None
-    if not isinstance(entries, list) or not entries or index.get("format") != FORMAT:
-        raise _damaged(root, f"{INDEX} is not a list of instances in the format {FORMAT!r}")
+    if not isinstance(entries, list) or not entries or index.get("format") not in FORMATS:
+        raise _damaged(root, f"{INDEX} is not a list of instances in a known format")
     return entries
 
 
-def _problem(root: Path, entry: Any) -> tuple[str, SoftMargin]:
+def _problem(root: Path, entry: Any) -> tuple[str, Problem]:
     try:
         name, settings = entry["name"], dict(entry["kernel"])
         if not re.fullmatch(r"\w+", name):
@@ -127,7 +151,13 @@ def _problem(root: Path, entry: Any) -> tuple[str, SoftMargin]:
         table = np.loadtxt(root / PROBLEMS / f"{name}.csv", delimiter=",", skiprows=1, ndmin=2)
         if table.shape != (entry["n_samples"], entry["n_features"] + 1):
             raise ValueError(f"{name}.csv is not the size that {INDEX} gives")
-        return name, SoftMargin(table[:, :-1], table[:, -1], entry["C"], kernel=kernel)
+        stated = {key: entry[key] for key in SETTINGS if key in entry}
+        if "class_weight" in stated:
+            stated["class_weight"] = {float(k): v for k, v in dict(entry["class_weight"]).items()}
+        if not stated.keys() & {"C", "nu"}:
+            raise KeyError("C")
+        kind = registry.NOUNS[entry.get("svm", "soft")]
+        return name, describe(kind, table[:, :-1], table[:, -1], kernel=kernel, **stated)
     except (OSError, KeyError, TypeError, ValueError) as error:
         raise _damaged(root, f"{type(error).__name__}: {error}") from None
 

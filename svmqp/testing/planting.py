@@ -1,8 +1,9 @@
-"""Soft-margin problems built backwards: choose the optimum, then rows that meet its KKT conditions.
+"""Problems built backwards: choose the optimum, then rows that meet its KKT conditions.
 
-Those are w = Σαyφ(x) and Σαy = 0, with the margin y f(x) equal to 1 where 0 < α < C, at most 1
-where α = C and at least 1 where α = 0. Every input is a small multiple of a power of two, so
-float32 holds it, and for the linear kernel float64 does all this arithmetic with no rounding.
+For a soft margin those are w = Σαyφ(x) and Σαy = 0, with the margin y f(x) equal to 1 where
+0 < α < C, at most 1 where α = C and at least 1 where α = 0. Every input is a small multiple of a
+power of two, so float32 holds it, and for the linear kernel float64 does all this arithmetic with
+no rounding.
 """
 
 from collections.abc import Sequence
@@ -29,6 +30,8 @@ class Plant(NamedTuple):
     alpha: Vector
     b: float
     kernel: Kernel = Linear()
+    #: The y f(x) of a free row. With a margin of 0 and every y equal to 1, this is one class.
+    margin: float = 1.0
 
     def with_rows(self, X: Matrix, y: Vector, alpha: Vector) -> "Plant":
         return self._replace(
@@ -106,18 +109,58 @@ def with_kernel(rng: Generator, kernel: Kernel, C: float) -> Plant:
     return kept.with_rows(others[far], np.sign(f[far]), np.zeros(len(far)))
 
 
+def one_class(rng: Generator, kernel: Kernel) -> Plant:
+    """64 rows, so that ν = Σα/n has few digits. Those furthest out start as the bounded ones."""
+    while True:
+        X = on_grid(rng, -2, 2, 30, 3)
+        is_far = np.linalg.norm(X, axis=1).argsort().argsort() >= 22
+        plant = Plant(X, np.ones(len(X)), 1.0, 1.0 * is_far, 0.0, kernel, margin=0.0)
+        if (kept := _consistent(plant, ~is_far)) is None:
+            continue
+        others, count = on_grid(rng, -2, 2, 400, 3), 64 - len(kept.y)
+        if len(inside := others[kept.scores(others) > CLEARANCE][:count]) == count:
+            return kept.with_rows(inside, np.ones(count), np.zeros(count))
+
+
+def around_tube(rng: Generator, kernel: Kernel, C: float, epsilon: float) -> Plant:
+    """A regression: any signed α with Σα = 0 is optimal for targets that are placed to suit it."""
+    sizes = np.concatenate([C * on_grid(rng, 0.25, 0.75, 2), np.full(6, C), np.zeros(8)])
+    X, alpha = on_grid(rng, -2, 2, 32, 4), np.concatenate([sizes, -sizes])
+    b = float(on_grid(rng, 0.5, 2, 1)[0])
+    misses = np.sign(alpha) * (epsilon + (np.abs(alpha) == C) * on_grid(rng, 0.25, 2, 32))
+    misses += (alpha == 0) * epsilon * on_grid(rng, -0.75, 0.75, 32)
+    return Plant(X, kernel(X) @ alpha - b + misses, C, alpha, b, kernel)
+
+
+def through_origin(plant: Plant) -> Plant:
+    """A linear plant, moved so that b = 0. Then (x, y) and (−x, −y) are the same row to it."""
+    return plant._replace(X=plant.X - np.eye(len(plant.w))[0] * plant.b / plant.w[0], b=0.0)
+
+
+def split(rng: Generator, plant: Plant, rows: Mask, share: float) -> tuple[Plant, Vector]:
+    """Each of these rows as two with its margin, whose weighted mean it is; and all the weights."""
+    X, y, alpha, w = plant.X[rows], plant.y[rows], plant.alpha[rows], plant.w
+    along = on_grid(rng, -2, 2, len(X), len(w))
+    along[:, 0] = -along[:, 1:] @ w[1:] / w[0]
+    parts = plant.rows(np.flatnonzero(~rows)).with_rows(X + (1 - share) * along, y, share * alpha)
+    weights = np.repeat([1, share, 1 - share], [len(plant.y) - len(y), len(y), len(y)])
+    return parts.with_rows(X - share * along, y, (1 - share) * alpha), weights
+
+
 def _consistent(plant: Plant, free: Mask) -> Plant | None:
     """The rows that fit their roles, unless too few of either kind are left."""
     while min(free.sum(), (~free).sum()) >= 4:
         K, y, count = plant.kernel(plant.X), plant.y, int(free.sum())
         beta = np.where(free, 0.0, plant.C * y)
         system = np.block([[K[np.ix_(free, free)], -np.ones((count, 1))], [np.ones(count), 0]])
-        solved = np.linalg.lstsq(system, np.append((y - K @ beta)[free], -beta.sum()))[0]
+        # One class fixes Σα at any sum, here the one that puts the free α halfway on average.
+        total = -beta.sum() if plant.margin else count / 2
+        solved = np.linalg.lstsq(system, np.append((plant.margin * y - K @ beta)[free], total))[0]
         beta[free], b = solved[:-1], float(solved[-1])
         shares, margins = beta * y / plant.C, y * (K @ beta - b)
-        misfit = np.where(free, np.maximum(-shares, shares - 1), margins - 1)
+        misfit = np.where(free, np.maximum(-shares, shares - 1), margins - plant.margin)
         if misfit.max() < -CLEARANCE:
-            is_solved = np.abs(margins[free] - 1).max() < ON_MARGIN
+            is_solved = np.abs(margins[free] - plant.margin).max() < ON_MARGIN
             return plant._replace(alpha=beta * y, b=b) if is_solved else None
         rows = np.delete(np.arange(len(y)), misfit.argmax())
         plant, free = plant.rows(rows), free[rows]

@@ -16,7 +16,8 @@ from svmqp.recovery.primal import stated_form
 from svmqp.results import Solution, offset_distance
 from svmqp.svms import SVM, JointClassifier, Machine, Noun, SoftMargin
 from svmqp.verification.claim import Claim, as_candidate, claimed_scores, starting_point
-from svmqp.verification.diagnosis.search import diagnose
+from svmqp.verification.diagnosis.convergence import LOOSE, loosely_solved
+from svmqp.verification.diagnosis.search import diagnosed
 from svmqp.verification.multinomial import Multinomial, MultinomialOptimum
 from svmqp.verification.optimum import Optimum, kkt_violations, snapped_to_box
 from svmqp.verification.primal import SOLVER, ConjugateOptimum, PrimalOptimum
@@ -54,7 +55,8 @@ def judge(noun: Noun, claim: Claim, criteria: Criteria, problem_is_known: bool =
             claim = replace(claim, b=claim.b - claim.b.mean())
         reference = _primal_optimum(noun, _reference_tol(criteria), clock)
         with np.errstate(over="ignore", invalid="ignore"):
-            return _primal_verdict(claim, reference, criteria)
+            verdict = _primal_verdict(claim, reference, criteria)
+        return _with_convergence(verdict, reference.unit, criteria.kkt_tol)
     optimum = _optimum(svm, claim, criteria, clock)
     # A wild answer may overflow, which only makes its errors infinite.
     with serial_blas(), np.errstate(over="ignore", invalid="ignore", divide="ignore"):
@@ -65,10 +67,23 @@ def judge(noun: Noun, claim: Claim, criteria: Criteria, problem_is_known: bool =
             point = replace(point, beta=optimum.point.beta)
         result = certify(optimum.qp, point, criteria.tol, scaled)
         verdict = _verdict(claim, result, optimum, criteria)
-        if verdict.outcome != "not_optimal":
+        may_pass = criteria.kkt_tol and optimum.reference.status == "optimal"
+        if verdict.optimal or (verdict.inconclusive and not may_pass):
             return verdict
-        findings = diagnose(svm, claim, scores, verdict, clock, problem_is_known)
-    return replace(verdict, findings=findings)
+        found = diagnosed(verdict, claim, scores, criteria, clock, problem_is_known)
+    return verdict if found.inconclusive else found
+
+
+def _with_convergence(verdict: Verdict, unit: float, kkt_tol: float | None) -> Verdict:
+    """In the primal, the violation is f's distance from the optimum's."""
+    if verdict.codes not in (("unexplained",), ("not_converged",)):
+        return verdict
+    violation = float(verdict.kkt_violations.max())
+    if kkt_tol and violation <= kkt_tol:
+        return verdict.passed_loosely(kkt_tol)
+    if violation <= LOOSE * unit:
+        return replace(verdict, findings=(loosely_solved(violation),))
+    return replace(verdict, findings=(replace(verdict.findings[0], code="unexplained"),))
 
 
 def _primal_optimum(noun: Noun, tol: float, clock: Clock) -> PrimalOptimum:

@@ -27,7 +27,7 @@ _LIMITS = {
     "weight_error": "weights",
     "offset_error": "offset",
 }
-_MEASURES = (*_LIMITS, "margin_violation", "offset_distance")
+_MEASURES = (*_LIMITS, "margin_violation", "offset_distance", "kkt_tol")
 
 
 @dataclass(frozen=True, repr=False)
@@ -81,6 +81,8 @@ class Verdict(Tabulated):
     tolerances: Tolerances
     #: Where the dual is derived: how far the worst constraint is broken, relative to its size.
     constraint_violation: float | None = None
+    #: The `kkt_tol` by which the answer passed, if it needed that.
+    kkt_tol: float | None = None
     findings: tuple[Finding, ...] = ()
     unchecked: tuple[str, ...] = ()
     #: The exact optimum, and the answer as it was read; None for many classes.
@@ -126,6 +128,11 @@ class Verdict(Tabulated):
     def machine_verdicts(self) -> list["Verdict"]:
         return [part.verdict for part in self.parts] or [self]
 
+    def passed_loosely(self, kkt_tol: float) -> "Verdict":
+        """This verdict as a pass, for an answer whose worst KKT violation is within `kkt_tol`."""
+        unchecked = self.unchecked[self.inconclusive :]
+        return replace(self, outcome="optimal", kkt_tol=kkt_tol, findings=(), unchecked=unchecked)
+
     def doubted(self, reason: str) -> "Verdict":
         """This verdict with no failure left in it, nor a pass."""
         parts = tuple(
@@ -158,12 +165,16 @@ class Verdict(Tabulated):
 
     def to_table(self) -> Table:
         subject = repr(self.reference.svm) if self.reference else f"{len(self.parts)} subproblems"
-        return Table(self.summary(), title=f"Verdict on {subject}: {_words(self.outcome)}")
+        return Table(self.summary(), title=f"Verdict on {subject}: {self._in_words()}")
 
     def summary(self) -> list[tuple[str, str]]:
         """The printed form, as pairs of a heading and a line with no control characters."""
+        is_loose = self.optimal and self.kkt_tol
         lines = [
-            (name.replace("_", " "), f"{value:.1e}, limit {getattr(self.tolerances, limit):.1e}")
+            (
+                name.replace("_", " "),
+                f"{value:.1e}" + f", limit {getattr(self.tolerances, limit):.1e}" * (not is_loose),
+            )
             for name, limit in _LIMITS.items()
             if (value := getattr(self, name)) is not None
         ]
@@ -176,13 +187,18 @@ class Verdict(Tabulated):
         worst = ", ".join(f"{row} ({self.kkt_violations[row]:.1e})" for row in self.worst_rows)
         lines += [("worst KKT rows", worst or "none"), ("predictions", self._differences())]
         lines += [
-            (part.name, f"{_words(part.verdict.outcome)}, {part.verdict.suboptimality:.1e}")
+            (part.name, f"{part.verdict._in_words()}, {part.verdict.suboptimality:.1e}")
             for part in self.parts
         ]
         lines += [("not checked", reason) for reason in self.unchecked]
         lines += [(finding.code, finding.message) for finding in self.findings]
         # A `Message` that needs no escaping stays one, so that its settings can be spelt anew.
         return [(printable(name), x if x.isprintable() else printable(x)) for name, x in lines]
+
+    def _in_words(self) -> str:
+        if self.optimal and self.kkt_tol:
+            return f"optimal to a KKT tolerance of {self.kkt_tol:g}"
+        return self.outcome.replace("_", " ")
 
     def _differences(self) -> str:
         count, total = len(self.differing_rows), len(self.kkt_violations)
@@ -209,16 +225,25 @@ def combined(parts: Sequence[Part], n_samples: int) -> Verdict:
         kkt_violations=violations,
         differing_rows=np.unique(np.concatenate([p.rows[p.verdict.differing_rows] for p in parts])),
         tolerances=Tolerances(*np.max([verdict.tolerances for verdict in verdicts], 0).tolist()),
-        findings=tuple(
-            replace(finding, message=Message(finding.message).within(f"In {part.name}"))
-            for part in parts
-            for finding in part.verdict.findings
-        ),
+        findings=_shared_findings(parts),
         unchecked=tuple(dict.fromkeys(line for verdict in verdicts for line in verdict.unchecked)),
         parts=tuple(parts),
         **worst,
     )
 
 
-def _words(outcome: Outcome) -> str:
-    return outcome.replace("_", " ")
+def _shared_findings(parts: Sequence[Part]) -> tuple[Finding, ...]:
+    """Each code once, in the words of the subproblem whose KKT violation is worst."""
+    by_code: dict[str, list[tuple[Part, Finding]]] = {}
+    for part in parts:
+        for finding in part.verdict.findings:
+            by_code.setdefault(finding.code, []).append((part, finding))
+    shared = []
+    for found in by_code.values():
+        worst, finding = max(found, key=lambda pair: pair[0].verdict.kkt_violations.max())
+        place, count = f"In {worst.name}", len({part.name for part, _ in found})
+        if count > 1:
+            place = f"In {'all' if count == len(parts) else f'{count} of'} {len(parts)} subproblems"
+            place += f", such as {worst.name}" * any(each != finding for _, each in found)
+        shared.append(replace(finding, message=Message(finding.message).within(place)))
+    return tuple(shared)

@@ -88,7 +88,7 @@ def test_class_weights_given_or_inferred(lab, libsvm):
     path = libsvm(X, y, "-c 0.5 -w1 3")
     assert verify_model(path, X, y, C=0.5, class_weight={1: 3}, tol=CACHE_TOL)
     assert verify_model(path, X, y, tol=CACHE_TOL)
-    assert "box_violated" in verify_model(path, X, y, C=0.5, tol=CACHE_TOL).codes
+    assert verify_model(path, X, y, C=0.5, tol=CACHE_TOL).codes == ("class_weight",)
 
 
 def test_a_misremembered_C_is_named(lab, libsvm, liblinear):

@@ -1,4 +1,6 @@
 """Why an answer is not optimal.
 
-`search` weighs `hypotheses` and fitted `hyperparameters` by the `evidence`, and adds `symptoms`.
+A hypothesis is another problem, or another reading of the answer, under which the answer's KKT
+violation collapses. `search` weighs the fixed `hypotheses`, the fitted `hyperparameters` and other
+`kernels` by the `evidence`. If none holds, it looks for `symptoms`, and then at `convergence`.
 """

@@ -19,6 +19,8 @@ from svmqp.verification.optimum import score_unit
 LOOSEST_FIT = 2e-2
 # An explanation must leave this many times less misfit than there is without it.
 CONTRAST = 20
+# Solvers put α on its bounds far more exactly than they put f on the margin, by this much or more.
+BOUND_WEIGHT = 10
 
 
 class Evidence:
@@ -27,22 +29,21 @@ class Evidence:
     def __init__(
         self, svm: SVM, claim: Claim, scores: Scores, reference: Solution, clock: Clock
     ) -> None:
-        self.reference, self.unit, self._clock = reference, score_unit(reference), clock
+        self.reference, self.unit, self.clock = reference, score_unit(reference), clock
         # Each entry holds on to the objects whose identities are its key.
-        self._scores = {(id(svm.gram), id(claim.alpha), id(claim.w)): (scores, svm.gram, claim)}
+        self._scores = {_key(svm, claim): (scores, svm, claim)}
         self._optima: dict[SVM, Solution | None] = {svm: reference}
 
     def scores(self, svm: SVM, claim: Claim) -> Scores:
-        key = (id(svm.gram), id(claim.alpha), id(claim.w))
-        if key not in self._scores:
-            self._scores[key] = claimed_scores(svm, claim), svm.gram, claim
+        if (key := _key(svm, claim)) not in self._scores:
+            self._scores[key] = claimed_scores(svm, claim), svm, claim
         return self._scores[key][0]
 
     def optimum(self, svm: SVM) -> Solution | None:
         """The certified optimum, if there is one to be had."""
-        if svm not in self._optima and not self._clock.expired:
+        if svm not in self._optima and not self.clock.expired:
             try:
-                solution = reference_solution(svm, None, DEFAULT_TOL, self._clock)
+                solution = reference_solution(svm, None, DEFAULT_TOL, self.clock)
                 self._optima[svm] = solution if solution.status == "optimal" else None
             except SvmqpError:
                 self._optima[svm] = None
@@ -64,7 +65,8 @@ class Evidence:
         beta, unit = point.beta, self.unit * svm.score_scale(point.offsets)
         gradient = scores.residuals(qp, point.offsets) - qp.ridge * beta
         size = float(np.abs(beta).max()) or 1.0
-        steps = np.clip(gradient / unit, (qp.lower - beta) / size, (qp.upper - beta) / size)
+        room = BOUND_WEIGHT * (np.array([qp.lower, qp.upper]) - beta) / size
+        steps = np.clip(gradient / unit, *room)
         excess = leftovers(qp, beta)
         if qp.fixes_sums:
             balance = np.abs(excess).max() / size
@@ -84,6 +86,10 @@ class Evidence:
         miss = 0.0 if claim.b is None else offset_distance(claim.b - differences.mean(), optimum)
         # A typical row, not the worst: a loose solver is far off on the rows with rare features.
         return float(differences.std() + miss) / unit
+
+
+def _key(svm: SVM, claim: Claim) -> tuple[int, ...]:
+    return id(svm.X), id(svm.kernel), id(claim.alpha), id(claim.w)
 
 
 def mismatch(svm: SVM, claim: Claim) -> float:

@@ -1,86 +1,125 @@
-"""The C or the γ that an answer fits, and the convention that would lead to it."""
+"""The C, class weight, ε or ν that an answer fits, and the convention that would lead to it."""
 
-import dataclasses
 import math
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import replace
+from functools import cache
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.optimize import brentq, minimize_scalar
 
-from svmqp.arrays import Indices, Vector
+from svmqp.arrays import Mask
 from svmqp.conventions import BUILT_IN, standard_C
+from svmqp.errors import InputError
 from svmqp.inputs import LARGEST_VALUE
-from svmqp.kernels import RBF, scale_gamma
-from svmqp.numerics.rows import take
-from svmqp.svms import SVM, Answer, HardMargin, NuMargin, OneClass, Regressor, SoftMargin
+from svmqp.svms import SVM, HardMargin, NuMargin, NuRegression, OneClass, Regression, Regressor
+from svmqp.svms.classification import SoftMargin
 from svmqp.verification.claim import Claim, as_candidate, qp_of
-from svmqp.verification.diagnosis.evidence import LOOSEST_FIT, Evidence
+from svmqp.verification.diagnosis.evidence import Evidence
 from svmqp.verification.diagnosis.hypotheses import Hypothesis, other_problem
 from svmqp.verification.verdict import Finding
 
-# Settings whose logarithms are this close are the same one, seen through a loose solver.
+# Settings that are this close, relatively, are the same one seen through a loose solver.
 SAME_SETTING = 5e-3
-# The search covers this many powers of ten: for C each way, and for γ in all, in these steps.
+# Without α, C is looked for within this many powers of ten, and other settings around these.
 DECADES = 6
-GRID_STEP = 1 / 8
-# γ is fitted on this many of the rows that should lie on the margin.
-SAMPLED_ROWS = 32
+NEAR_DECADES = (-1.3, -0.6, -0.25, 0.0, 0.25, 0.6, 1.3)
+# A minimum is worth refining once it is this many times below its neighbours on the grid.
+SHALLOW = 3
+# Stands in for the infinite misfit of a problem with no optimum.
+LARGEST_MISFIT = 1e9
 
 
-def other_costs(start: Hypothesis, evidence: Evidence) -> Iterator[Hypothesis]:
-    """The same hypothesis at the C that fits; first as a convention gives it, if one does."""
-    svm = start.svm
-    if isinstance(svm, NuMargin | OneClass):
+class _Parameter(NamedTuple):
+    """A number in a problem's statement, which a solver may have had another value for."""
+
+    code: str
+    name: str
+    stated: float
+    problem: Callable[[float], SVM]
+    #: Its value as α shows it.
+    estimate: Callable[[], float]
+    mend: str
+    #: The argument that states it, if one does; and the values that known slips give.
+    argument: str = ""
+    slips: Mapping[str, float] = {}
+
+
+def other_settings(start: Hypothesis, evidence: Evidence) -> Iterator[Hypothesis]:
+    """The same hypothesis with one number refitted; first as a known slip gives it, if one does."""
+    if isinstance(start.svm, NuMargin | OneClass):
         yield from _rescaled(start, evidence)
-    elif isinstance(svm, HardMargin):
-        yield from _softened(start, svm, evidence)
-    elif isinstance(svm, SoftMargin | Regressor):
-        stated = standard_C(svm.C, svm.sample_weight)
-        if start.claim.alpha is None:
-            fitted = _cost_from_norm(start, stated, evidence)
-        else:
-            fitted = _cost_from_alpha(start, stated, evidence)
-        for C, why in _named(fitted, stated, _conventions(stated, float(svm.sample_weight.sum()))):
-            fits = f"C = {C:.6g}, not {stated:.6g}{why}"
-            mend = "Here the objective is ½‖w‖² + C Σζ, so convert C."
-            finding = other_problem("C_scale", fits, mend, f"{{C={C:.6g}}}", C)
-            yield start.changed(svm.replace(C=C), finding)
+    if isinstance(start.svm, HardMargin) and start.claim.alpha is not None:
+        yield from _softened(start, start.svm, evidence)
+    for each in _parameters(start, evidence):
+        if any(finding.code == each.code for finding in start.findings):
+            continue
+        fitted = (
+            _by_solving(start, each, evidence) if start.claim.alpha is None else each.estimate()
+        )
+        for value, why in named(fitted, each.stated, each.slips):
+            fits = f"{each.name} = {value:.6g}, not {each.stated:.6g}{why}"
+            setting = f"{{{each.argument}={value:.6g}}}" if each.argument else "that {class_weight}"
+            with suppress(InputError):  # The value is outside the parameter's range.
+                finding = other_problem(each.code, fits, each.mend, setting, value)
+                yield start.changed(each.problem(value), finding)
 
 
-def other_gammas(start: Hypothesis, evidence: Evidence) -> Iterator[Hypothesis]:
-    svm, kernel = start.svm, start.svm.kernel
-    stated = getattr(kernel, "gamma", None)
-    if stated is None or start.claim.alpha is None or not dataclasses.is_dataclass(kernel):
+def named(fitted: float, stated: float, slips: Mapping[str, float]) -> Iterator[tuple[float, str]]:
+    """The values to try for one that was fitted, each with the slip that would give it."""
+    if not 0 <= fitted < LARGEST_VALUE or math.isclose(fitted, stated, rel_tol=SAME_SETTING**2):
         return
-    slips = _gamma_slips(start, stated)
-    # With every α at a bound, a whole range of γ fits, and the answer speaks for none of them.
-    if not len(free := _free_variables(start.svm, start.claim.alpha)):
-        return
-    fitted = _gamma_from_margin(start, free[:SAMPLED_ROWS], stated, list(slips.values()))
-    for guess in slips.values() if fitted is None else [fitted]:
-        for gamma, why in _named(guess, stated, slips):
-            fits = f"gamma = {gamma:.6g}, not {stated:.6g}{why}"
-            mend, setting = "Correct the solver's kernel.", f"{{gamma={gamma:.6g}}}"
-            other = svm.replace(kernel=dataclasses.replace(kernel, gamma=gamma))
-            # A flat enough kernel makes f constant, which fits almost any α.
-            variation = np.ptp(evidence.scores(other, start.claim).high) / evidence.unit
-            if evidence.misfit(other, start.claim) <= LOOSEST_FIT * variation:
-                yield start.changed(other, other_problem("gamma_scale", fits, mend, setting, gamma))
-
-
-def _named(fitted: float, stated: float, known: Mapping[str, float]) -> Iterator[tuple[float, str]]:
-    if not _is_usable(fitted) or abs(math.log(fitted / stated)) <= SAME_SETTING:
-        return
-    for why, value in known.items():
-        if value > 0 and abs(math.log(value / fitted)) <= SAME_SETTING:
+    for why, value in slips.items():
+        if value != stated and math.isclose(value, fitted, rel_tol=SAME_SETTING):
             yield value, f", as if {why}"
             break
     yield fitted, ""
 
 
-def _is_usable(setting: float) -> bool:
-    return 1 / LARGEST_VALUE < setting < LARGEST_VALUE
+def _parameters(start: Hypothesis, evidence: Evidence) -> Iterator[_Parameter]:
+    svm: Any = start.svm
+
+    def plain(code: str, name: str, stated: float, estimate: Any, mend: str) -> _Parameter:
+        return _Parameter(
+            code, name, stated, lambda value: svm.replace(**{name: value}), estimate, mend, name
+        )
+
+    if isinstance(svm, NuMargin | NuRegression | OneClass):
+        mend = "Check the solver's ν, which sets Σ|α|."
+        yield plain("wrong_nu", "nu", svm.nu, lambda: _nu(start), mend)
+    if isinstance(svm, SoftMargin | Regressor):
+        C, mend = (
+            standard_C(svm.C, svm.sample_weight),
+            "Here the objective is ½‖w‖² + C Σζ, so convert C.",
+        )
+        cost = plain("C_scale", "C", C, lambda: C * _cost_ratio(start, evidence), mend)
+        yield cost._replace(slips=_conventions(C, float(svm.sample_weight.sum())))
+    if isinstance(svm, Regression):
+        mend = "Here ε is the tube's half-width."
+        yield plain("wrong_epsilon", "epsilon", svm.epsilon, lambda: _tube(start, evidence), mend)
+    if isinstance(svm, SoftMargin):
+        yield from (_class_weight(start, svm, positive, evidence) for positive in (1, 0))
+
+
+def _class_weight(start: Hypothesis, svm: SoftMargin, which: int, evidence: Evidence) -> _Parameter:
+    """One class's weight. The other's is as α shows it, or else as it was stated."""
+    labels, sides = svm.classes.tolist(), (svm.signs < 0, svm.signs > 0)
+    stated = [float(svm.weights[side].sum() / svm.sample_weight[side].sum()) for side in sides]
+    shown = stated
+    if start.claim.alpha is not None:
+        shown = [stated[at] * _cost_ratio(start, evidence, sides[at]) for at in (0, 1)]
+    weights = dict(zip(labels, shown, strict=True))
+    return _Parameter(
+        "class_weight",
+        f"a weight of {shown[1 - which]:.6g} for class {labels[1 - which]!r}, and for class "
+        f"{labels[which]!r} a class weight",
+        stated[which],
+        lambda value: svm.replace(class_weight=weights | {labels[which]: value}),
+        lambda: shown[which],
+        "Bound each α by C times its class's weight.",
+    )
 
 
 def _conventions(C: float, n: float) -> dict[str, float]:
@@ -95,50 +134,96 @@ def _conventions(C: float, n: float) -> dict[str, float]:
     }
 
 
-def _cost_from_alpha(start: Hypothesis, stated: float, evidence: Evidence) -> float:
-    """A row past its margin has α = Cᵢ × the loss's slope, so C is a ratio, by least squares."""
+def _cost_ratio(start: Hypothesis, evidence: Evidence, rows: Mask | None = None) -> float:
+    """The answer's C over the stated one. A row past its margin has α = Cᵢ × the loss's slope."""
     qp = qp_of(start.svm)
     point, scores = as_candidate(start.svm, start.claim, evidence.scores(start.svm, start.claim))
-    beta, residuals = point.beta, qp.target + point.offsets[qp.group] - scores.high[qp.rows]
+    beta, residuals = (
+        point.beta * (1 if rows is None else rows),
+        scores.residuals(qp, point.offsets),
+    )
     if qp.ridge.any():
-        slopes = qp.best_response(residuals)
-        return float(stated * (beta @ beta) / (beta @ slopes))
+        return float((beta @ beta) / (beta @ qp.best_response(residuals)))
     ends = np.where(beta > 0, qp.upper, qp.lower)
     shares = np.divide(beta, ends, out=np.zeros(qp.size), where=ends != 0)
     # The largest α is a bound only if it holds some row back.
     held = shares >= shares.max() * (1 - SAME_SETTING)
     is_bound = (np.sign(beta) * residuals)[held].max(initial=0.0) > SAME_SETTING * evidence.unit
-    return stated * float(shares.max()) if is_bound else stated
+    return float(shares.max()) if is_bound else max(float(shares.max()), 1.0)
+
+
+def _nu(start: Hypothesis) -> float:
+    """Σ|α| is ν times the sum of its bounds. Dividing by ρ leaves the largest α to show those."""
+    svm: Any = start.svm
+    sizes = np.abs(np.asarray(start.claim.alpha))
+    bounds = svm.costs if isinstance(svm, NuRegression) else svm.weights
+    if isinstance(svm, NuMargin):
+        bounds = bounds * (sizes[bounds > 0] / bounds[bounds > 0]).max()
+    return float(sizes.sum() / bounds.sum())
+
+
+def _tube(start: Hypothesis, evidence: Evidence) -> float:
+    """The widest tube that leaves every support vector on its edge or outside."""
+    svm, alpha, b = start.svm, np.asarray(start.claim.alpha), start.claim.b
+    misses = svm.targets - evidence.scores(svm, start.claim).high + (b or 0.0)
+    least = SAME_SETTING**2 * np.abs(alpha).max()
+    edges = [(sign * misses)[sign * alpha > least].min(initial=math.inf) for sign in (1, -1)]
+    return max(float(np.mean(edges) if b is None else np.min(edges)), 0.0)
+
+
+def _by_solving(start: Hypothesis, parameter: _Parameter, evidence: Evidence) -> float:
+    """Without α, the value whose optimum is nearest to the claim. Each that is tried is a solve."""
+    if parameter.name == "C":
+        return _cost_from_norm(start, parameter.stated, evidence)
+    base = parameter.stated or evidence.unit / 10
+
+    def squared_misfit(decades: float) -> float:
+        with suppress(InputError):
+            misfit = evidence.misfit(parameter.problem(base * 10**decades), start.claim)
+            return min(misfit, LARGEST_MISFIT) ** 2
+        return LARGEST_MISFIT**2
+
+    if evidence.misfit(start.svm, replace(start.claim, b=None)) <= SAME_SETTING:
+        return parameter.stated
+    return float(base * 10 ** least(squared_misfit, NEAR_DECADES))
+
+
+def least(function: Callable[[float], float], grid: Iterable[float]) -> float:
+    """The best point of a grid, refined by Brent's method (1973) unless the valley is shallow."""
+    function, points = cache(function), sorted(set(grid))
+    best = min(points, key=function)
+    at = points.index(best)
+    bounds = points[max(at - 1, 0)], points[min(at + 1, len(points) - 1)]
+    for steps in (5, 40):
+        options = {"xatol": 1e-8, "maxiter": steps}
+        refined = minimize_scalar(function, bounds=bounds, options=options).x
+        best = min(best, refined, key=function)
+        if SHALLOW * function(best) > min(map(function, bounds)):
+            break
+    return float(best)
 
 
 def _cost_from_norm(start: Hypothesis, stated: float, evidence: Evidence) -> float:
     """‖w‖ never falls as C rises, so the C that gives this norm is a root in one variable."""
-    norm, known = math.sqrt(evidence.scores(start.svm, start.claim).squared_norm), {}
+    norm = math.sqrt(evidence.scores(start.svm, start.claim).squared_norm)
 
+    @cache
     def excess(decades: float) -> float:
-        if decades not in known:
-            svm = start.svm.replace(C=stated * 10**decades) if decades else start.svm
-            if (optimum := evidence.optimum(svm)) is None or not optimum.norm * norm:
-                raise ArithmeticError
-            ratio = math.log(optimum.norm / norm)
-            known[decades] = ratio if abs(ratio) > SAME_SETTING**3 else 0.0
-        return float(known[decades])
+        svm = start.svm.replace(C=stated * 10**decades) if decades else start.svm
+        if (optimum := evidence.optimum(svm)) is None or not optimum.norm * norm:
+            raise ArithmeticError
+        ratio = math.log(optimum.norm / norm)
+        return ratio if abs(ratio) > SAME_SETTING**3 else 0.0
 
-    try:
-        if abs(excess(0.0)) <= SAME_SETTING**2:
-            return stated
+    with suppress(ArithmeticError):
         step = -math.copysign(1.0, excess(0.0))
-        for end in step * np.arange(1.0, DECADES + 1):
+        for end in step * np.arange(1.0, DECADES + 1) if abs(excess(0.0)) > SAME_SETTING**2 else ():
             if excess(end) * step >= 0:
                 return float(stated * 10 ** brentq(excess, end - step, end, xtol=1e-7, disp=False))
-    except ArithmeticError:
-        pass
     return stated
 
 
 def _softened(start: Hypothesis, svm: HardMargin, evidence: Evidence) -> Iterator[Hypothesis]:
-    if start.claim.alpha is None:
-        return
     soft = SoftMargin(
         svm.X,
         svm.y,
@@ -147,7 +232,7 @@ def _softened(start: Hypothesis, svm: HardMargin, evidence: Evidence) -> Iterato
         intercept_mode=svm.intercept_mode,
         intercept_scaling=svm.intercept_scaling,
     )
-    if 0 < (C := _cost_from_alpha(start._replace(svm=soft), 1.0, evidence)) < math.inf:
+    if 0 < (C := _cost_ratio(start._replace(svm=soft), evidence)) < LARGEST_VALUE:
         fits, mend = f"a soft margin with C = {C:.6g}", "Remove the upper bound on α."
         finding = other_problem("C_scale", fits, mend, "{SoftMargin}", C)
         yield start.changed(soft.replace(C=C), finding)
@@ -160,77 +245,11 @@ def _rescaled(start: Hypothesis, evidence: Evidence) -> Iterator[Hypothesis]:
         factor = float(claim.alpha.sum() / reference.alpha.sum())
     else:
         factor = float(np.sqrt(evidence.scores(svm, claim).squared_norm) / reference.norm)
-    for value, _ in _named(factor, 1.0, {}):
-        parts: Any = (None if x is None else x / value for x in (claim.alpha, claim.w, claim.b))
+    if 1 / LARGEST_VALUE < factor < LARGEST_VALUE and abs(factor - 1) > SAME_SETTING:
+        parts: Any = (None if x is None else x / factor for x in (claim.alpha, claim.w, claim.b))
         message = (
-            f"The answer is the optimum times {value:.6g}, so it is normalised differently. "
+            f"The answer is the optimum times {factor:.6g}, so it is normalised differently. "
             f"{type(svm).__name__} is scaled as in LIBSVM: divide α, w and b by that factor."
         )
-        findings = (*start.findings, Finding("C_scale", message, value))
+        findings = (*start.findings, Finding("C_scale", message, factor))
         yield Hypothesis(svm, Claim(*parts), findings)
-
-
-def _gamma_slips(start: Hypothesis, gamma: float) -> dict[str, float]:
-    svm = start.svm
-    slips = {"gamma were halved": gamma / 2, "gamma were doubled": 2 * gamma}
-    if isinstance(svm.kernel, RBF):
-        slips |= {
-            "gamma were the width σ in exp(−d²/2σ²)": 0.5 / gamma / gamma,
-            "gamma were the width σ in exp(−d²/σ²)": 1 / gamma / gamma,
-            "gamma were the variance σ² in exp(−d²/2σ²)": 0.5 / gamma,
-            "the width σ had been given as gamma": svm.kernel.sigma,
-        }
-    slips |= {
-        "the kernel divided by gamma": 1 / gamma,
-        "gamma were left at LIBSVM's default, 1/features": 1 / svm.X.shape[1],
-        'gamma were left at scikit-learn\'s "scale"': scale_gamma(svm.X, np.ones(svm.n_samples)),
-        "gamma were left out": 1.0,
-    }
-    return {why: value for why, value in slips.items() if _is_usable(value)}
-
-
-def _free_variables(svm: SVM, alpha: Vector) -> Indices:
-    """Those well inside the box, whose rows lie on the margin."""
-    qp, size = qp_of(svm), np.abs(svm.encode(Answer(alpha, 0.0)).beta)
-    shares = size / np.maximum(svm.weights[qp.rows], 1e-300)
-    free = size > SAME_SETTING * size.max()
-    if not qp.is_hard and not qp.ridge.any():
-        bound = (
-            shares.max()
-            if isinstance(svm, NuMargin)
-            else (qp.upper - qp.lower).max() / svm.weights.max()
-        )
-        free &= shares < (1 - SAME_SETTING) * bound
-    return np.flatnonzero(free)
-
-
-def _gamma_from_margin(
-    start: Hypothesis, free: Indices, stated: float, guesses: list[float]
-) -> float | None:
-    """The γ at which the free rows agree on b; None if there are too few to tell."""
-    svm, qp, alpha = start.svm, qp_of(start.svm), start.claim.alpha
-    assert alpha is not None
-    if len(free) < len(qp.sums) + 2:
-        return None
-    coefs, support = svm.coefficients(alpha), np.flatnonzero(alpha)
-    sample = np.concatenate([qp.rows[free], np.arange(min(SAMPLED_ROWS, svm.n_samples))])
-    points, anchors = take(svm.X, sample), take(svm.X, support)
-    targets, groups = qp.target - qp.ridge * svm.encode(Answer(alpha, 0.0)).beta, qp.group[free]
-    if isinstance(svm, NuMargin):
-        targets, groups = svm.signs, np.zeros_like(groups)
-    kernel: Any = svm.kernel
-
-    def spread(decades: float) -> float:
-        other = dataclasses.replace(kernel, gamma=stated * 10**decades)
-        values = other.block(points, anchors) @ coefs[support]
-        misses = targets[free] - values[: len(free)]
-        misses -= (np.bincount(groups, misses) / np.bincount(groups).clip(1))[groups]
-        # With no targets, a flat kernel would win unless the misses are set against f's range.
-        scale = 1.0 if np.ptp(targets) else np.ptp(values)
-        return float(np.nan_to_num(misses @ misses / scale**2, nan=math.inf))
-
-    grid = np.arange(-DECADES / 2, DECADES / 2, GRID_STEP)
-    best = min([*grid, *np.log10(np.divide(guesses, stated))], key=spread)
-    bounds = (best - GRID_STEP, best + GRID_STEP)
-    refined = minimize_scalar(spread, bounds=bounds, method="bounded", options={"xatol": 1e-9}).x
-    return float(stated * 10 ** min(best, refined, key=spread))

@@ -2,14 +2,20 @@
 
 import math
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
+from svmqp.errors import InputError
 from svmqp.losses import Hinge, SquaredHinge
 from svmqp.phrases import Message, Phrase
-from svmqp.svms import SVM, Classifier, HardMargin, SoftMargin
+from svmqp.preparation import Preparation
+from svmqp.preparation.scaling import extremes, may_be_dense, means_and_deviations, scaled
+from svmqp.svms import SVM, Classifier, SoftMargin
+from svmqp.svms.classification import HasIntercept
+from svmqp.svms.data import Prepared
 from svmqp.verification.claim import Claim
 from svmqp.verification.verdict import Finding
 
@@ -46,6 +52,10 @@ SIGNED_ALPHA = Finding(
 NEGATED_ALPHA = Finding(
     "signed_alpha", "alpha has the opposite sign. Here w = Σ αᵢ φ(xᵢ), so negate it."
 )
+SUPPORT_FROM_ONE = Finding(
+    "support_from_one",
+    "Each α is one row late, as when support is counted from 1. Here rows are counted from 0.",
+)
 LOSSES = {
     Hinge(): other_problem(
         "plain_hinge", "the plain hinge", "Square the slacks.", "{loss=Hinge()}"
@@ -81,8 +91,15 @@ class Hypothesis(NamedTuple):
         return Hypothesis(svm, self.claim, (*self.findings, finding))
 
 
-def sign_slips(svm: SVM, claim: Claim) -> Iterator[Hypothesis]:
-    """The answer as it was given, and with each combination of sign slips undone."""
+def readings(svm: SVM, claim: Claim) -> Iterator[Hypothesis]:
+    """The answer as it was given, and with each combination of slips in handing it over undone."""
+    yield from _sign_slips(svm, claim)
+    if claim.alpha is not None:
+        for slip in _sign_slips(svm, replace(claim, alpha=np.roll(claim.alpha, -1))):
+            yield slip._replace(findings=(SUPPORT_FROM_ONE, *slip.findings))
+
+
+def _sign_slips(svm: SVM, claim: Claim) -> Iterator[Hypothesis]:
     for reading, findings in _vector_slips(svm, claim):
         yield Hypothesis(svm, reading, findings)
         if reading.b:
@@ -104,29 +121,73 @@ def unsigned(svm: SVM, claim: Claim) -> Hypothesis | None:
     return Hypothesis(svm, reading.negated(), (SIGNED_ALPHA, LABELS_SWAPPED))
 
 
-def formulations(svm: SVM, claim: Claim) -> list[tuple[SVM, tuple[Finding, ...]]]:
-    """`svm`, and the same with each other common loss and treatment of the intercept."""
-    found: list[tuple[SVM, tuple[Finding, ...]]] = [(svm, ())]
-    if not isinstance(svm, HardMargin | SoftMargin):
-        return found
-    found += [
-        (svm.replace(intercept_mode=mode), (finding,))
+def formulations(given: Hypothesis) -> list[Hypothesis]:
+    """The same problem with each other common loss and treatment of the intercept."""
+    svm = given.svm
+    if not isinstance(svm, HasIntercept):
+        return []
+    found = [
+        given.changed(svm.replace(intercept_mode=mode), finding)
         for mode, finding in INTERCEPTS.items()
         if mode != svm.intercept_mode
     ]
     found += [
-        (svm.replace(intercept_mode="penalized", intercept_scaling=s), (_penalized(s),))
-        for s in _intercept_scalings(svm, claim)
+        given.changed(svm.replace(intercept_mode="penalized", intercept_scaling=s), _penalized(s))
+        for s in _intercept_scalings(svm, given.claim)
         if s != svm.intercept_scale
     ]
     if isinstance(svm, SoftMargin):
         found += [
-            (other.replace(loss=loss), (finding, *findings))
-            for other, findings in found
+            Hypothesis(other.svm.replace(loss=loss), given.claim, (finding, *other.findings))
+            for other in (given, *found)
             for loss, finding in LOSSES.items()
             if loss != svm.loss
         ]
     return found
+
+
+def weightings(given: Hypothesis) -> Iterator[Hypothesis]:
+    """The same problem without each kind of weight that it has, and with balanced classes."""
+    svm, mend = given.svm, "Bound each α by C times its row's weight."
+    changes: list[tuple[str, str | None, str]] = []
+    if isinstance(svm, SoftMargin):
+        changes += [("class_weight", None, "the problem without its class weights")] * (
+            svm.class_weight is not None
+        )
+        changes.append(("class_weight", "balanced", "class weights that balance the classes"))
+    if (svm.sample_weight != 1).any():
+        changes.append(("sample_weight", None, "the problem without its sample weights"))
+    for name, value, problem in changes:
+        setting = f'{{{name}="{value}"}}' if value else f"one with no {{{name}}}"
+        with suppress(InputError):  # The weights were what made ν, or two classes, possible.
+            other = svm.replace(**{name: value}, X=Prepared(svm.given, svm.X))
+            yield given.changed(other, other_problem(name, problem, mend, setting))
+
+
+def scalings(given: Hypothesis) -> Iterator[Hypothesis]:
+    """The same problem on features that are scaled as solvers commonly scale them."""
+    svm, X, n = given.svm, given.svm.X, given.svm.n_samples
+    if not svm.kernel.is_formula or n < 2:
+        return
+    (mean, deviation), (low, high) = means_and_deviations(X, np.ones(n)), extremes(X)
+    span = np.where(low < high, high - low, 1.0)
+    ways = {
+        "that the solver had standardised": (mean, deviation),
+        "that the solver had standardised, dividing by n − 1": (
+            mean,
+            deviation * math.sqrt(n / (n - 1)),
+        ),
+        "that the solver had scaled to [0, 1]": (low, span),
+        "that the solver had scaled to [−1, 1]": ((low + high) / 2, span / 2),
+    }
+    for at, (way, (centre, scale)) in enumerate(ways.items()):
+        setting = "data scaled in that way" if at else "{standardize=True}"
+        finding = other_problem(
+            "standardized", f"data {way}", "Give it the rows as they are.", setting
+        )
+        with suppress(InputError):  # A kernel on histograms takes no negative values.
+            rows = scaled(X, centre if may_be_dense(X) else None, scale)
+            yield given.changed(svm.replace(X=rows, preparation=Preparation()), finding)
 
 
 def _vector_slips(svm: SVM, claim: Claim) -> Iterator[tuple[Claim, tuple[Finding, ...]]]:
@@ -143,10 +204,14 @@ def _vector_slips(svm: SVM, claim: Claim) -> Iterator[tuple[Claim, tuple[Finding
         yield replace(claim.negated(), alpha=-alpha * svm.signs), (SIGNED_ALPHA, LABELS_SWAPPED)
 
 
-def _intercept_scalings(svm: HardMargin | SoftMargin, claim: Claim) -> list[float]:
+def _intercept_scalings(svm: HasIntercept, claim: Claim) -> list[float]:
     """The usual s, and the round one that b = −s²Σαy gives."""
     scalings = [svm.intercept_scaling, 1.0]
-    if claim.alpha is not None and claim.b and (total := float(claim.alpha @ svm.signs)):
+    if (
+        claim.alpha is not None
+        and claim.b
+        and (total := float(svm.coefficients(claim.alpha).sum()))
+    ):
         scalings.append(float(f"{math.sqrt(abs(claim.b / total)):.2g}"))
     return [s for s in dict.fromkeys(scalings) if 0 < s <= LARGEST_INTERCEPT_SCALING]
 

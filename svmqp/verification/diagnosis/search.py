@@ -5,6 +5,8 @@ better. A solver that merely stopped early fits none of them much better than it
 """
 
 from collections.abc import Iterable
+from dataclasses import replace
+from functools import cache
 
 import numpy as np
 
@@ -13,18 +15,48 @@ from svmqp.engine import Clock
 from svmqp.phrases import Message, Phrase
 from svmqp.svms import SVM
 from svmqp.verification.claim import Claim
+from svmqp.verification.diagnosis.convergence import (
+    LOOSE,
+    USUAL_TOL,
+    Gradient,
+    early_stop,
+    float32_shifts,
+    loosely_solved,
+)
 from svmqp.verification.diagnosis.evidence import CONTRAST, LOOSEST_FIT, Evidence, mismatch
-from svmqp.verification.diagnosis.hyperparameters import other_costs, other_gammas
-from svmqp.verification.diagnosis.hypotheses import Hypothesis, formulations, sign_slips, unsigned
-from svmqp.verification.diagnosis.symptoms import float32_fault, infeasibilities, offset_fault
+from svmqp.verification.diagnosis.hyperparameters import other_settings
+from svmqp.verification.diagnosis.hypotheses import (
+    Hypothesis,
+    formulations,
+    readings,
+    scalings,
+    unsigned,
+    weightings,
+)
+from svmqp.verification.diagnosis.kernels import other_gammas, other_kernels
+from svmqp.verification.diagnosis.symptoms import (
+    float32_fault,
+    infeasibilities,
+    offset_fault,
+    rounding_fault,
+)
+from svmqp.verification.tolerances import Criteria
 from svmqp.verification.verdict import Finding, Verdict
 
 # A misfit this small is rounding, and nothing is left to explain.
 EXACT_FIT = 1e-9
+# An explanation that leaves this little is not worth bettering.
+GOOD_FIT = 1e-6
 # Without α, each explanation costs a solve. Together they may take this many seconds, or this
 # many times what the reference took, whichever is more.
 SEARCH_SECONDS = 20
 SEARCH_SOLVES = 30
+# A model that records its problem was fitted on these rows, if its objective is this close.
+KNOWN_GAP = 1e-2
+# A float32 kernel cache may take an answer that passes this many times past `kkt_tol`.
+CACHE_ALLOWANCE = 10
+# With no α to show that w is stationary, its relative error may be this many times the violation.
+WEIGHT_ALLOWANCE = 10
 
 
 class _Search:
@@ -34,7 +66,7 @@ class _Search:
 
     @property
     def is_open(self) -> bool:
-        return self.misfit > EXACT_FIT
+        return self.misfit > (GOOD_FIT if self.best.findings else EXACT_FIT)
 
     def consider(self, hypotheses: Iterable[Hypothesis]) -> None:
         """Keep the best of some equally simple explanations, if it is a clear gain."""
@@ -48,70 +80,119 @@ class _Search:
                     return
 
 
-def diagnose(
-    svm: SVM, claim: Claim, scores: Scores, verdict: Verdict, clock: Clock, problem_is_known: bool
-) -> tuple[Finding, ...]:
-    """Causes first, then symptoms; never none."""
-    reference = verdict.reference
+def diagnosed(
+    verdict: Verdict,
+    claim: Claim,
+    scores: Scores,
+    criteria: Criteria,
+    clock: Clock,
+    problem_is_known: bool,
+) -> Verdict:
+    """The verdict with at least one finding; or passed, if the answer is within `kkt_tol`."""
+    reference, slack = verdict.reference, verdict.tolerances.feasibility
     assert reference is not None
+    svm = reference.svm.base
     seconds = min(max(SEARCH_SECONDS, SEARCH_SOLVES * reference.seconds), clock.remaining)
     evidence = Evidence(svm, claim, scores, reference, Clock(seconds))
+    given = unsigned(svm, claim) or Hypothesis(svm, claim)
+    exact = Gradient(given, evidence, slack)
+
+    def failed(*findings: Finding) -> Verdict:
+        return replace(verdict, findings=(*given.findings, *findings))
+
+    @cache
+    def gradients() -> list[Gradient]:
+        """With the kernel as it is and, at the cost of a pass, as LIBSVM caches it."""
+        if claim.alpha is None:
+            return [exact]
+        return [exact, Gradient(given, evidence, slack, float32_shifts(given))]
+
+    symptoms = infeasibilities(given, slack)
+    if rounded := rounding_fault(given, evidence, bool(symptoms)):
+        return failed(rounded)
+    if causes := _causes(svm, claim, evidence, problem_is_known):
+        return replace(verdict, findings=causes)
+    if symptoms:
+        return failed(*symptoms)
+    violation, tol = exact.violation, criteria.kkt_tol
+    if claim.alpha is None:
+        violation = max(violation, (verdict.weight_error or 0.0) / WEIGHT_ALLOWANCE)
+    if tol and not given.findings:
+        may_be_cached = claim.alpha is not None and violation <= CACHE_ALLOWANCE * tol
+        if violation <= tol or (may_be_cached and gradients()[-1].violation <= tol):
+            return verdict.passed_loosely(tol)
+    misfit = evidence.misfit(svm, given.claim)
+    if fault := float32_fault(given, evidence, misfit) or offset_fault(given, evidence, misfit):
+        return failed(fault)
+    if (apart := mismatch(svm, given.claim)) > LOOSEST_FIT:
+        message = f"w differs from Σαyφ(x) by {apart:.1e} of its length. Recompute it from α."
+        return failed(Finding("w_mismatch", message))
+    is_near = misfit <= LOOSE and (claim.alpha is None or exact.spacing(3) * CONTRAST > 1)
+    is_near |= problem_is_known and claim.alpha is None and verdict.suboptimality <= KNOWN_GAP
+    if is_near or violation <= USUAL_TOL:
+        return failed(_with_precision(loosely_solved(violation), claim))
+    stop = None if claim.alpha is None else early_stop(gradients(), problem_is_known)
+    return failed(_with_precision(stop or _unexplained(verdict, problem_is_known), claim))
+
+
+def _causes(
+    svm: SVM, claim: Claim, evidence: Evidence, problem_is_known: bool
+) -> tuple[Finding, ...]:
     given = Hypothesis(svm, claim)
     search = _Search(given, evidence)
-    _explain(search, problem_is_known)
-    is_explained = search.best is not given
-    given = search.best._replace(svm=svm) if is_explained else unsigned(svm, claim) or given
-    # The symptoms are those of the answer as it was meant, against the problem as it was stated.
-    symptoms = infeasibilities(given, verdict.tolerances.feasibility)
-    if is_explained or symptoms:
-        return (*given.findings, *symptoms)
-    misfit = evidence.misfit(svm, given.claim)
-    fault = float32_fault(given, evidence, misfit) or offset_fault(given, evidence, misfit)
-    return (*given.findings, fault or _unconverged(given, verdict, problem_is_known))
-
-
-def _explain(search: _Search, problem_is_known: bool) -> None:
-    given, evidence = search.best, search.evidence
-    svm, claim = given.svm, given.claim
-    problems = [(svm, ())] if problem_is_known else formulations(svm, claim)
-    slips = list(sign_slips(svm, claim))
+    # Another kernel or scaling is no small change, and each costs a pass over the data.
+    is_far = search.misfit > LOOSE
+    read = list(readings(svm, claim))
+    problems = weightings(given) if problem_is_known else [*weightings(given), *formulations(given)]
+    scaled = list(scalings(given)) if is_far else []
     fixed = [
-        Hypothesis(other, slip.claim, (*slip.findings, *findings))
-        for other, findings in problems
-        for slip in slips
+        Hypothesis(other.svm, reading.claim, (*reading.findings, *other.findings))
+        for other in (given, *problems, *scaled)
+        for reading in read
     ]
     for count in sorted({len(hypothesis.findings) for hypothesis in fixed} - {0}):
         search.consider(hypothesis for hypothesis in fixed if len(hypothesis.findings) == count)
-    if problem_is_known:
-        return
+    # With w alone, a fitted number can absorb the little that a usual tolerance leaves.
+    if problem_is_known or (claim.alpha is None and search.misfit <= USUAL_TOL):
+        return search.best.findings
     # A fitted number can absorb a lot, so these come last; and without α each takes many solves.
-    starts = fixed if claim.alpha is not None else [search.best]
-    for start in sorted(starts, key=lambda hypothesis: len(hypothesis.findings)):
+    starts = (
+        sorted(fixed, key=lambda each: len(each.findings))
+        if claim.alpha is not None
+        else [search.best]
+    )
+    for start in starts:
         if len(start.findings) <= 2:
-            search.consider(other_costs(start, evidence))
-    search.consider(other_gammas(unsigned(svm, claim) or given, evidence))
+            search.consider(other_settings(start, evidence))
+    start = unsigned(svm, claim) or given
+    search.consider(other_gammas(start, evidence))
+    if search.misfit > LOOSE:
+        search.consider(other_kernels(start, evidence))
+    for other in scaled if search.misfit > LOOSE else ():
+        search.consider(other_gammas(start.changed(other.svm, *other.findings), evidence))
+    return search.best.findings
 
 
-def _unconverged(given: Hypothesis, verdict: Verdict, problem_is_known: bool) -> Finding:
-    claim = given.claim
-    if (apart := mismatch(given.svm, claim)) > LOOSEST_FIT:
-        message = f"w differs from Σαyφ(x) by {apart:.1e} of its length. Recompute it from α."
-        return Finding("w_mismatch", message)
-    cause = "No known slip explains the answer"
+def _unexplained(verdict: Verdict, problem_is_known: bool) -> Finding:
+    row = int(verdict.kkt_violations.argmax())
+    cause = (
+        f"No known slip explains the answer, and nothing shows that the solver merely stopped "
+        f"early. Its objective is off by {verdict.suboptimality:.1e}, and row {row} breaks the KKT "
+        f"conditions by {verdict.kkt_violations[row]:.1e}."
+    )
     if verdict.suboptimality <= verdict.tolerances.primal:
-        cause += ": the objective is too flat to show it, but w or b is not the optimum's"
-    elif not given.findings:
-        row = int(verdict.kkt_violations.argmax())
-        cause += (
-            f": its objective is off by {verdict.suboptimality:.1e}, and row {row} breaks the KKT "
-            f"conditions by {verdict.kkt_violations[row]:.1e}"
-        )
-    remedies = ["Tighten the solver's tolerance, or allow it more iterations."]
-    if problem_is_known and verdict.suboptimality > LOOSEST_FIT:
-        remedies.append("Check too that these are the rows and weights that it was fitted on.")
+        cause += " The objective is too flat to show it, but w or b is not the optimum's."
+    same = "rows and weights" if problem_is_known else "rows, labels, weights and kernel"
+    remedy = f"Check that the solver had these {same}, and whether running it longer helps."
+    return Finding("unexplained", Message(cause, remedy))
+
+
+def _with_precision(finding: Finding, claim: Claim) -> Finding:
     numbers = np.concatenate([part for part in (claim.alpha, claim.w) if part is not None])
     # Short numbers such as 0.5 are float32 by chance; one that float16 cannot hold is not.
-    is_single = (numbers.astype(np.float32) == numbers).all()
-    if is_single and (numbers.astype(np.float16) != numbers).any():
-        remedies.append(Phrase('The numbers are all float32: {precision="float32"} allows for it.'))
-    return Finding("not_converged", Message(f"{cause}.", *remedies))
+    if (numbers.astype(np.float32) != numbers).any() or (
+        numbers.astype(np.float16) == numbers
+    ).all():
+        return finding
+    remedy = Phrase('The numbers are all float32: {precision="float32"} allows for it.')
+    return replace(finding, message=Message(finding.message, remedy))

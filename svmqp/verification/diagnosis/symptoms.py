@@ -4,12 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from svmqp.kernels.tiles import tiles_of
+from svmqp.arrays import TINY
 from svmqp.phrases import Message, Phrase
 from svmqp.qp import leftovers
 from svmqp.svms import Classifier
-from svmqp.verification.claim import qp_of, starting_point
-from svmqp.verification.diagnosis.evidence import CONTRAST, Evidence
+from svmqp.verification.claim import Claim, qp_of, starting_point
+from svmqp.verification.diagnosis.convergence import USUAL_TOL, float32_shifts
+from svmqp.verification.diagnosis.evidence import CONTRAST, LOOSEST_FIT, Evidence
 from svmqp.verification.diagnosis.hypotheses import Hypothesis
 from svmqp.verification.tolerances import ROUNDINGS
 from svmqp.verification.verdict import Finding
@@ -18,6 +19,12 @@ from svmqp.verification.verdict import Finding
 FLOAT32_ARITHMETIC = 8
 # Solvers stop at 1e-3 by default, so one that got below this was trying to converge.
 TIGHT_MISFIT = 1e-4
+# How α may have been printed: to these many decimal places, or significant digits.
+PRINTED_DIGITS = range(2, 9)
+# Rounding moves f by no more than this many times what a random rounding of the same size does.
+ROUNDING_SPREAD = 5
+# So few different values may all be round by chance.
+FEW_VALUES = 3
 
 
 def infeasibilities(given: Hypothesis, limit: float) -> list[Finding]:
@@ -46,6 +53,44 @@ def infeasibilities(given: Hypothesis, limit: float) -> list[Finding]:
         )
         findings.append(Finding("equality_violated", message))
     return findings
+
+
+def rounding_fault(given: Hypothesis, evidence: Evidence, is_infeasible: bool) -> Finding | None:
+    """Whether α has few digits, and fails by no more than rounding to those would make it."""
+    svm, alpha = given.svm, given.claim.alpha
+    if alpha is None or len(sizes := np.unique(np.abs(alpha[alpha != 0]))) < 2:
+        return None
+    errors, words = np.zeros(len(alpha)), ""
+    powers = 10 ** np.floor(np.log10(np.abs(alpha) + TINY) + 1)
+    for kind, name, units in (
+        ("f", "decimal places", 1.0 * (alpha != 0)),
+        ("g", "significant digits", powers),
+    ):
+        for digits in PRINTED_DIGITS:
+            if all(float(f"{size:.{digits}{kind}}") == size for size in sizes):
+                if (halves := units / 2 / 10**digits).sum() > errors.sum():
+                    errors, words = halves, f"{digits} {name}"
+                break
+    if not 0 < errors.max() * CONTRAST <= sizes[-1]:
+        return None
+    point = starting_point(svm, given.claim)
+    assert point is not None
+    qp, beta, scale = qp_of(svm), point.beta, svm.score_scale(point.offsets)
+    outside = np.abs(beta - np.clip(beta, qp.lower, qp.upper)).max() / scale
+    excess = np.abs(leftovers(qp, beta)).max() / scale * qp.fixes_sums
+    if outside > 1.5 * errors.max() or excess > errors.sum():
+        return None
+    noise = errors * np.random.default_rng(0).choice([-1, 1], len(alpha))
+    moves = np.abs(evidence.scores(svm, Claim(noise, None, None)).high).max() / evidence.unit
+    effect = ROUNDING_SPREAD * max(moves, np.linalg.norm(errors) / sizes[-1])
+    # An α that is infeasible by its rounding alone may also be as loose as solvers' usually are.
+    largest = effect + USUAL_TOL * is_infeasible
+    if len(sizes) <= FEW_VALUES:
+        largest = min(largest, LOOSEST_FIT)
+    if not effect / CONTRAST**2 <= evidence.misfit(svm, given.claim) <= largest:
+        return None
+    cause = f"α is rounded to {words}, which is enough to break its constraints or move f this far."
+    return Finding("alpha_rounded", Message(cause, "Write 17 significant digits."))
 
 
 def offset_fault(given: Hypothesis, evidence: Evidence, misfit: float) -> Finding | None:
@@ -100,15 +145,7 @@ def float32_fault(given: Hypothesis, evidence: Evidence, misfit: float) -> Findi
     if misfit * evidence.unit > FLOAT32_ARITHMETIC * largest_effect:
         return None
     claim = replace(given.claim, w=None)
-    scores, every, support = (
-        evidence.scores(svm, claim),
-        np.arange(gram.size),
-        np.flatnonzero(coefs),
-    )
-    shifts = np.zeros(gram.size)
-    for part in tiles_of(gram.size):
-        block = gram.tiles.block(every[part], support)
-        shifts[part] = (block.astype(np.float32) - block) @ coefs[support]
+    scores, shifts = evidence.scores(svm, claim), float32_shifts(given)
     effect = float(np.abs(shifts).max())
     remedies = (
         "Keep the kernel in float64.",
