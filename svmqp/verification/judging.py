@@ -16,7 +16,7 @@ from svmqp.recovery.primal import stated_form
 from svmqp.results import Solution, offset_distance
 from svmqp.svms import SVM, JointClassifier, Machine, Noun, SoftMargin
 from svmqp.verification.claim import Claim, as_candidate, claimed_scores, starting_point
-from svmqp.verification.diagnosis.convergence import LOOSE, loosely_solved
+from svmqp.verification.diagnosis.convergence import KNOWN_GAP, LOOSE, loosely_solved
 from svmqp.verification.diagnosis.search import diagnosed
 from svmqp.verification.multinomial import Multinomial, MultinomialOptimum
 from svmqp.verification.optimum import Optimum, kkt_violations, snapped_to_box
@@ -56,7 +56,7 @@ def judge(noun: Noun, claim: Claim, criteria: Criteria, problem_is_known: bool =
         reference = _primal_optimum(noun, _reference_tol(criteria), clock)
         with np.errstate(over="ignore", invalid="ignore"):
             verdict = _primal_verdict(claim, reference, criteria)
-        return _with_convergence(verdict, reference.unit, criteria.kkt_tol)
+        return _with_convergence(verdict, reference.unit, criteria.kkt_tol, problem_is_known)
     optimum = _optimum(svm, claim, criteria, clock)
     # A wild answer may overflow, which only makes its errors infinite.
     with serial_blas(), np.errstate(over="ignore", invalid="ignore", divide="ignore"):
@@ -74,14 +74,16 @@ def judge(noun: Noun, claim: Claim, criteria: Criteria, problem_is_known: bool =
     return verdict if found.inconclusive else found
 
 
-def _with_convergence(verdict: Verdict, unit: float, kkt_tol: float | None) -> Verdict:
+def _with_convergence(
+    verdict: Verdict, unit: float, kkt_tol: float | None, problem_is_known: bool
+) -> Verdict:
     """In the primal, the violation is f's distance from the optimum's."""
     if verdict.codes not in (("unexplained",), ("not_converged",)):
         return verdict
     violation = float(verdict.kkt_violations.max())
     if kkt_tol and violation <= kkt_tol:
         return verdict.passed_loosely(kkt_tol)
-    if violation <= LOOSE * unit:
+    if violation <= LOOSE * unit or (problem_is_known and verdict.suboptimality <= KNOWN_GAP):
         return replace(verdict, findings=(loosely_solved(violation),))
     return replace(verdict, findings=(replace(verdict.findings[0], code="unexplained"),))
 

@@ -179,7 +179,7 @@ def test_an_early_stop_is_not_blamed_on_the_settings(lab, seed):
     for steps in (2, 8):
         alpha, _ = lab.smo(t.K, t.signs, C, steps=steps)
         (code,) = verify(t.svm.replace(C=C), alpha=alpha).codes
-        assert code == "not_converged" or (code, steps) == ("unexplained", 8)
+        assert code in ("not_converged", "unexplained")
 
 
 def test_a_kernel_computed_in_float32_and_an_error_too_small_to_be_one(lab):

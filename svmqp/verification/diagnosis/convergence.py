@@ -19,6 +19,8 @@ from svmqp.verification.verdict import Finding
 USUAL_TOL = 1e-3
 # An error within this share of the margin is what a loose stopping tolerance leaves.
 LOOSE = 1e-2
+# A model that records its problem was fitted on these rows, if its objective is this close.
+KNOWN_GAP = 1e-3
 # A tie counts as evidence if chance would give one as close less often than about this.
 CHANCE = 1e-2
 

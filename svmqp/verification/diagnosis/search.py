@@ -16,6 +16,7 @@ from svmqp.phrases import Message, Phrase
 from svmqp.svms import SVM
 from svmqp.verification.claim import Claim
 from svmqp.verification.diagnosis.convergence import (
+    KNOWN_GAP,
     LOOSE,
     USUAL_TOL,
     Gradient,
@@ -51,8 +52,6 @@ GOOD_FIT = 1e-6
 # many times what the reference took, whichever is more.
 SEARCH_SECONDS = 20
 SEARCH_SOLVES = 30
-# A model that records its problem was fitted on these rows, if its objective is this close.
-KNOWN_GAP = 1e-2
 # A float32 kernel cache may take an answer that passes this many times past `kkt_tol`.
 CACHE_ALLOWANCE = 10
 # With no α to show that w is stationary, its relative error may be this many times the violation.
