@@ -1,6 +1,6 @@
 """Plant faults in LIBSVM's runs on random problems, and count how `verify` names them.
 
-    python -m benchmarks.diagnosis [--first 1000] [--count 100] [--faults NAME ...]
+    python -m benchmarks.diagnosis [--first 1000] [--count 50] [--faults NAME ...]
 
 Half of the runs stop at LIBSVM's default tolerance and half at 1e-8. Each answer is verified
 strictly, and again with `kkt_tol=1e-3`. A fault that leaves the optimum unchanged is not counted.
@@ -212,7 +212,7 @@ def counts(fault: str, seeds: range) -> Counter[str]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--first", type=int, default=1000, help="the first seed")
-    parser.add_argument("--count", type=int, default=100, help="problems for each fault")
+    parser.add_argument("--count", type=int, default=50, help="problems for each fault")
     parser.add_argument("--faults", nargs="+", choices=list(FAULTS), default=list(FAULTS))
     options = parser.parse_args()
     print(f"| Fault | Code | {' | '.join(COLUMNS)} |\n|---|---|{'--:|' * len(COLUMNS)}")

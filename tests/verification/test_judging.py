@@ -139,7 +139,8 @@ def test_an_infeasible_alpha_fails_though_its_w_is_right():
 @pytest.mark.parametrize(
     ("alpha", "code"),
     [
-        ([0.5 - 1e-5, 0.5 + 1e-5, 0], "equality_violated"),
+        # With b = 0, this α is the exact optimum of the problem that lacks the equality.
+        ([0.5 - 1e-5, 0.5 + 1e-5, 0], "no_intercept"),
         ([0.5, 0.5 + 1e-5, -1e-5], "box_violated"),
     ],
 )

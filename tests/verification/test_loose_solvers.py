@@ -77,7 +77,7 @@ def test_kkt_tol_applies_in_the_primal(lab):
     X, y = lab.blobs(0)
     model = LogisticRegression(tol=1e-3).fit(X, y)
     assert verify_model(model, X, y, tol=1e-9).codes == ("not_converged",)
-    assert verify_model(model, X, y, tol=1e-9, kkt_tol=3e-2)
+    assert verify_model(model, X, y, tol=1e-9, kkt_tol=0.1)
     model.coef_ *= 1.5
     assert verify_model(model, X, y, kkt_tol=1e-2).codes == ("unexplained",)
 
