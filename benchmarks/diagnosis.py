@@ -193,6 +193,15 @@ FAULTS: dict[str, tuple[str | None, Callable[[Trial], Case]]] = {
 COLUMNS = ("Failed", "Named", "Wrong cause", "No cause", "Passed with `kkt_tol`")
 
 
+def is_harmless(plant: Callable[[Trial], Case], seed: int) -> bool:
+    """Whether the faulty solver, run to convergence, finds the stated problem's optimum."""
+    trial = Trial(seed)
+    trial.tol = 1e-8
+    svm, answer = plant(trial)
+    verdict = svmqp.verify(svm, **answer, tol=1e-4)
+    return verdict.optimal and bool(verdict.kkt_violations.max() <= 1e-4)
+
+
 def counts(fault: str, seeds: range) -> Counter[str]:
     code, plant = FAULTS[fault]
     tally: Counter[str] = Counter()
@@ -201,6 +210,8 @@ def counts(fault: str, seeds: range) -> Counter[str]:
         if verdict := svmqp.verify(svm, **answer):
             continue
         causes = set(verdict.codes) - SYMPTOMS
+        if code != "not_converged" and causes != {code} and is_harmless(plant, seed):
+            continue
         tally["Failed"] += 1
         tally["Wrong cause" if causes - {code} else "Named" if causes else "No cause"] += 1
         # A cause other than these fails an answer whatever its violation.
