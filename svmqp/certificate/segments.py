@@ -6,13 +6,13 @@ one end's rooms with either end's u. The optimum is concave in C, and so at leas
 the ends' dual values.
 """
 
-import math
 from typing import NamedTuple
 
 import numpy as np
 
 from svmqp.arrays import Indices, Vector
-from svmqp.certificate.duality import Assessment
+from svmqp.certificate.duality import TOL_SHARE, Assessment
+from svmqp.certificate.record import DEFAULT_TOL
 from svmqp.certificate.scores import Scores, with_precise_rows
 from svmqp.numerics.compiling import compiled
 from svmqp.qp import DualQP, leftovers
@@ -36,9 +36,14 @@ class End(NamedTuple):
         return cls(C, point.beta, point.offsets, at.scores, at.residuals, bounds.dual, bounds.error)
 
     @classmethod
-    def scored(cls, unit: DualQP, C: float, beta: Vector, scores: Scores) -> "End":
-        """From the scores of β's own w. It is quicker than `assess`, and leaves the gap infinite
-        where it cannot say: for an empty margin, an optimum of 0, or a kernel that was tested."""
+    def scored(cls, unit: DualQP, C: float, beta: Vector, scores: Scores) -> "End | None":
+        """From the scores of β's own expansion, if they plainly show it to be optimal.
+
+        That is much quicker than `assess`, to which it leaves every other case.
+        """
+        is_plain = not (unit.ridge.any() or unit.is_hard or unit.sums.any())
+        if not (is_plain and scores.w is None and unit.gram.kernel.is_psd):
+            return None
         (excess,), values = leftovers(unit, beta), scores.high[unit.rows]
         free = np.flatnonzero((C * unit.lower < beta) & (beta < C * unit.upper))
         if not unit.fixes_sums:
@@ -50,8 +55,9 @@ class End(NamedTuple):
         u = scores.residuals(unit, offsets := np.array([offset]))
         dual = float(beta @ (unit.target - values / 2) + offset * excess / 2)
         gap = _slack(unit.lower, unit.upper, unit.rows, C, beta, u, scores.error) + price
-        is_known = dual > 0 and unit.gram.kernel.is_psd and (len(free) or not unit.fixes_sums)
-        return cls(C, beta, offsets, scores, u, dual, float(gap / dual) if is_known else math.inf)
+        if not gap < TOL_SHARE * DEFAULT_TOL * dual or (unit.fixes_sums and not len(free)):
+            return None
+        return cls(C, beta, offsets, scores, u, dual, float(gap / dual))
 
     def with_precise_margin(self, unit: DualQP) -> "End":
         errors = self.scores.error[unit.rows]

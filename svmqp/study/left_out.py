@@ -4,18 +4,19 @@ import math
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from svmqp.arrays import Indices, Labels, Matrix
-from svmqp.certificate import DEFAULT_TOL
+from svmqp.certificate import DEFAULT_TOL, Assessment, Scores
+from svmqp.certificate.segments import End
 from svmqp.conventions import Convention
 from svmqp.engine import Clock, minimize
 from svmqp.errors import InputError, NotOptimalWarning, SvmqpError
 from svmqp.inputs import freeze
 from svmqp.phrases import Phrase
-from svmqp.qp import DualQP
+from svmqp.qp import Candidate, DualQP
 from svmqp.recovery.exact import as_solution
 from svmqp.results import Result, Solution, result_of
 from svmqp.solving import solve_quietly
@@ -62,6 +63,13 @@ class LeftOut:
         return mean_error(problem, self.predictions[kept], y, problem.sample_weight[kept])
 
 
+class _Outcome(NamedTuple):
+    score: Any
+    prediction: Any
+    gap: float = 0.0
+    status: str = "optimal"
+
+
 def mean_error(problem: Problem, predictions: Labels, y: Any, weights: Any = None) -> float:
     """The share of wrong labels; or the mean squared error, pinball loss or rank error."""
     if problem.measure.name.startswith("neg_"):
@@ -85,15 +93,7 @@ def leave_one_out(svm: Problem) -> LeftOut:
     if np.count_nonzero(svm.sample_weight) < 2:
         raise InputError("Only one row has a weight, so none can be left out.", "Give two or more.")
     whole = result_of(svm, svm.each_machine(lambda machine: solve_quietly(machine.svm)))
-    found, gaps, statuses = dict[int, tuple[Any, Any]](), [whole.gap], {whole.status}
-
-    def record(row: int, result: Result, outcome: tuple[Any, Any]) -> None:
-        found[row] = outcome
-        gaps.append(result.gap)
-        statuses.add(result.status)
-
-    for row, result in updates(whole):
-        record(row, result, _at_own_row(result, row))
+    found = {update.row: update.outcome() for update in updates(whole)}
     every = np.arange(svm.n_samples)
     for row in sorted(set(every.tolist()) - found.keys()):
         rest = np.delete(every, row)
@@ -102,13 +102,12 @@ def leave_one_out(svm: Problem) -> LeftOut:
         elif (other := _only_other_class(svm, row)) is not None:
             found[row] = _with_one_class(whole, other)
         else:
-            result = _solved_again(whole, row, rest)
-            record(row, result, _outcome(svm, result, row, rest))
-    status = min(statuses - {"optimal"}, default="optimal")
+            found[row] = _outcome(svm, _solved_again(whole, row, rest), row, rest)
+    scores, predictions, gaps, statuses = zip(*map(found.__getitem__, every.tolist()), strict=True)
+    status = min(set(statuses) - {"optimal"}, default="optimal")
     if status != "optimal":
         cause = f"Some of the SVMs without a row are not certified: the gap is {max(gaps):.1e}."
         warnings.warn(NotOptimalWarning(cause, Phrase("Try {standardize=True}.")), stacklevel=2)
-    scores, predictions = zip(*(found[row] for row in range(svm.n_samples)), strict=True)
     return LeftOut(svm, freeze(np.array(scores)), freeze(np.array(predictions)), max(gaps), status)
 
 
@@ -119,42 +118,61 @@ def can_update(problem: Problem) -> bool:
     return problem.machines()[0].svm.qp is not None and fits(problem.gram)
 
 
-def updates(whole: Result) -> Iterator[tuple[int, Result]]:
-    """Each row whose absence is an update of this optimum, with the result. Its α there is 0."""
+class Update(NamedTuple):
+    """A problem's optimum without one row, which stays among its rows with α = 0."""
+
+    row: int
+    #: The optimum before the row's β was led to 0.
+    base: Result
+    #: For each machine that changes, its QP and its candidate, and that one's scores.
+    points: dict[int, tuple[tuple[DualQP, Candidate], Scores]]
+
+    def result(self) -> Result:
+        solutions = list(self.base.detached_solutions)
+        for machine, (point, scores) in self.points.items():
+            solutions[machine] = _solution(solutions[machine].svm, certified(*point, scores))
+        return result_of(self.base.problem, solutions) if self.points else self.base
+
+    def outcome(self) -> _Outcome:
+        """One machine has the row's score already, and often needs no `Solution` to be judged."""
+        problem, row = self.base.problem, self.row
+        if problem.multi_class != "single":
+            return _outcome(problem, self.result(), row, np.arange(problem.n_samples))
+        for (qp, candidate), scores in self.points.values():
+            if (end := End.scored(qp, 1.0, candidate.beta, scores)) is not None:
+                return _of_score(problem, scores.high[row] - end.offsets[0], end.gap, "optimal")
+        solution: Any = self.result()
+        score = solution.scores[row]
+        if problem.task == "novelty" and abs(score) <= solution.score_error:
+            score = 0.0
+        return _of_score(problem, score, solution.gap, solution.status)
+
+
+def updates(whole: Result) -> Iterator[Update]:
+    """For each row whose absence is an update of this optimum."""
     problem = whole.problem
     if not can_update(problem):
         return
     nouns: list[Any] = [machine.svm for machine in problem.machines()]
-    stores = {id(noun.gram): noun.gram for noun in nouns}
-    stored = {key: Stored(gram) for key, gram in stores.items()}
+    grams = {id(noun.gram): noun.gram for noun in nouns}
+    stored = {key: Stored(gram) for key, gram in grams.items()}
     for rows, qps in _alike(problem, nouns):
         streams, bases = [], []
         for noun, qp, solution, own in zip(nouns, qps, whole.solutions, whole.rows, strict=True):
             optimum = minimize(qp, noun.encode(solution.answer), DEFAULT_TOL, Clock())[0]
-            bases.append(as_solution(noun, optimum, solver="ENGINE", form="dual"))
+            bases.append(_solution(noun, optimum))
             store = stored[id(noun.gram)]
             removals = Removals(qp, optimum, store, MOST_VALUES // len(nouns))
-            streams.append(_machine_updates(bases[-1], removals, store, own, rows))
+            places = np.flatnonzero(np.isin(own, rows) & removals.matters()).tolist()
+            streams.append((set(own[places].tolist()), store.scored(map(removals.without, places))))
         base = result_of(problem, bases)
-        for row, *solutions in zip(rows.tolist(), *streams, strict=True):
-            yield row, base if solutions == bases else result_of(problem, solutions)
+        for row in rows.tolist():
+            points = {at: next(each) for at, (its, each) in enumerate(streams) if row in its}
+            yield Update(row, base, points)
 
 
-def _machine_updates(
-    base: Solution, removals: Removals, stored: Stored, own: Indices, rows: Indices
-) -> Iterator[Solution]:
-    """For each of the whole's `rows`, the solution of a machine that has the rows `own`."""
-    places = {row: place for place, row in enumerate(own.tolist()) if removals.matters(place)}
-    wanted = [places.get(row) for row in rows.tolist()]
-    points = stored.scored(removals.without(place) for place in wanted if place is not None)
-    for place in wanted:
-        if place is None:
-            yield base
-        else:
-            point, scores = next(points)
-            yield as_solution(
-                base.svm.base, certified(*point, scores), solver="ENGINE", form="dual"
-            )
+def _solution(noun: Any, result: Assessment) -> Solution:
+    return as_solution(noun, result, solver="ENGINE", form="dual")
 
 
 def _alike(problem: Problem, nouns: list[Any]) -> Iterator[tuple[Indices, list[DualQP]]]:
@@ -205,20 +223,13 @@ def _solved_again(whole: Result, row: int, rest: Indices) -> Result:
         raise error.within(f"Without row {row}") from None
 
 
-def _at_own_row(result: Result, row: int) -> tuple[Any, Any]:
-    """`_outcome` for a result that holds the row. One machine has its score already."""
-    problem = result.problem
-    if not isinstance(result, Solution):
-        return _outcome(problem, result, row, np.arange(problem.n_samples))
-    score = float(result.scores[row])
-    if problem.task == "novelty":
-        score *= abs(score) > result.score_error
-        return score, 1 if score >= 0 else -1
-    return score, score if problem.classes is None else problem.classes[int(score >= 0)]
+def _of_score(svm: Problem, score: float, gap: float, status: str) -> _Outcome:
+    labels = (-1, 1) if svm.task == "novelty" else svm.classes
+    return _Outcome(score, score if labels is None else labels[int(score >= 0)], gap, status)
 
 
-def _outcome(svm: Problem, result: Result, row: int, training: Indices) -> tuple[Any, Any]:
-    """The score and the prediction at a row. A class that the result lacks scores −∞."""
+def _outcome(svm: Problem, result: Result, row: int, training: Indices) -> _Outcome:
+    """By a model of the rows `training`. A class that it lacks scores −∞."""
     X = svm.kernel.subset(svm.given, np.array([row]), training)
     if svm.needs_diagonal:
         X = np.column_stack([X, svm.given[row, row]])
@@ -226,7 +237,7 @@ def _outcome(svm: Problem, result: Result, row: int, training: Indices) -> tuple
     if np.ndim(scores) and svm.classes is not None and len(scores) < len(svm.classes):
         known, scores = scores, np.full(len(svm.classes), -math.inf)
         scores[np.isin(svm.classes, result.model.classes)] = known  # type: ignore[arg-type]
-    return scores, result.predict(X)[0]
+    return _Outcome(scores, result.predict(X)[0], result.gap, result.status)
 
 
 def _only_other_class(svm: Problem, row: int) -> int | None:
@@ -237,10 +248,10 @@ def _only_other_class(svm: Problem, row: int) -> int | None:
     return int(labels[0] == svm.classes[1]) if (labels == labels[0]).all() else None
 
 
-def _with_one_class(whole: Result, place: int) -> tuple[Any, Any]:
+def _with_one_class(whole: Result, place: int) -> _Outcome:
     """Every point gets the class that is left, as if it were on that class's margin."""
     classes = whole.problem.classes
     assert classes is not None
     if whole.model.scheme == "single":
-        return 2.0 * place - 1, classes[place]
-    return np.where(np.arange(2) == place, 1.0, -math.inf), classes[place]
+        return _Outcome(2.0 * place - 1, classes[place])
+    return _Outcome(np.where(np.arange(2) == place, 1.0, -math.inf), classes[place])

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from svmqp.arrays import Matrix, Vector
-from svmqp.certificate import DEFAULT_TOL, TOL_SHARE
+from svmqp.certificate import DEFAULT_TOL
 from svmqp.certificate.segments import End, segment_gap
 from svmqp.conventions import Convention, standard_C
 from svmqp.engine import Clock, minimize
@@ -149,8 +149,7 @@ def exact_path(svm: Problem, C_min: float | Convention, C_max: float | Conventio
     stored = Stored(unit.gram)
     knots, events, gaps, last = list[_Knot](), list[Event](), list[float](), None
     for (_, candidate, C, changes), scores in stored.scored(_segment_ends(unit, stored, low, high)):
-        end = None if scores.w is not None else End.scored(unit, C, candidate.beta, scores)
-        if end is None or end.gap > TOL_SHARE * DEFAULT_TOL:
+        if (end := End.scored(unit, C, candidate.beta, scores)) is None:
             end = End.assessed(C, certified(unit.scaled(C), candidate, scores))
         sides = (end.beta > C * unit.lower).astype(np.int8) - (end.beta < C * unit.upper)
         knots.append(_Knot(C, sides, end.beta[sides == 0], end.scores.w))

@@ -31,21 +31,19 @@ class Removals:
         if self._free.sum() > FEW_FREE and qp.size**2 <= most_values:
             self._tableau = _Tableau(qp, self._hessian, self._beta, self._u)
 
-    def matters(self, row: int) -> bool:
-        """A row with β = 0 can matter only as an end of b's interval."""
-        own = self.qp.rows == row
-        is_b_fixed = not self.qp.fixes_sums or self._free[~own].any()
-        return bool(self._beta[own].any() or not is_b_fixed)
+    def matters(self) -> Mask:
+        """For each row. One with β = 0 matters only if no other row's free variable fixes b."""
+        qp, free = self.qp, self.qp.per_row(self._free.astype(np.float64))
+        sets_b = qp.fixes_sums & (free == free.sum())
+        return np.asarray(sets_b | (qp.per_row(np.abs(self._beta)) > 0))
 
     def without(self, row: int) -> tuple[DualQP, Candidate]:
         """The QP and its optimum; or a start for the engine, if the homotopy does not get there."""
         qp, own = self.qp, self.qp.rows == row
-        if self._tableau is not None:
-            beta = self._tableau.without(own)
-        elif self._free.sum() <= MANY_FREE:
+        beta = self._tableau.without(own) if self._tableau else None
+        if beta is None and self._free.sum() <= MANY_FREE:
             beta = _followed(self._hessian, self._beta, self._u, qp.lower, qp.upper, own).beta
-        else:
-            beta = self._beta
+        beta = self._beta if beta is None else beta
         lower, upper, ridge = (np.where(own, 0.0, each) for each in (qp.lower, qp.upper, qp.ridge))
         beta = snapped(beta, lower, upper, np.abs(self._beta[own]).max())
         return replace(qp, lower=lower, upper=upper, ridge=ridge), Candidate(beta, np.zeros(1))
@@ -82,7 +80,8 @@ class _Tableau:
         self._falls = np.where(is_basic, beta - qp.lower, falls)
         self._rises = np.where(is_basic, qp.upper - beta, rises)
 
-    def without(self, own: Mask) -> Vector:
+    def without(self, own: Mask) -> Vector | None:
+        """β; or None if the basic variables that must be followed leave too few to eliminate."""
         beta, is_basic, watched = self._beta, self._is_basic, own.copy()
         which = np.flatnonzero(own)
         # The first guess is that no other variable changes its role.
@@ -96,10 +95,12 @@ class _Tableau:
                 break
             watched |= excess > (WATCHED - 1) * np.abs(outputs) / WATCHED
             which, is_guess = np.flatnonzero(watched), False
+            if watched[is_basic].all():
+                return None
             try:
                 inputs, ends = self._solved(which, own[which])
-            except np.linalg.LinAlgError:  # No variable is left to hold Σβ.
-                return beta
+            except np.linalg.LinAlgError:
+                return None
         beta = np.where(is_basic, beta + outputs, beta)
         beta[which] = ends
         return beta

@@ -127,7 +127,8 @@ def run_left_out(study: Study, task: tuple[int, int]) -> list[Trial]:
     folds, trials = {int(fold[1][0]): fold for fold in study.folds}, {}
     (optimum,), every = outcomes(whole, [step], {}), np.arange(whole.n_samples)
     started = time.monotonic()
-    for row, result in () if isinstance(optimum, Exception) else updates(optimum):
+    for update in () if isinstance(optimum, Exception) else updates(optimum):
+        row, result = update.row, update.result()
         seconds, (train, _) = time.monotonic() - started, folds[row]
         samples = [_sample(whole, study.y, rows, every) for rows in folds[row]]
         trial = _trial(result, samples, train[whole.row_weights[train] > 0], study.scorer)
