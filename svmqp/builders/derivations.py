@@ -82,7 +82,9 @@ class Derivation:
                 excess = np.abs(excess) if _is_equality(constraint) else np.maximum(excess, 0.0)
                 size = np.maximum(terms[rows] + np.abs(self._rows[1][rows]), 1.0)
                 worst[name] = float(np.max(np.ravel(excess, "F") / size))
-                cost += float(excess.sum() * np.abs(multipliers[rows]).max())
+                # Hölder's inequality, both ways round, as the optimum's may be on other rows.
+                prices = np.abs(multipliers[rows])
+                cost += float(min(excess.sum() * prices.max(), excess.max() * prices.sum()))
         return Evaluation(float(np.sum(value_at(self.objective, values))), worst, cost)
 
     def variables(self, x: Vector) -> dict[str, Any]:

@@ -33,7 +33,7 @@ class Evaluation(NamedTuple):
     objective: float
     #: Each constraint's worst violation, relative to its two sides or to 1, the unit of f.
     violations: dict[str, float]
-    #: The sum of each violation times the largest multiplier of its constraint.
+    #: What the violations could be worth, at any multipliers of the same size.
     violations_cost: float
 
     @property

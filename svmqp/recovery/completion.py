@@ -34,6 +34,10 @@ class Completion:
 
     def __init__(self, derivation: Derivation, multipliers: Vector) -> None:
         self.derivation, program = derivation, derivation.program
+        further = (
+            own for own in program.functions if not any(own is f for f in derivation.outputs)
+        )
+        self.functions = [*derivation.outputs, *further]
         # Reading a vector of positions by name shows where each name is.
         columns, rows = (np.arange(len(each), dtype=float) for each in (program.costs, program.h))
         self.columns = _places(derivation.variables(columns))
@@ -59,7 +63,8 @@ class Completion:
         b_reach: float = 1.0,
     ) -> Completed:
         """Hold the model's outputs, the given variables and b unless it is None. A constraint that
-        cannot then be met is missed by as little as can be.
+        cannot then be met is missed by as little as can be. `model` may go on to hold more of
+        `functions`.
 
         With a finite `b_force`, b is not held but drawn to the given one by a square, whose slope
         at the distance `b_reach` is that share of the largest multiplier.
@@ -68,7 +73,7 @@ class Completion:
         x, own = np.full(program.size, np.nan), {}
         for name, value in variables.items():
             x[self.columns[name]] = value
-        for function, scores in zip(derivation.outputs, model, strict=True):
+        for function, scores in zip(self.functions, model, strict=False):
             x[function.values], own[id(function)] = scores.high + scores.low, scores
             length = math.sqrt(max(scores.squared_norm, 0.0)) * np.eye(1, len(function.weights))[0]
             x[function.weights] = length if function.gram.features is None else scores.w

@@ -68,9 +68,12 @@ def derived_solution(
         blank = as_derived_solution(
             noun, derivation, _blank(derivation, point), unknown, solver, form
         )
-        if blank.certificate.primal < solution.certificate.primal - solution.certificate.rounding:
+        best = solution.certificate.primal - solution.certificate.rounding
+        if blank.certificate.optimal or blank.certificate.primal < best:
             solution, trace = blank, replace(trace, route=(*trace.route, "w = 0"))
-    if trace.stopped == Stop.CONVERGED and not solution.certificate.optimal:
+    if solution.certificate.optimal:
+        trace = replace(trace, stopped=Stop.CONVERGED.value)
+    elif trace.stopped == Stop.CONVERGED:
         trace = replace(trace, stopped=Stop.FLOAT64.value)
     return finished(solution, replace(trace, route=("derived dual", *trace.route)), clock)
 
@@ -124,12 +127,12 @@ def refuse_if_not_separable(formulation: Any, clock: Clock) -> None:
 
 
 def _blank(derivation: Derivation, point: Point) -> Point:
-    """w = 0 with the best of the other unknowns, which an unfinished answer must not fall below."""
-    zeros = [score_rows(own.gram, None, np.zeros(own.gram.size)) for own in derivation.outputs]
+    """Every w at 0, with the best of the other unknowns. An unfinished answer must not be worse,
+    and where thousands of constraints tie at such an optimum, only this point meets them all."""
+    completion = Completion(derivation, 0 * point.multipliers)
+    zeros = [score_rows(own.gram, None, np.zeros(own.gram.size)) for own in completion.functions]
     with suppress(InfeasibleError, UnboundedError):
-        found = Completion(derivation, 0 * point.multipliers).of(
-            zeros, None, {}, Clock(BLANK_SECONDS)
-        )
+        found = completion.of(zeros, None, {}, Clock(BLANK_SECONDS))
         return Point(found.x, point.multipliers, found.scores)
     return point
 

@@ -10,7 +10,7 @@ from svmqp import SVDD, Blank, NuMargin, Regression, SoftMargin, Variant
 from svmqp.builders.derivations import derive
 from svmqp.kernels import RBF
 from svmqp.kernels.formula_tiles import FormulaTiles
-from svmqp.variants import fairness
+from svmqp.variants import fairness, svm_plus
 
 RANDOM = np.random.default_rng(0)
 X = RANDOM.normal(size=(40, 3))
@@ -125,3 +125,11 @@ def test_a_quadratic_form_is_factored_by_its_edges_if_it_is_a_laplacian(power, b
     assert derive(variant).dual.qp.size == 40 + (graph.sum() if power == 1 else P.any(axis=1).sum())
     found = svmqp.solve(variant, "ENGINE").objective
     assert found == pytest.approx(by_hand(variant).objective, rel=1e-8)
+
+
+def test_hundreds_of_constraints_that_tie_at_w_zero_are_certified():
+    random = np.random.default_rng(3)
+    rows, noise = random.normal(size=(600, 3)), random.normal(size=(600, 2))
+    svm = SoftMargin(rows, np.sign(rows[:, 0] + random.normal(size=600)))
+    solution = svmqp.solve(svm_plus(svm, noise, 0.001, RBF(gamma=0.2)), "ENGINE")
+    assert (solution.norm, solution.objective) == (0, pytest.approx(600))

@@ -10,6 +10,7 @@ from svmqp import Blank, SoftMargin, Variant
 from svmqp.kernels import RBF, Linear
 
 PIECEWISE_LINEAR = [
+    lambda r: cp.sum(cp.maximum(r, -2 * r, 0)),
     lambda r: cp.sum(cp.pos(r)),
     lambda r: cp.norm1(r),
     lambda r: cp.sum(cp.maximum(0.3 * r, -r, 2 * r - 1)),
@@ -20,6 +21,8 @@ PIECEWISE_LINEAR = [
     lambda r: cp.norm1(cp.diff(r)),
 ]
 QUADRATIC = [
+    lambda r: cp.sum_squares(cp.pos(cp.abs(r) - 0.3)),
+    lambda r: cp.sum_squares(cp.maximum(r, -0.5 * r, 0) + 0.2),
     lambda r: cp.sum_squares(r),
     lambda r: cp.sum(cp.square(cp.pos(r))),
     lambda r: cp.sum(cp.huber(r, 0.4)),
