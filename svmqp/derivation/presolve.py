@@ -177,7 +177,8 @@ def _reduced(dual: Dual, reduction: Reduction) -> tuple[Dual, _Step]:
         is_equality=dual.is_equality & is_left,
         is_removable=dual.is_removable & is_left,
     )
-    return rest, _Step(dual, equalities, kept, base, reduction.ratios)
+    # A copy leaves behind what the dual has cached.
+    return rest, _Step(replace(dual), equalities, kept, base, reduction.ratios)
 
 
 def _singles(dual: Dual) -> Reduction | None:

@@ -69,7 +69,7 @@ class Completion:
         With a finite `b_force`, b is not held but drawn to the given one by a square, whose slope
         at the distance `b_reach` is that share of the largest multiplier.
         """
-        derivation, program = self.derivation, self.derivation.program
+        program = self.derivation.program
         x, own = np.full(program.size, np.nan), {}
         for name, value in variables.items():
             x[self.columns[name]] = value
