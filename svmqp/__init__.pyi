@@ -14,6 +14,7 @@ from . import (
     plot as plot,
     proof as proof,
     solving as solving,
+    study as study,
     svms as svms,
     testing as testing,
     tuning as tuning,
@@ -55,10 +56,12 @@ from .estimators import (
 )
 from .explanation import Explanation as Explanation, explain as explain
 from .model import Model as Model, load as load
+from .model.evaluation import Evaluation as Evaluation, evaluate as evaluate
 from .preparation import Preparation as Preparation
 from .proof import Proof as Proof, prove as prove
 from .results import Fit as Fit, Solution as Solution
 from .solving import recover as recover, solve as solve
+from .study import exact_path as exact_path, gradients as gradients, leave_one_out as leave_one_out
 from .svms import (
     SVDD as SVDD,
     Blank as Blank,

@@ -25,7 +25,7 @@ def pictures(cell):
 
 
 def test_the_notebooks_are_found():
-    assert len(NOTEBOOKS) == 4
+    assert len(NOTEBOOKS) == 5
 
 
 @each_notebook

@@ -3,13 +3,15 @@
 Each is solved by conjugate gradients (Hestenes and Stiefel, 1952) with a preconditioner.
 """
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from svmqp.arrays import EPSILON, TINY, Indices, Vector
 from svmqp.engine.iterate import Iterate
-from svmqp.engine.kernel.preconditioner import Solve, preconditioner
+from svmqp.engine.kernel.preconditioner import Solve, is_mostly_ridged, preconditioner
 from svmqp.engine.progress import Run
 from svmqp.engine.working import Subset
 from svmqp.qp import feasible
@@ -17,6 +19,8 @@ from svmqp.qp import feasible
 MOST_ROUNDS = 40
 # Each Newton system is solved only this far, as the bounds that hold may still change.
 REDUCTION = 1e-3
+# A step is solved again up to this many times, with more of its variables held at their bounds.
+MOST_FACES = 20
 # Gradients within this many times their rounding may stop falling, and that is then convergence.
 NEAR_NOISE = 100
 
@@ -50,20 +54,29 @@ def newton_cg(state: Iterate, most_iterations: int, dtype: Any, run: Run) -> boo
         previous = excess
         if not len(before) or not np.array_equal(moving, before):
             solve = solve_on(moving)
-        step, achieved = _newton_step(state, moving, solve, most_iterations, dtype, run)
+        newton = partial(_newton_step, state, most_iterations, dtype, run)
+        step, achieved = newton(moving, solve, state.gradient[moving])
         beta = state.beta.copy()
         beta[moving] += step
+        if is_mostly_ridged(state.problem, moving) and achieved <= 10 * REDUCTION:
+            _keep_within_boxes(state, beta, moving, solve_on, newton)
         if not _advance(state, feasible(qp, beta), dtype) or achieved > 10 * REDUCTION:
             return holds and excess < NEAR_NOISE
     return False
 
 
 def _newton_step(
-    state: Iterate, moving: Indices, solve: Solve, most_iterations: int, dtype: Any, run: Run
+    state: Iterate,
+    most_iterations: int,
+    dtype: Any,
+    run: Run,
+    moving: Indices,
+    solve: Solve,
+    gradient: Vector,
 ) -> tuple[Vector, float]:
     """Solve H d = gradient with each group's Σd = 0; also the residual's share that is left."""
     subset = state.problem.subset(moving)
-    residual, direction = solve(state.gradient[moving])
+    residual, direction = solve(gradient)
     # At unit size, so that float32 does not underflow as the gradients vanish.
     unit = float(np.abs(residual).max()) or 1.0
     step, residual, direction = np.zeros(len(moving)), residual / unit, direction / unit
@@ -79,6 +92,40 @@ def _newton_step(
         size, before = float(residual @ descent), size
         direction = descent + size / before * direction
     return unit * step, (size / (first or 1.0)) ** 0.5
+
+
+def _keep_within_boxes(
+    state: Iterate,
+    beta: Vector,
+    moving: Indices,
+    solve_on: Callable[[Indices], Solve],
+    newton: Callable[[Indices, Solve, Vector], tuple[Vector, float]],
+) -> None:
+    """Hold the first variables to leave their boxes, and solve for the rest, until none leaves.
+
+    Clipping would ruin a step on variables with no ridge, whose large moves nearly cancel.
+    """
+    qp, problem, point = state.qp, state.problem, state.beta.copy()
+    for _ in range(MOST_FACES):
+        ends = np.clip(beta, qp.lower, qp.upper)
+        if not len(out := np.flatnonzero((ends != beta) & (qp.ridge == 0))):
+            return
+        shares = (ends - point)[out] / (beta - point)[out]
+        share = np.quantile(shares, 0.5, method="lower")
+        held = out[shares <= share]
+        point = np.clip(point + share * (beta - point), qp.lower, qp.upper)
+        point[held], moving = ends[held], np.setdiff1d(moving, held, assume_unique=True)
+        if not len(moving):
+            return
+        beta[:] = point
+        sizes = np.bincount(qp.group[moving], minlength=len(qp.sums))
+        missing = np.bincount(qp.group, state.beta - point, len(qp.sums))
+        beta[moving] += (missing / np.maximum(sizes, 1))[qp.group[moving]]
+        moved = np.union1d(moving, np.flatnonzero(beta != state.beta))
+        change = (beta - state.beta)[moved]
+        image = _hessian_product(state, problem.subset(moved), change, np.float64)
+        gradient = state.gradient[moving] - image[np.searchsorted(moved, moving)]
+        beta[moving] += newton(moving, solve_on(moving), gradient)[0]
 
 
 def _advance(state: Iterate, beta: Vector, dtype: Any) -> bool:

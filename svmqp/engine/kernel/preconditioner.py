@@ -28,14 +28,15 @@ STRIP = 1024
 
 def preconditioner(problem: WorkingQP, free: Indices) -> Callable[[Indices], Solve]:
     """Beside a ridge only K's largest eigenvalues matter. Without one, L is not worth its cost."""
-    ridged = np.count_nonzero(problem.qp.ridge[free] * problem.lengths[free])
-    if (
-        2 * ridged > len(free)
-        and problem.qp.gram.feature_tiles is None
-        and not problem.has_many_groups
-    ):
+    if is_mostly_ridged(problem, free):
         return PartialCholesky(problem, free).solve_on
     return partial(diagonal_solve, problem)
+
+
+def is_mostly_ridged(problem: WorkingQP, variables: Indices) -> bool:
+    ridged = np.count_nonzero(problem.qp.ridge[variables] * problem.lengths[variables])
+    is_kernel = problem.qp.gram.feature_tiles is None
+    return bool(2 * ridged > len(variables) and is_kernel and not problem.has_many_groups)
 
 
 def diagonal_solve(problem: WorkingQP, moving: Indices) -> Solve:
