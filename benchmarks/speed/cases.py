@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from benchmarks.speed.data import Data, Source
 from svmqp import svms
 from svmqp.multiclass import describe
-from svmqp.verification.readers.libsvm import libsvm_kernel
+from svmqp.model.exchange.libsvm import libsvm_kernel
 
 #: The team whose times are compared with each other team's fastest.
 OURS = "svmqp"

@@ -23,11 +23,14 @@ from svmqp.verification.optimum import Optimum, kkt_violations, snapped_to_box
 from svmqp.verification.primal import SOLVER, ConjugateOptimum, PrimalOptimum
 from svmqp.verification.readers.reading import Reading
 from svmqp.verification.tolerances import WIDEST_LIMIT, Criteria, Tolerances
-from svmqp.verification.verdict import Outcome, Part, Verdict, combined
+from svmqp.verification.verdict import Finding, Outcome, Part, Verdict, combined
 
 # The reference's own error is at most this share of the limit that it is used to apply.
 REFERENCE_SHARE = 0.1
 _STANDARDIZE = Phrase("Try {standardize=True}.")
+_CUT_SHORT = Finding(
+    "not_converged", Message("The model records that it ran out of iterations.", "Allow it more.")
+)
 
 
 def judge_machines(reading: Reading, criteria: Criteria) -> Verdict:
@@ -36,7 +39,10 @@ def judge_machines(reading: Reading, criteria: Criteria) -> Verdict:
     def judged(machine: Machine) -> Part:
         svm, rows = machine.svm, machine.rows
         claim = reading.claim_for(machine.number, svm, rows)
-        return Part(machine.name, rows, judge(svm, claim, criteria, reading.is_complete))
+        verdict = judge(svm, claim, criteria, reading.is_complete)
+        if reading.was_cut_short and verdict.codes == ("unexplained",):
+            verdict = replace(verdict, findings=(_CUT_SHORT,))
+        return Part(machine.name, rows, verdict)
 
     parts = reading.problem.each_machine(judged, n_jobs=1)
     return combined(parts, reading.problem.n_samples) if parts[0].name else parts[0].verdict
@@ -78,14 +84,14 @@ def _with_convergence(
     verdict: Verdict, unit: float, kkt_tol: float | None, problem_is_known: bool
 ) -> Verdict:
     """In the primal, the violation is f's distance from the optimum's."""
-    if verdict.codes not in (("unexplained",), ("not_converged",)):
+    if verdict.codes != ("unexplained",):
         return verdict
     violation = float(verdict.kkt_violations.max())
     if kkt_tol and violation <= kkt_tol:
         return verdict.passed_loosely(kkt_tol)
     if violation <= LOOSE * unit or (problem_is_known and verdict.suboptimality <= KNOWN_GAP):
         return replace(verdict, findings=(loosely_solved(violation),))
-    return replace(verdict, findings=(replace(verdict.findings[0], code="unexplained"),))
+    return verdict
 
 
 def _primal_optimum(noun: Noun, tol: float, clock: Clock) -> PrimalOptimum:

@@ -150,8 +150,8 @@ class PrimalOptimum(ABC):
             f"optimum is {self.reference.objective:.9g}, and f is off by up to "
             f"{self.distances(answer).max():.1e}."
         )
-        remedy = "Tighten the solver's tolerance, and check that it has the same terms."
-        return tuple(found) or (Finding("not_converged", Message(cause, remedy)),)
+        remedy = "Check that the solver has the same terms, and whether running it longer helps."
+        return tuple(found) or (Finding("unexplained", Message(cause, remedy)),)
 
     def _offset_error(self, b: Any, answer: Solution, limit: float) -> float:
         """Of b, less the constant that the answer's error in w adds to f."""

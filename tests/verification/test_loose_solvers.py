@@ -82,6 +82,12 @@ def test_kkt_tol_applies_in_the_primal(lab):
     assert verify_model(model, X, y, kkt_tol=1e-2).codes == ("unexplained",)
 
 
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+def test_running_out_of_iterations_is_evidence(lab):
+    X, y = lab.blobs(0)
+    assert verify_model(LogisticRegression(max_iter=1).fit(X, y), X, y).codes == ("not_converged",)
+
+
 def test_support_counted_from_one_in_an_answer_file():
     svm = SoftMargin([0, 1, 3, 5], [0, 0, 1, 1], C=10)
     answer = {"alpha": [0.5, 0.5], "support": [2, 3], "b": 2}

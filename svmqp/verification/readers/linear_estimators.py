@@ -48,8 +48,9 @@ def read_linear(model: Any, X: Any, y: Any, sample_weight: Any) -> Reading:
         reading = single_machine(problem, coefs, offsets[0])
     else:
         reading = _classifier(model, X, as_labels(y, X.shape[0]), coefs, offsets, settings)
-    has_improved = isinstance(model, LinearSVC) and bool(np.max(model.n_iter_) < model.max_iter)
-    return replace(reading, is_complete=True, has_improved=has_improved)
+    cut_short = bool(np.max(model.n_iter_) >= model.max_iter)
+    has_improved = isinstance(model, LinearSVC) and not cut_short
+    return replace(reading, is_complete=True, has_improved=has_improved, was_cut_short=cut_short)
 
 
 def _intercept(model: Any) -> dict[str, Any]:

@@ -31,6 +31,8 @@ class Reading:
     is_complete: bool = True
     #: Whether the solver is known to have ended better than the zeros that it started from.
     has_improved: bool = False
+    #: Whether the model records that its solver ran out of iterations.
+    was_cut_short: bool = False
     #: Whether it is only a further way to read the model, which must fit it clearly better.
     is_guess: bool = False
     #: What had to be assumed, for the verdict's `unchecked`.
