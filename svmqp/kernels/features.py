@@ -28,6 +28,8 @@ STREAM_COST = 8
 SCATTER_COST, ROW_COST = 24, 100
 # Rows this many times longer, in square, than their usual values would make them are unscaled.
 UNSCALED = 100.0
+# With fewer values than this for each column, it pays to drop the empty columns.
+SPARE_COLUMNS = 5
 # Its multiples' fractional parts are evenly spread.
 GOLDEN_RATIO = (1 + 5**0.5) / 2
 
@@ -97,6 +99,29 @@ class FeatureTiles(Tiles):
     def is_scaled(self) -> bool:
         """Whether no few columns make up nearly all of the rows' lengths."""
         return bool(self.squared_norms.mean() <= UNSCALED * self.usual_square)
+
+    @cached_property
+    def in_use(self) -> tuple["FeatureTiles | None", Indices]:
+        """These features without their empty columns, if those are many; and the columns kept."""
+        X, every = self.features, np.arange(self.width)
+        if not sparse.issparse(X) or not 0 < X.nnz < SPARE_COLUMNS * self.width:
+            return None, every
+        is_used = np.bincount(X.indices, minlength=self.width) > 0
+        places, kept = np.cumsum(is_used, dtype=X.indices.dtype) - 1, every[is_used]
+        narrow = sparse.csr_array((X.data, places[X.indices], X.indptr), (self.count, len(kept)))
+        return FeatureTiles(narrow), kept
+
+    @cached_property
+    def transposed(self) -> "FeatureTiles":
+        """A row for each feature, and a last one of −1s, whose weight is b."""
+        X = self.features
+        if sparse.issparse(X):
+            constant = sparse.csr_array(np.full((1, self.count), -1.0))
+            return FeatureTiles(sparse.vstack([X.T.tocsr(), constant], format="csr"))
+        columns = np.full((self.width + 1, self.count), -1.0)
+        for at in range(0, self.count, 256):  # A few rows at a time stay in the cache.
+            columns[:-1, at : at + 256] = X[at : at + 256].T
+        return FeatureTiles(columns)
 
     def diagonal(self) -> Vector:
         return self.squared_norms.copy()

@@ -3,30 +3,41 @@
 import math
 
 import numpy as np
-from scipy import sparse
 
-from svmqp.arrays import TINY, Indices, Matrix, Points, Vector
+from svmqp.arrays import TINY, Indices, Matrix, Vector
 from svmqp.engine.newton.design import Design, sampled
 from svmqp.engine.newton.hessian import SAMPLED_ROWS
 from svmqp.engine.primal.lasso import Quadratic
 from svmqp.kernels.features import FeatureTiles
 from svmqp.numerics.cholesky import cholesky
+from svmqp.numerics.rows import take
 
 # The Hessian is kept while no row's curvature has changed by this share.
 SAME = 1e-2
+# A step makes about this many passes over its features. To copy rows costs this many over those,
+# and as much again as this many values.
+STEP_PASSES, COPY_PASSES, COPY_OVERHEAD = 30, 15, 600_000
 
 
 class Columns:
     """X transposed, so that a step costs only as much as its working set."""
 
     def __init__(self, features: FeatureTiles, design: Design) -> None:
-        self._columns = FeatureTiles(_transposed(features.features, design.size > features.width))
+        self._features, self._columns = features, features.transposed
 
     def scores(self, working: Indices, weights: Vector) -> Vector:
         return self._columns.combine(working, weights)
 
     def quadratic(self, working: Indices, curvature: Vector, damping: Vector) -> Quadratic:
-        return Quadratic(self._columns, working, curvature, damping)
+        """Only the rows with curvature count, and if they are few they are copied out."""
+        curved, starts = np.flatnonzero(curvature != 0), self._columns.rows.starts
+        values = float((starts[working + 1] - starts[working]).sum())
+        size = len(curved) * self._features.row_size + self._features.width
+        copying = COPY_PASSES * size + COPY_OVERHEAD
+        if not len(curved) or copying > STEP_PASSES * values * (1 - len(curved) / len(curvature)):
+            return Quadratic(self._columns, working, curvature, damping)
+        columns = FeatureTiles(take(self._features.features, curved)).transposed
+        return Quadratic(columns, working, curvature[curved], damping)
 
 
 class Compressed:
@@ -57,14 +68,3 @@ class Compressed:
         count = len(working)
         columns = FeatureTiles(np.ascontiguousarray(factor.T))
         return Quadratic(columns, np.arange(count), np.ones(count), np.zeros(count))
-
-
-def _transposed(features: Points, has_intercept: bool) -> Points:
-    count, width = features.shape
-    if sparse.issparse(features):
-        constant = sparse.csr_array(np.full((int(has_intercept), count), -1.0))
-        return sparse.vstack([features.T.tocsr(), constant], format="csr")
-    columns = np.full((width + has_intercept, count), -1.0)
-    for at in range(0, count, 256):  # A few rows at a time stay in the cache.
-        columns[:width, at : at + 256] = features[at : at + 256].T
-    return columns

@@ -35,6 +35,16 @@ class Accuracy(NamedTuple):
     forcing: float
     #: Newton's step is given up once it changes this share of the signs.
     crossings: float
+    #: The iterations that earlier steps have spent in vain, which count towards a factor's price.
+    wasted: float
+
+
+class Step(NamedTuple):
+    change: Vector
+    #: Whether Newton's step was given up, as it changed too many signs.
+    is_cut: bool
+    #: Infinite if iterating gave way to a factor.
+    iterations: float
 
 
 class Quadratic(NamedTuple):
@@ -64,8 +74,10 @@ class Support:
         )
         forming = product + (pairs / 2 + 20 * values if rows.full else SCATTER_COST * pairs / 2)
         self.patience = (forming + factor_cost(size)) / (product + 2 * CALL_COST)
+        self.iterations = 0
 
     def product(self, vector: Vector) -> tuple[Vector, Vector]:
+        self.iterations += 1
         scores = self._quadratic.columns.combine(self._quadratic.working, vector)
         return self._quadratic.times(scores, vector), scores
 
@@ -91,18 +103,17 @@ def lasso_step(
     penalties: Vector,
     accuracy: Accuracy,
     clock: Clock,
-) -> tuple[Vector, bool]:
+) -> Step:
     """The d that about minimises gradient·d + the quadratic + Σ penaltiesⱼ |wⱼ + dⱼ|.
 
-    Off the support, w + d is exactly 0. Also says whether Newton's step was given up, as it changed
-    too many signs.
+    Off the support, w + d is exactly 0.
     """
     columns, working, curvature, damping = quadratic
     d, diagonal, scores = np.zeros(len(w)), np.empty(len(w)), np.zeros(len(curvature))
     model = w, gradient, damping, penalties, curvature
     _coordinate_descent(columns.rows, working, *model, d, diagonal, scores)
     if not len(support := np.flatnonzero((w + d != 0) | (penalties == 0))):
-        return d, False
+        return Step(d, False, 0)
     quadratic = Quadratic(columns, working[support], curvature, damping[support])
     trial = (w + d)[support]
     signs = np.sign(trial) * (penalties[support] > 0)
@@ -111,7 +122,7 @@ def lasso_step(
     system = Support(quadratic, diagonal[support])
     change, is_cut = _with_signs_held(system, trial, signs, descent, accuracy, clock)
     d[support] = np.where(change == -trial, -w[support], d[support] + change)
-    return d, is_cut
+    return Step(d, is_cut, system.iterations if system.factor is None else math.inf)
 
 
 def _with_signs_held(
@@ -121,13 +132,13 @@ def _with_signs_held(
     limit = accuracy.forcing**2 * float(descent @ system.precondition(descent))
 
     def crosses_many(step: Vector) -> bool:
-        return bool((signs * (w + step) < 0).mean() > accuracy.crossings)
+        return bool(np.count_nonzero(signs * (w + step) < 0) > accuracy.crossings * len(w))
 
     def is_enough(step: Vector, scores: Vector, residual: Vector) -> bool:
         is_accurate = residual @ system.precondition(residual) <= limit
         return bool(is_accurate) or system.factor is not None or crosses_many(step)
 
-    if system.patience < CHEAP_FACTOR:
+    if system.patience < max(CHEAP_FACTOR, accuracy.wasted):
         system.strengthen()
     else:
         step = solve_system(system, descent, is_enough, clock)[0]

@@ -23,6 +23,8 @@ from svmqp.trace import Stop
 MOST_ROUNDS, MOST_STEPS = 100, 1000
 # A round that this many Newton steps do not finish is tried again with δ this many times larger.
 PATIENCE, RETREAT = 30, 30.0
+# From w = 0, this many singular steps already show that Newton's method will be slow.
+MOST_SINGULAR = 2
 # The violations that are left, as a share of the tolerance.
 HEADROOM = 1e-2
 # An early round may leave violations of this share of the relative gap, and of this at the most.
@@ -54,12 +56,17 @@ def l1_optimum(
         targets += shifts.margins * (risk.loss.slopes.lower == 0)
     accuracy, box = HEADROOM * tol, risk.loss.slopes
 
-    def minimize_directly(most_steps: int) -> Vector:
+    def minimize_directly(most_steps: int, most_singular: float = math.inf) -> Vector:
         run.log("proximal Newton")
-        return newton.minimize(risk, 1 - risk.signs * newton.scores(), accuracy, most_steps).beta
+        shortfalls = 1 - risk.signs * newton.scores()
+        return newton.minimize(risk, shortfalls, accuracy, most_steps, most_singular).beta
 
     beta, is_quadratic = start.beta, risk.loss.conjugate is not None
-    if box.ridge:
+    if box.ridge and is_quadratic and not newton.w[: features.width].any():
+        blank, beta = newton.w.copy(), minimize_directly(PATIENCE, MOST_SINGULAR)
+        if newton.is_unfinished and newton.steps < PATIENCE:
+            newton.restart(blank)
+    elif box.ridge:
         beta = minimize_directly(PATIENCE if is_quadratic else MOST_STEPS)
     if not box.ridge or (is_quadratic and newton.is_unfinished):
         run.log("method of multipliers")

@@ -27,6 +27,9 @@ FIRST_DAMPING, LEAST_DAMPING = 1e-4, 1e-15
 # A step is given up if it changes this share of the signs. The share grows by this factor each
 # time, so that a problem on which short steps crawl gets whole ones.
 FIRST_CROSSINGS, PERSISTENCE = 0.03, 1.05
+# After a factor, one step in this many tries to do without. The others take one that costs up to
+# this many iterations.
+FACTORED_RUN, FACTORED_WASTE = 4, 300.0
 # A violation within this many times its rounding may stop falling, and that is convergence.
 STALL = 1e3
 # A weight that moves no score by this much is what rounding leaves of a zero.
@@ -47,8 +50,12 @@ class ProximalNewton:
         self.w = np.append(start.coefs, start.b)[: design.size]
         self.penalties = np.append(np.ones(self._width), scaling and 1 / scaling)[: design.size]
         self._damping, self._crossings = FIRST_DAMPING, FIRST_CROSSINGS
+        self._factored, self._wasted = 0, 0.0
         #: The steps of the last `minimize`, and whether they ran out.
         self.steps, self.is_unfinished = 0, False
+
+    def restart(self, w: Vector) -> None:
+        self.w, self._damping, self._crossings = w, FIRST_DAMPING, FIRST_CROSSINGS
 
     def scores(self) -> Vector:
         support = np.flatnonzero(self.w)
@@ -58,8 +65,18 @@ class ProximalNewton:
         w = np.where(np.abs(self.w) * self._norms < NEGLIGIBLE, 0.0, self.w)
         return Point(w[: self._width], float(w[self._width :].sum()), beta)
 
-    def minimize(self, risk: Risk, shortfalls: Vector, accuracy: float, most_steps: int) -> Terms:
-        """Move `w`, whose shortfalls these are, until no feature's violation passes `accuracy`."""
+    def minimize(
+        self,
+        risk: Risk,
+        shortfalls: Vector,
+        accuracy: float,
+        most_steps: int,
+        most_singular: float = math.inf,
+    ) -> Terms:
+        """Move `w`, whose shortfalls these are, until no feature's violation passes `accuracy`.
+
+        A step is singular if it falls short, with more weights in use than rows have curvature.
+        """
         terms, previous, length = risk.at(shortfalls), math.inf, 1.0
         has_stalled_before = self.is_unfinished = False
         # An error in Σβ is mended by moving β, which the longest feature feels most.
@@ -83,6 +100,12 @@ class ProximalNewton:
             working, previous = self._working_set(violations, goals), worst
             forcing = min(max(math.sqrt(excess), 0.25 / worst), 0.1)
             length, terms = self._step(risk, terms, working, gradient[working], forcing)
+            most_singular -= length < 1 and np.count_nonzero(self.w) > np.count_nonzero(
+                terms.curvature
+            )
+            if most_singular <= 0:
+                self.is_unfinished = True
+                break
         else:
             self.is_unfinished = True
         return terms
@@ -103,8 +126,13 @@ class ProximalNewton:
         typical = float(terms.curvature.mean() + np.abs(terms.beta).mean())
         damping = self._damping * typical * self._norms[working] ** 2 + TINY**0.5
         quadratic = self._model.quadratic(working, terms.curvature, damping)
-        accuracy = Accuracy(forcing, self._crossings)
-        d, is_cut = lasso_step(quadratic, w, gradient, penalties, accuracy, self._clock)
+        accuracy = Accuracy(forcing, self._crossings, self._wasted)
+        d, is_cut, iterations = lasso_step(quadratic, w, gradient, penalties, accuracy, self._clock)
+        if iterations < math.inf:
+            self._wasted = (self._wasted + iterations / 2) * is_cut
+        else:
+            self._factored += 1
+            self._wasted = FACTORED_WASTE * (self._factored % FACTORED_RUN > 0)
         self._crossings *= PERSISTENCE if is_cut else 1.0
 
         def penalty(length: float) -> tuple[float, float]:

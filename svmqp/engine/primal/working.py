@@ -20,7 +20,10 @@ ALIKE = 1e-9
 
 
 class WorkingPrimal:
-    """The problem on the `rows` that carry weight, with `features` at the origin if b is free."""
+    """The problem on the `rows` that carry weight.
+
+    `features` are at the origin if b is free, and may lack columns that are empty.
+    """
 
     def __init__(self, svm: SoftMargin) -> None:
         assert isinstance(svm.loss, Loss)
@@ -28,16 +31,19 @@ class WorkingPrimal:
         self.rows: Indices = np.flatnonzero(costs > 0)
         self.risk = Risk(svm.signs[self.rows], costs[self.rows], svm.loss, svm.intercept_scale)
         self.features = features = svm.gram.feature_tiles
-        self._centre = np.zeros(len(self.rows) if features is None else features.width)
+        self._centre = np.zeros(0 if features is None else features.width)
         if features is not None:
             X = whole = features.features
             if svm.intercept_mode == "free" and (X := exactly_centred(whole)) is not whole:
                 self._centre = dense(whole[:1] - X[:1])[0]
             X = X if len(self.rows) == svm.n_samples else take(X, self.rows)
-            self.features = features if X is whole else FeatureTiles(X)
+            features = features if X is whole else FeatureTiles(X)
+            narrow, self._used = features.in_use
+            self.features = narrow or features
         b = best_intercept(self.risk, str(svm.penalty))
+        size = len(self.rows) if self.features is None else self.features.width
         #: w = 0 with its best b.
-        self.blank = Point(np.zeros(len(self._centre)), b, np.zeros(len(self.rows)))
+        self.blank = Point(np.zeros(size), b, np.zeros(len(self.rows)))
 
     def point(self, start: Candidate) -> Point | None:
         """A start's own w if it has one that fits, or else the model that its α implies.
@@ -48,24 +54,27 @@ class WorkingPrimal:
         b = float(start.offsets[0]) if self.risk.intercept_scaling else 0.0
         if self.features is None:
             return self._with_fitting_b(Point(beta, b, beta))
-        if w is not None and len(w) == self.features.width:
-            return Point(w.copy(), b - float(self._centre @ w), beta)
+        if w is not None and len(w) == len(self._centre):
+            return Point(w[self._used], b - float(self._centre @ w), beta)
         if self.svm.penalty == "l1":
             return None if self.loss.slopes.ridge else self.blank._replace(beta=beta)
         w = self.features.combine(np.arange(len(beta)), beta)
-        return self._with_fitting_b(Point(w, b - float(self._centre @ w), beta))
+        return self._with_fitting_b(Point(w, b - float(self._centre[self._used] @ w), beta))
 
     def candidate(self, point: Point) -> Candidate:
-        offsets = np.array([point.b + dot(self._centre, point.coefs.copy())])
         if self.features is not None:
-            beta = feasible(self._qp, self._on_every_row(point.beta))
-            return Candidate(beta, offsets, w=point.coefs + 0.0)
+            beta, w = (
+                feasible(self._qp, self._on_every_row(point.beta)),
+                np.zeros(len(self._centre)),
+            )
+            w[self._used] += point.coefs
+            return Candidate(beta, np.array([point.b + dot(self._centre, w)]), w=w)
         # Where β is all but 0 or Cᵢ, c can be just outside the box, and β itself is closer.
         shares, box = self.risk.signs * point.coefs / self.risk.costs, self.loss.slopes
         coefs = np.where((box.lower < shares) & (shares < box.upper), point.coefs, point.beta)
         beta, own = feasible(self._qp, self._on_every_row(coefs)), self._on_every_row(point.coefs)
         is_alike = np.abs(beta - own).max() <= ALIKE * np.abs(beta).max()
-        return Candidate(beta, offsets, expansion=beta if is_alike else own)
+        return Candidate(beta, np.array([point.b]), expansion=beta if is_alike else own)
 
     def objective(self, point: Point) -> float:
         coefs, scaling, values = point.coefs, self.risk.intercept_scaling, self._values(point.coefs)
