@@ -32,8 +32,8 @@ NONE = Equalities(np.empty(0, np.intp), np.empty((1, 0), np.intp), np.empty((1, 
 
 
 def disjoint(G: Rows, wanted: Mask, count: int) -> Equalities:
-    """Of the wanted columns, each with `count` terms, those that share no variable with an earlier
-    one. The variable with the shortest row comes first."""
+    """Of the wanted columns, each with `count` terms, those that share no variable with a later
+    one: a slack on a slack is made later, and goes first. The shortest row is each one's first."""
     columns = np.flatnonzero(wanted)
     shape, is_own = (count, len(columns)), np.ones(len(columns), bool)
     found = Equalities(columns, np.zeros(shape, np.intp), np.empty(shape))
@@ -111,7 +111,7 @@ def _collect(
 ) -> None:
     for v in range(len(G.starts) - 1):
         uses, length = 0, G.starts[v + 1] - G.starts[v]
-        for k in range(G.starts[v], G.starts[v + 1]):
+        for k in range(np.int64(G.starts[v + 1]) - 1, np.int64(G.starts[v]) - 1, -1):
             e = places[G.columns[k]]
             if e >= 0:
                 at, first = filled[e], variables[0, e]
