@@ -68,6 +68,13 @@ def test_a_nearby_problem_fails_though_its_violation_is_small(lab):
     assert verdict.codes == ("gamma_scale",)
 
 
+def test_standardised_data_is_named_along_with_its_gamma(lab):
+    X, y = lab.blobs(0)
+    other = solve(SoftMargin((X - X.mean(0)) / X.std(0), y, C=5, kernel=RBF(1 / 3)))
+    verdict = verify(SoftMargin(1e3 * X, y, C=5, kernel=RBF(1e-7)), alpha=other.alpha, b=other.b)
+    assert verdict.codes == ("standardized", "gamma_scale")
+
+
 def test_a_wrong_w_fails_though_no_row_crosses_the_margin():
     svm = SoftMargin([[-1, 1], [1, 1]], [0, 1], C=0.1)
     assert not verify(svm, w=[0.2, 0.05], b=0.05, kkt_tol=1e-3)

@@ -113,8 +113,8 @@ def _class_weight(start: Hypothesis, svm: SoftMargin, which: int, evidence: Evid
     weights = dict(zip(labels, shown, strict=True))
     return _Parameter(
         "class_weight",
-        f"a weight of {shown[1 - which]:.6g} for class {labels[1 - which]!r}, and for class "
-        f"{labels[which]!r} a class weight",
+        f"class_weight[{labels[1 - which]!r}] = {shown[1 - which]:.6g} and "
+        f"class_weight[{labels[which]!r}]",
         stated[which],
         lambda value: svm.replace(class_weight=weights | {labels[which]: value}),
         lambda: shown[which],

@@ -39,7 +39,9 @@ def other_gammas(start: Hypothesis, evidence: Evidence) -> Iterator[Hypothesis]:
     def family(gamma: float) -> Any:
         return dataclasses.replace(kernel, gamma=gamma)
 
-    for guess in _gammas(start, family, stated, slips):
+    usual = scale_gamma(start.svm.X, start.svm.weights)
+    centre = stated if abs(math.log10(stated / usual)) < DECADES / 2 else usual
+    for guess in _gammas(start, family, centre, slips):
         for gamma, why in named(guess, stated, slips):
             fits, setting = f"gamma = {gamma:.6g}, not {stated:.6g}{why}", f"{{gamma={gamma:.6g}}}"
             finding = other_problem(

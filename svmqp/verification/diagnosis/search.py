@@ -140,7 +140,7 @@ def _causes(
     given = Hypothesis(svm, claim)
     search = _Search(given, evidence)
     # Another kernel or scaling is no small change, and each costs a pass over the data.
-    is_far = search.misfit > LOOSE
+    is_far = min(search.misfit, evidence.misfit(svm, replace(claim, b=None))) > LOOSE
     read = list(readings(svm, claim))
     problems = weightings(given) if problem_is_known else [*weightings(given), *formulations(given)]
     scaled = list(scalings(given)) if is_far else []
@@ -164,8 +164,10 @@ def _causes(
         if len(start.findings) <= 2:
             search.consider(other_settings(start, evidence))
     start = unsigned(svm, claim) or given
+    if infeasibilities(start, LOOSE**2):
+        return search.best.findings  # No kernel changes α's constraints.
     search.consider(other_gammas(start, evidence))
-    if search.misfit > LOOSE:
+    if is_far and search.misfit > LOOSE:
         search.consider(other_kernels(start, evidence))
     for other in scaled if search.misfit > LOOSE else ():
         search.consider(other_gammas(start.changed(other.svm, *other.findings), evidence))

@@ -61,6 +61,8 @@ def rounding_fault(given: Hypothesis, evidence: Evidence, is_infeasible: bool) -
     if alpha is None or len(sizes := np.unique(np.abs(alpha[alpha != 0]))) < 2:
         return None
     errors, words = np.zeros(len(alpha)), ""
+    # The largest α is most likely C, which is round whatever the format.
+    inner = np.abs(alpha) < sizes[-1]
     powers = 10 ** np.floor(np.log10(np.abs(alpha) + TINY) + 1)
     for kind, name, units in (
         ("f", "decimal places", 1.0 * (alpha != 0)),
@@ -68,7 +70,7 @@ def rounding_fault(given: Hypothesis, evidence: Evidence, is_infeasible: bool) -
     ):
         for digits in PRINTED_DIGITS:
             if all(float(f"{size:.{digits}{kind}}") == size for size in sizes):
-                if (halves := units / 2 / 10**digits).sum() > errors.sum():
+                if (halves := units / 2 / 10**digits)[inner].sum() > 1.01 * errors[inner].sum():
                     errors, words = halves, f"{digits} {name}"
                 break
     if not 0 < errors.max() * CONTRAST <= sizes[-1]:
