@@ -22,7 +22,8 @@ from svmqp.arrays import EPSILON, Indices, Mask, Matrix, Points, Vector
 from svmqp.certificate import score
 from svmqp.conventions import Convention, standard_C
 from svmqp.errors import TooLargeError
-from svmqp.kernels import Kernel
+from svmqp.kernels import Kernel, Linear
+from svmqp.kernels.gram import Gram
 from svmqp.losses import Conjugate, SmoothLoss
 from svmqp.numerics.rows import dense, take
 from svmqp.phrases import Phrase
@@ -54,6 +55,12 @@ class Adjoint:
         self._noise = solution.score_error * self._unit + 64 * EPSILON * np.abs(scores.high).max()
         self._noise += scores.resolution.max() + EPSILON * np.abs(qp.target).max()
 
+        self._centre = None
+        if qp.is_balanced and isinstance(features := qp.gram.features, np.ndarray):
+            # Moving the origin changes only b, and rows far from it would cost digits.
+            self._centre = features[qp.gram.present].mean(axis=0)
+            self._qp = replace(qp, gram=Gram(Linear(), features - self._centre))
+
         sums = np.full(len(qp.sums), weights.sum() / len(qp.sums))
         if isinstance(svm, NuMargin):  # Its f is divided by ρ, half the offsets' difference.
             sums += weights @ solution.decision_function(Z) * np.array([0.5, -0.5])
@@ -64,7 +71,7 @@ class Adjoint:
         return float(self._checked((self._by_log_cost.sum(axis=0) + self._by_log_sums) / C, C))
 
     def by_kernel(self, changed: Callable[[float], Kernel], at: float) -> float:
-        gram, points = self._qp.gram, self._points(self.svm)
+        gram, points = self.svm.gram, self._points(self.svm)
 
         def terms(value: float) -> Vector:
             return self._terms(changed(value).fitted(gram.X, gram.weights), gram.X, points)
@@ -101,7 +108,7 @@ class Adjoint:
                 shares = random.uniform(size=len(tied))
                 adjoint[tied[0]] += missing / len(ends)
                 adjoint[tied, 1] += shares - shares.mean()
-            nu[group, 1] = (self._size + self._noise) / (np.abs(self._beta).max() or 1.0)
+            nu[group, 1] = (self._size + self._noise / AT_EVENT) / (np.abs(self._beta).max() or 1.0)
 
         q = groups @ nu - self._product(adjoint)
         q[:, 0] += self._targets()
@@ -230,6 +237,8 @@ class Adjoint:
 
     def _targets(self) -> Vector:
         gram, points = self._qp.gram, self._points(self.svm)
+        if self._centre is not None:
+            points = dense(self.svm.gram.kernel.features(points)) - self._centre
         if gram.kernel.is_pairwise and gram.features is None:
             return np.asarray(self._weights @ points)[self._qp.rows]
         return _expanded(gram.kernel, gram.X, points, self._weights)[self._qp.rows]

@@ -30,6 +30,8 @@ CLEAR_PIVOT = 1e-9
 LEAST_PIVOT = 32 * EPSILON
 # Room in the factor beyond the rank, for variables that rounding lets in.
 SPARE_PLACES = 32
+# The factor is at most as large as a stored Gram matrix.
+MOST_BASIC = 12_000 + SPARE_PLACES
 
 
 class Hessian(NamedTuple):
@@ -79,7 +81,7 @@ def start(
     at, moving = (Point(*np.zeros((4, count)), np.zeros(width)) for _ in range(2))  # type: ignore[call-arg]
     at.beta[:], at.u[:], (at.lower[:], at.upper[:]) = beta, u, box
     moving.lower[:], moving.upper[:] = rates
-    places = min(count, width + np.count_nonzero(hessian.ridge) + SPARE_PLACES)
+    places = min(count, width + np.count_nonzero(hessian.ridge) + SPARE_PLACES, MOST_BASIC)
     roles, basis, counts = (np.zeros(size, np.intp) for size in (count, places, LAST + 1))
     R = np.empty((places, places))
     state = State(at, moving, roles, basis, R, np.zeros(count), np.zeros(width), counts)
@@ -302,6 +304,8 @@ def _enter(hessian: Hessian, state: State, v: int, least: float) -> None:
     diagonal, column = column[size] + hessian.ridge[v], column[:size]
     _forward(state.R, column)
     pivot = diagonal - _dot(column, column)
+    # Where other variables have been eliminated, the entry has the rounding of what it once was.
+    diagonal = max(diagonal, hessian.lengths[v] ** 2)
     if diagonal > 0 and pivot > least * diagonal:
         for k in range(size):
             state.R[k, size] = column[k]

@@ -12,12 +12,13 @@ from svmqp.study import homotopy
 from svmqp.study.homotopy import Hessian
 from svmqp.study.stored import Stored, snapped
 
-# Up to this many free variables, each removal follows the whole QP. Past it, a tableau pays.
+# Up to this many basic variables, each removal follows the whole QP. Past it, a tableau pays.
 FEW_FREE = 40
 # With no tableau, past this many the engine is the quicker.
 MANY_FREE = 500
 # A variable is followed if a removal is expected to take it this share of the way to its event.
 WATCHED = 0.5
+NEGLIGIBLE = 1e-12
 
 
 class Removals:
@@ -27,9 +28,13 @@ class Removals:
         self.qp, self._hessian = qp, stored.hessian(qp)
         self._beta, self._free = optimum.candidate.beta, qp.free(optimum.candidate.beta)
         self._u = np.where(self._free, 0.0, optimum.residuals - qp.ridge * self._beta)
-        self._tableau = None
-        if self._free.sum() > FEW_FREE and qp.size**2 <= most_values:
-            self._tableau = _Tableau(qp, self._hessian, self._beta, self._u)
+        box, rates = (qp.lower, qp.upper), (0 * self._u, 0 * self._u)
+        self._tableau, self._rank = None, int(self._free.sum())
+        if self._rank <= MANY_FREE or qp.size**2 <= most_values or not qp.ridge.any():
+            state = homotopy.start(self._hessian, self._beta, self._u, box, rates)
+            self._rank = state.counts[homotopy.SIZE]
+            if self._rank > FEW_FREE and qp.size**2 <= most_values:
+                self._tableau = _Tableau(qp, self._hessian, state)
 
     def matters(self) -> Mask:
         """For each row. One with β = 0 matters only if no other row's free variable fixes b."""
@@ -41,7 +46,7 @@ class Removals:
         """The QP and its optimum; or a start for the engine, if the homotopy does not get there."""
         qp, own = self.qp, self.qp.rows == row
         beta = self._tableau.without(own) if self._tableau else None
-        if beta is None and self._free.sum() <= MANY_FREE:
+        if beta is None and self._rank <= MANY_FREE:
             beta = _followed(self._hessian, self._beta, self._u, qp.lower, qp.upper, own).beta
         beta = self._beta if beta is None else beta
         lower, upper, ridge = (np.where(own, 0.0, each) for each in (qp.lower, qp.upper, qp.ridge))
@@ -67,9 +72,10 @@ class _Tableau:
     homotopy, whose answer the tableau carries back to the whole.
     """
 
-    def __init__(self, qp: DualQP, hessian: Hessian, beta: Vector, u: Vector) -> None:
+    def __init__(self, qp: DualQP, hessian: Hessian, state: homotopy.State) -> None:
+        beta, u = state.at.beta, state.at.u
         self._qp, self._beta, self._u = qp, beta, u
-        state = homotopy.start(hessian, beta, u, (qp.lower, qp.upper), (0 * u, 0 * u))
+        self._lengths = np.sqrt(hessian.lengths**2 + hessian.shift)
         basis = state.basis[: (size := state.counts[homotopy.SIZE])]
         self._is_basic = is_basic = state.roles == homotopy.BASIC
         self._responses = _responses(hessian, basis, state.R[:size, :size])
@@ -91,6 +97,8 @@ class _Tableau:
             used = inputs != 0
             outputs = inputs[used] @ self._responses[which[used]]
             excess = np.maximum(outputs - self._rises, -outputs - self._falls)
+            # A variable that depends on the basis has an output of rounding alone.
+            excess[np.abs(outputs) <= NEGLIGIBLE * np.abs(outputs).max()] = -np.inf
             if not is_guess and not (excess[~watched] > 0).any():
                 break
             watched |= excess > (WATCHED - 1) * np.abs(outputs) / WATCHED
@@ -115,7 +123,7 @@ class _Tableau:
             scaled = np.linalg.solve(np.linalg.cholesky(H[is_basic][:, is_basic]), coupling.T)
             H *= np.outer(~is_basic, ~is_basic)
             H += scaled.T @ scaled
-        lengths = np.sqrt(np.abs(H.diagonal()))
+        lengths = self._lengths[which]
         hessian = Hessian(H, False, np.arange(len(which)), 0 * lengths, lengths, 0.0, False)
         beta, u, qp = self._beta[which], self._u[which], self._qp
         end = _followed(hessian, beta, u, qp.lower[which], qp.upper[which], own)

@@ -44,7 +44,7 @@ class Gradients:
     C: float | None
     #: By each of the kernel's real parameters: "gamma", or in a sum or product "left.gamma".
     kernel: Mapping[str, float]
-    #: By each `cvxpy.Parameter` in a variant's terms, and each float in its `params`.
+    #: By each `cvxpy.Parameter` in a variant's terms, and each number in its `params`.
     params: Mapping[str, Any]
     _by_sample_weight: Callable[[], Vector]
 

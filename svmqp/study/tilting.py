@@ -8,6 +8,7 @@ small tilt each way gives that exactly, and the two ways differ where there is a
 
 import math
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -32,7 +33,7 @@ from svmqp.svms import NuMargin, Variant
 # The tilts that are tried, as shares of the largest multiplier, until neither way meets an event.
 TILTS = (1e-3, 1e-5, 1e-7)
 # The two ways agree if they differ by this share of their size, or by the rounding of an optimum.
-AGREEMENT, ROUNDING = 1e-5, 1e-13
+LEAST_KINK, ROUNDING = 1e-6, 1e-13
 
 
 class _Optimum(NamedTuple):
@@ -89,7 +90,7 @@ class Tilting:
         ])  # fmt: skip
 
     def by_params(self) -> Iterator[tuple[str, Any]]:
-        """Each `cvxpy.Parameter` in the terms, and each float in a variant's `params`."""
+        """Each `cvxpy.Parameter` in the terms, and each number in a variant's `params`."""
         params = self.svm.params
         for parameter in self._problem.parameters():
             name = next((key for key in params if params[key] is parameter), parameter.name())
@@ -99,8 +100,12 @@ class Tilting:
                 for at, value in enumerate(values.flat)
             ]
             yield name, np.reshape(slopes, values.shape) if values.ndim else slopes[0]
-        for name in (name for name in params if isinstance(params[name], float)):
-            yield name, self._by_noun(partial(self._with_param, name), params[name])
+        for name, value in params.items():
+            if isinstance(value, float):
+                yield name, self._by_noun(partial(self._with_param, name), value)
+            elif type(value) is int:
+                with suppress(TypeError, ValueError, IndexError):  # It is a count or an index.
+                    yield name, self._by_noun(partial(self._with_param, name), float(value))
 
     def _like_C(self, factor: float) -> Any:
         """A convention also scales a variant's own terms, so it is kept as it is."""
@@ -127,39 +132,37 @@ class Tilting:
     def _by(self, changes: Callable[[float], Vector], at: float) -> float:
         forward, backward = slope(changes, at)
         scale = np.abs(self._weights).sum() * np.abs(self._at.x).max() / (abs(at) or 1.0)
-        allowed = AGREEMENT * abs(forward + backward) + ROUNDING / self._share * scale
+        allowed = LEAST_KINK * (abs(forward + backward) + scale) + ROUNDING / self._share * scale
         return float(forward + backward) / 2 if abs(forward - backward) <= allowed else math.nan
 
     def _changes(self, program: Program) -> Vector:
-        """How a program's Lagrangian changes with the tilt, each way. It is quadratic, so that is
-        its gradient halfway times the step, in which nothing large cancels."""
-        if program.M.shape != self._derivation.program.M.shape:
+        """The slope of a program's Lagrangian along the optimum's step for each tilt."""
+        own, at = self._derivation.program, self._at
+        if program.M.shape != own.M.shape:
             return np.full(2, math.nan)
-        changes = []
-        for side in self._sides:
-            step = _Optimum(*(new - old for new, old in zip(side, self._at, strict=True)))
-            mean = _Optimum(*(old + move / 2 for move, old in zip(step, self._at, strict=True)))
-            slopes = program.squares * mean.x + program.costs - mean.multipliers @ program.M
-            change = slopes @ step.x - step.multipliers @ (program.M @ mean.x + program.h)
+        by_x = program.squares * at.x + program.costs - at.multipliers @ program.M
+        by_multipliers = program.M @ at.x + program.h
+        changes = np.zeros(2)
+        for way, side in enumerate(self._sides):
+            step = _Optimum(*(new - old for new, old in zip(side, at, strict=True)))
             for gram, values, weights in program.functions:
                 if program.M[:, weights].nnz or program.costs[weights].any():
-                    w, move = (score_rows(gram, each.x[weights], None) for each in (mean, step))
-                    change -= step.prices[values] @ w.high + mean.prices[values] @ move.high
-                else:
-                    own = self._derivation.program.squares[weights[0]]
-                    scores = score_rows(gram, None, mean.prices[values] / own)
-                    change -= step.prices[values] @ scores.high
-            changes.append(change)
+                    w, move = (score_rows(gram, each.x[weights], None) for each in (at, step))
+                    changes[way] -= step.prices[values] @ w.high + at.prices[values] @ move.high
+                    continue
+                coefs = step.prices[values] / own.squares[weights[0]]
+                changes[way] -= coefs @ score_rows(gram, None, at.prices[values]).high
+                if gram.features is None:  # This entry is ‖w‖, which is not linear in the tilt.
+                    step.x[weights[0]] = coefs @ at.x[values] / (at.x[weights[0]] or 1.0)
+            changes[way] += by_x @ step.x - by_multipliers @ step.multipliers
         return np.array([changes[0] / self._tilt, -changes[1] / self._tilt])
 
     def _is_linear(self) -> bool:
-        ahead, behind = self._sides
-        return all(
-            np.abs(up + down - 2 * at).max(initial=0.0)
-            <= AGREEMENT / 10 * np.abs(up - down).max(initial=0.0)
-            + ROUNDING * np.abs(at).max(initial=0.0)
-            for up, down, at in zip(ahead, behind, self._at, strict=True)
-        )
+        """Judged by f at the points, as other unknowns and multipliers may not be unique."""
+        values = np.concatenate([function.values for function in self._derivation.outputs])
+        up, down, at = (each.x[values] for each in (*self._sides, self._at))
+        allowed = LEAST_KINK * np.abs(up - down).max() + ROUNDING * np.abs(at).max()
+        return bool(np.abs(up + down - 2 * at).max() <= allowed)
 
     def _optimum(self, tilt: float) -> _Optimum:
         derivation = derive(self._tilted(self.svm, tilt))

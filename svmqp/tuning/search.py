@@ -16,6 +16,7 @@ from svmqp.phrases import Phrase
 from svmqp.solving import solve_quietly
 from svmqp.study.left_out import can_update
 from svmqp.svms import Problem, check_problem
+from svmqp.svms.measures import R2
 from svmqp.tuning.folds import Study, leaves_one_out, run_fold, run_left_out, split
 from svmqp.tuning.grid import C_values, Combination, combinations_of
 from svmqp.tuning.progress import with_progress
@@ -54,6 +55,8 @@ def tune(
     settings = combinations_of(svm, kernels, params, len(values))
     targets = _targets(svm, y)
     folds = split(svm, targets, cv, groups)
+    if scoring is None and svm.measure is R2 and all(len(test) == 1 for _, test in folds):
+        scoring = "neg_mean_squared_error"  # One row has no variance for R² to explain.
     study = Study(
         [_stated(svm, each) for each in settings],
         targets,

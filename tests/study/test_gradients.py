@@ -66,6 +66,7 @@ def test_they_agree_with_differences(problem):
     check_all(problem)
 
 
+@pytest.mark.filterwarnings("error:There is no derivative")
 @pytest.mark.parametrize("name", OTHERS)
 def test_other_problems(data, name):
     check_all(OTHERS[name](*data))
@@ -136,3 +137,22 @@ def test_refusals(data):
     ]:
         with pytest.raises(InputError, match=words):
             gradients(*arguments)
+
+
+def test_rows_far_from_the_origin_lose_no_digits(data):
+    near, far = (
+        gradients(solve(SoftMargin(data[0] + shift, data[1], 0.7)), Z + shift) for shift in (0, 1e5)
+    )
+    assert far.sample_weight == pytest.approx(near.sample_weight, abs=1e-8)
+
+
+def test_a_whole_number_is_a_parameter_unless_it_is_a_count(data):
+    def change(p, C, rows):
+        return p.extend(cost=C * cp.sum(cp.abs(p.y - p.scores)[np.eye(16)[:rows].any(axis=0)]) / 2)
+
+    X, _, t = data
+    variant = Variant(svmqp.Blank(X, t, **RBF1), change, {"C": 3, "rows": 16})
+    found = gradients(solve(variant), Z)
+    expected = gradients(solve(svmqp.Quantile(X, t, 3, **RBF1)), Z).C
+    assert found.params == {"C": pytest.approx(expected)}
+    assert found.params["C"] == found.C

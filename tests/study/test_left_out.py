@@ -51,7 +51,8 @@ def test_updates_alone_agree_with_plain_solves(problem, monkeypatch):
 def test_so_does_the_tableau(data, mode, monkeypatch):
     monkeypatch.setattr(removal, "FEW_FREE", 2)
     monkeypatch.delattr(stored, "minimize")
-    check_against_solves(SoftMargin(*data[:2], 1.5, kernel=RBF(4.0), intercept_mode=mode))
+    X, y = (np.concatenate([each, each[:5]]) for each in data[:2])
+    check_against_solves(SoftMargin(X, y, 1.5, kernel=RBF(4.0), intercept_mode=mode))
 
 
 @pytest.mark.parametrize("name", OTHERS)
@@ -90,3 +91,9 @@ def test_tune_updates_and_gets_the_same(data, scoring, monkeypatch):
     for one, other in zip(plain.rows, quick.rows, strict=True):
         assert [trial[:2] for trial in one.trials] == [trial[:2] for trial in other.trials]
         assert other.status == "optimal"
+
+
+def test_tune_scores_a_regression_by_its_squared_error(data):
+    svm = svmqp.Regression(data[0], data[2], sample_weight=np.arange(16) > 0)
+    (cell,) = tune(svm, cv=LeaveOneOut()).rows
+    assert -cell.validation_score == pytest.approx(leave_one_out(svm).error)
