@@ -115,7 +115,7 @@ def can_update(problem: Problem) -> bool:
     """Whether leaving out a row changes only the bounds of QPs that the homotopy can follow."""
     if problem.kind not in UPDATED or problem.change is not None or learns(problem):
         return False
-    return problem.machines()[0].svm.qp is not None and fits(problem.gram)
+    return problem.machines()[0].svm.qp is not None and fits(problem)
 
 
 class Update(NamedTuple):

@@ -30,7 +30,7 @@ from svmqp.trace import Stop, Trace
 TIE = 1e-11
 # A segment over which C grows by less than this factor gains nothing from being halved.
 SHORT = 1.5
-# A path keeps up to two bytes for each row at each of its breakpoints, which are about as many.
+# A path keeps a byte or two for each row at each breakpoint, and has about as many of those as rows.
 MOST_PATH_ROWS = 30_000
 BY_GRID = Phrase("Use {regularization_path}, which solves at the values of {C} that you give.")
 
@@ -152,7 +152,8 @@ def exact_path(svm: Problem, C_min: float | Convention, C_max: float | Conventio
         if (end := End.scored(unit, C, candidate.beta, scores)) is None:
             end = End.assessed(C, certified(unit.scaled(C), candidate, scores))
         sides = (end.beta > C * unit.lower).astype(np.int8) - (end.beta < C * unit.upper)
-        knots.append(_Knot(C, sides, end.beta[sides == 0], end.scores.w))
+        w = end.scores.w if stored.has_features else None
+        knots.append(_Knot(C, sides, end.beta[sides == 0], w))
         events += [Event(C, row, *(_place(noun, row, u) for u in signs)) for row, signs in changes]
         gaps += [] if last is None else [_gap(unit, last, end)]
         last = end
@@ -182,7 +183,7 @@ def _checked(svm: Problem) -> SVM:
         raise InputError(
             Phrase("The exact path needs a piecewise linear {loss} and the l2 {penalty}."), BY_GRID
         )
-    if not fits(noun.gram) or noun.n_samples > MOST_PATH_ROWS:
+    if not fits(noun) or noun.n_samples > MOST_PATH_ROWS:
         raise TooLargeError(
             f"The exact path takes {MOST_ROWS:,} rows, or {MOST_PATH_ROWS:,} with few features, "
             f"and X has {noun.n_samples:,}.",

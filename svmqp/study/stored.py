@@ -30,8 +30,11 @@ ON_BOUND = 1e-12
 Point = TypeVar("Point", bound=tuple[Any, ...])
 
 
-def fits(gram: Gram) -> bool:
-    return bool(gram.size * _width(gram) <= MOST_VALUES)
+def fits(problem: Problem) -> bool:
+    """Whether there is room for its matrix; or for all its pairs', as each has its own."""
+    machines = problem.machines()[: None if problem.multi_class == "ovo" else 1]
+    sizes, width = [len(machine.rows) for machine in machines], _width(problem.gram)
+    return sum(size * min(size, width) for size in sizes) <= MOST_VALUES
 
 
 def learns(problem: Problem) -> bool:
