@@ -15,4 +15,5 @@ __all__ = ["Fit", "ManyClasses", "Problem", "describe", "fit"]
 
 def fit(problem: Problem, **options: Any) -> Fit:
     """As `solve`, but the result is a `Fit` even where there is one machine."""
-    return Fit(problem, solve(problem, **options).detached_solutions)
+    result = solve(problem, **options)
+    return result if isinstance(result, Fit) else Fit(problem, result.detached_solutions)

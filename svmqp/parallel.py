@@ -28,6 +28,15 @@ def worker_count(n_jobs: int | None) -> int:
     return int(joblib.effective_n_jobs(n_jobs))
 
 
+def has_cluster(n_jobs: int | None) -> bool:
+    """Whether tasks would go to other computers."""
+    if worker_count(n_jobs) == 1:
+        return False
+    from joblib.parallel import get_active_backend
+
+    return hasattr(get_active_backend()[0], "client")
+
+
 def run_tasks(
     task: Callable[[Shared, Item], Result],
     shared: Shared,
@@ -35,7 +44,7 @@ def run_tasks(
     n_jobs: int | None,
 ) -> Iterator[Result]:
     """`task(shared, item)` for each item, in order. A cluster is sent `shared` only once."""
-    if worker_count(n_jobs) == 1 or len(items) == 1:
+    if worker_count(n_jobs) == 1 or len(items) <= 1:
         yield from (task(shared, item) for item in items)
         return
     from joblib.parallel import Parallel, delayed, get_active_backend

@@ -32,6 +32,7 @@ from svmqp.qp import Candidate
 from svmqp.recovery.exact import exact_solution
 from svmqp.recovery.primal import primal_solution, stated_form
 from svmqp.recovery.shortfall import shortfall
+from svmqp.recovery.stacked import stacked_fit
 from svmqp.results import Result, Solution, result_of
 from svmqp.svms import SVM, Answer, Machine, Noun, Problem, SoftMargin, check_problem
 
@@ -82,7 +83,14 @@ def solve(  # type: ignore[misc]
         raise InputError("start is for one machine.", "Use regularization_path for warm starts.")
     options = {"polish": polish, "tol": tol, "start": start, "time_limit": time_limit}
     options |= {"solver": solver, "form": form, "solver_options": solver_options}
-    result = result_of(svm, svm.each_machine(partial(_solve_machine, options), n_jobs))
+    singly = partial(svm.each_machine, partial(_solve_machine, options), n_jobs)
+    result: Result | None = None
+    is_for_engine = checked_solver(solver, form) in (AUTO, ENGINE) and form != "primal"
+    if is_for_engine and not solver_options:
+        result = stacked_fit(
+            svm, checked_tol(tol) or DEFAULT_TOL, _clock(time_limit), n_jobs, singly
+        )
+    result = result or result_of(svm, singly(None))
     warn_unless_optimal(result)
     return result
 
@@ -99,8 +107,7 @@ def solve_quietly(
     solver_options: Mapping[str, Any] | None = None,
 ) -> Solution:
     """`solve` for one machine and with no warning, for a caller that reports many at once."""
-    is_unlimited = time_limit is None or time_limit == math.inf
-    clock = Clock(math.inf if is_unlimited else as_number(time_limit, "time_limit", least=0))
+    clock = _clock(time_limit)
     solver, tol = checked_solver(solver, form), checked_tol(tol)
     backend = partial(_through_backend, svm, form, polish, tol, clock, solver_options)
     own = stated_form(svm)
@@ -141,9 +148,10 @@ def kept(machine: Machine, solution: Solution) -> Solution:
 
 def warn_unless_optimal(result: Result) -> None:
     """One warning for all the machines, given here, as a worker's own would be lost."""
-    solutions = result.detached_solutions
-    if not (short := [m for m, each in enumerate(solutions) if each.status != "optimal"]):
+    if result.status == "optimal":
         return
+    solutions = result.detached_solutions
+    short = [m for m, each in enumerate(solutions) if each.status != "optimal"]
     machine = result.problem.machines()[short[0]]
     message = Message(shortfall(solutions[short[0]].on(machine.svm)))
     if machine.name:
@@ -201,6 +209,11 @@ def capable_backends(svm: Noun, form: str | None = None) -> list[str]:
         return capable(_built(svm, form))
     except NoDualError:
         return []
+
+
+def _clock(time_limit: float | None) -> Clock:
+    is_unlimited = time_limit is None or time_limit == math.inf
+    return Clock(math.inf if is_unlimited else as_number(time_limit, "time_limit", least=0))
 
 
 def _by_derivation(

@@ -1,6 +1,6 @@
 """How a solution was found. docs/engine.md lists the words that a trace uses."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Literal
 
@@ -28,7 +28,7 @@ class Trace:
     #: Why the work ended. The engine gives the value of a `Stop`.
     stopped: str = ""
     #: The engine's rounds: working sets, outer steps and Newton steps.
-    iterations: int = 0
+    iterations: int = field(default=0, compare=False)
 
     def then(self, later: "Trace") -> "Trace":
         """This work, followed by more that started from its answer."""

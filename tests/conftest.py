@@ -30,6 +30,12 @@ def overlapping():
     return make
 
 
+@pytest.fixture
+def step_by_step(monkeypatch):
+    """Sends a small problem by the routes that a large one takes."""
+    monkeypatch.setattr("svmqp.engine.small.stacks.MOST_ALONE", 0)
+
+
 @pytest.fixture(scope="session")
 def declared_backends():
     """Those that pyproject.toml installs. Others may lack a licence, accuracy or multipliers."""

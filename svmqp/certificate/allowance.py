@@ -3,9 +3,8 @@
 import math
 from typing import NamedTuple
 
-import numpy as np
-
 from svmqp.arrays import EPSILON, Vector
+from svmqp.numerics.compiling import compiled
 
 # A sum of independent errors stays within this many times their root sum of squares.
 DEVIATIONS = 3
@@ -18,5 +17,9 @@ class Bound(NamedTuple):
     allowance: float
 
 
+@compiled
 def independent_sum(errors: Vector) -> float:
-    return min(float(np.abs(errors).sum()), DEVIATIONS * math.sqrt(errors @ errors))
+    total = squares = 0.0
+    for i in range(len(errors)):
+        total, squares = total + abs(errors[i]), squares + errors[i] * errors[i]
+    return min(total, DEVIATIONS * math.sqrt(squares))

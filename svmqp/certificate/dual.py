@@ -4,11 +4,13 @@ import math
 
 import numpy as np
 
-from svmqp.arrays import EPSILON, Indices, Vector
+from svmqp.arrays import EPSILON, Indices, Matrix, Vector
 from svmqp.certificate.allowance import ASSEMBLY, Bound, independent_sum
 from svmqp.certificate.scores import Scores, score_rows, with_precise_rows
-from svmqp.numerics.doubled import dot
-from svmqp.qp import DualQP
+from svmqp.numerics.compiling import inlined
+from svmqp.numerics.doubled import add_product, dot
+from svmqp.numerics.linking import linked
+from svmqp.qp import DualQP, Terms
 
 # A w that is no longer than this many roundings of β could make it is indistinguishable from 0.
 ZERO_ROUNDINGS = 4
@@ -21,22 +23,13 @@ def dual_bound(
 
     With v = Σβφ, also ‖w − v‖, and whether w is zero and v is too as far as β can be written down.
     """
+    terms, lengths = qp.terms, qp.gram.lengths
     has_groups = qp.fixes_sums and not qp.is_general
-    absorbers = _absorbers(qp, beta, residuals, excess) if has_groups else np.empty(0, np.intp)
-    correction = -excess[: len(absorbers)]
-    variables = np.concatenate([np.arange(qp.size), absorbers])
-    terms, rows = np.concatenate([beta, correction]), qp.rows[variables]
-
-    linear = dot(terms, qp.target[variables]) + float(np.sum(beta * qp.target_low))
-    curved = dot(qp.ridge * beta, beta) + 2 * float(
-        qp.ridge[absorbers] * beta[absorbers] @ correction
-    )
-    if not qp.fixes_sums:
-        curved += float(qp.intercept_scaling * excess[0]) ** 2
-
+    absorbers = absorbers_of(terms, lengths, beta, residuals, excess[: len(excess) * has_groups])
     if (features := qp.gram.feature_tiles) is not None:
         assert scores.w is not None
-        v, rounding = features.precise_combine(rows, terms)
+        rows = np.concatenate([qp.rows, qp.rows[absorbers]])
+        v, rounding = features.precise_combine(rows, np.append(beta, -excess[: len(absorbers)]))
         square, error, distance = dot(v, v), 0.0, float(np.square(scores.w - v).sum())
         vanishes = norm == 0 and bool((np.abs(v) <= ZERO_ROUNDINGS * rounding).all())
     else:
@@ -46,31 +39,79 @@ def dual_bound(
             own = score_rows(qp.gram, None, expansion)
             if is_blank or scores.low.any():
                 own = with_precise_rows(qp.gram, own, np.flatnonzero(expansion))
-        # ‖v + e‖² = 2 (v + e)·v − ‖v‖² + ‖e‖², where e is the correction and any rounding in v.
-        high, low = own.high[rows], own.low[rows]
-        square = 2 * (dot(terms, high) + float(terms @ low)) - own.squared_norm
-        lengths = qp.gram.lengths
-        correction_size = np.abs(correction) @ lengths[qp.rows[absorbers]]
-        correction_size += EPSILON * (qp.per_row(np.abs(beta)) - np.abs(expansion)) @ lengths
-        error = independent_sum(expansion * own.error) + float(correction_size) ** 2
+        table = np.array([expansion, own.high, own.low, own.error])
+        square, error = corrected_square(terms, lengths, beta, absorbers, excess, table)
         shared = float(expansion @ scores.high)
         distance = 0.0 if own is scores else max(norm + square - 2 * shared, 0.0)
         vanishes = (
             is_blank
             and square <= float(ZERO_ROUNDINGS * EPSILON * np.abs(beta) @ lengths[qp.rows]) ** 2
         )
-    # Rounding in Cᵢ moves a bound on β, at the price of that row's residual.
-    size = (
-        abs(linear)
-        + abs(qp.constant)
-        + abs(square)
-        + curved
-        + float(np.abs(beta) @ np.abs(residuals))
-    )
-    size += EPSILON * qp.size * float(np.abs(beta) @ np.abs(qp.target))
-    allowance = (error + vanishes * abs(square)) / 2 + ASSEMBLY * size
-    stationarity = 0.0 if vanishes else math.sqrt(distance / (max(norm, square, 0.0) or 1.0))
-    return Bound(qp.constant + linear - (square + curved) / 2, allowance), stationarity, vanishes
+    error += vanishes * abs(square)
+    bound = Bound(*dual_at(terms, beta, residuals, absorbers, excess, square, error))
+    return bound, 0.0 if vanishes else stationarity(distance, norm, square), vanishes
+
+
+@inlined
+def stationarity(distance: float, norm: float, square: float) -> float:
+    """From ‖w − v‖², ‖w‖² and ‖v‖²."""
+    return math.sqrt(distance / (max(norm, square, 0.0) or 1.0))
+
+
+@linked
+def corrected_square(
+    qp: Terms, lengths: Vector, beta: Vector, absorbers: Indices, excess: Vector, table: Matrix
+) -> tuple[float, float]:
+    """‖v + e‖² = 2 (v + e)·v − ‖v‖² + ‖e‖², and its error. e is the correction and v's rounding.
+
+    The table's rows are v's expansion, its scores' high and low parts, and their errors.
+    """
+    expansion, high, low, errors = table[0], table[1], table[2], np.empty(table.shape[1])
+    square, length = (0.0, 0.0), 0.0
+    for row in range(len(errors)):
+        square = add_product(square, -expansion[row], high[row])
+        square = square[0], square[1] - expansion[row] * low[row]
+        errors[row] = expansion[row] * table[3, row]
+    cancelled = np.zeros(len(errors))
+    for at in range(len(beta) + len(absorbers)):
+        is_own = at < len(beta)
+        row = qp.rows[at if is_own else absorbers[at - len(beta)]]
+        term = beta[at] if is_own else -excess[at - len(beta)]
+        square = add_product(square, 2 * term, high[row])
+        square = square[0], square[1] + 2 * term * low[row]
+        cancelled[row] += abs(term) * is_own
+        length += 0.0 if is_own else abs(term) * lengths[row]
+    for row in range(len(errors)):
+        length += EPSILON * (cancelled[row] - abs(expansion[row])) * lengths[row]
+    return square[0] + square[1], independent_sum(errors) + length**2
+
+
+@linked
+def dual_at(
+    qp: Terms,
+    beta: Vector,
+    residuals: Vector,
+    absorbers: Indices,
+    excess: Vector,
+    square: float,
+    error: float,
+) -> tuple[float, float]:
+    """The dual and its allowance, given ‖v‖² and how far that may be off."""
+    linear, ridged, prices = (0.0, 0.0), (0.0, 0.0), 0.0
+    for v in range(len(beta)):
+        linear = add_product(linear, beta[v], qp.target[v])
+        linear = linear[0], linear[1] + beta[v] * qp.target_low[v]
+        ridged = add_product(ridged, qp.ridge[v] * beta[v], beta[v])
+        # Rounding in Cᵢ moves a bound on β, at the price of that row's residual.
+        prices += abs(beta[v]) * (abs(residuals[v]) + EPSILON * len(beta) * abs(qp.target[v]))
+    for group, v in enumerate(absorbers):
+        linear = add_product(linear, -excess[group], qp.target[v])
+        ridged = add_product(ridged, 2 * qp.ridge[v] * beta[v], -excess[group])
+    gain, curved = linear[0] + linear[1], ridged[0] + ridged[1]
+    if qp.intercept_scaling < math.inf:
+        curved += (qp.intercept_scaling * excess[0]) ** 2
+    size = abs(gain) + abs(qp.constant) + abs(square) + curved + prices
+    return qp.constant + gain - (square + curved) / 2, error / 2 + ASSEMBLY * size
 
 
 def excess_price(
@@ -88,17 +129,23 @@ def excess_price(
     return float(np.abs(excess) @ (2 * np.abs(offsets) + largest / qp.equality_scales))
 
 
-def _absorbers(qp: DualQP, beta: Vector, residuals: Vector, excess: Vector) -> Indices:
+@linked
+def absorbers_of(
+    qp: Terms, lengths: Vector, beta: Vector, residuals: Vector, excess: Vector
+) -> Indices:
     """For each group, the variable with room that can give up the excess most cheaply."""
-    absorbers = []
-    for group, amount in zip(qp.members, excess.tolist(), strict=True):
-        members = np.arange(qp.size)[group]
-        room = (beta - qp.lower if amount > 0 else qp.upper - beta)[group]
-        prices = abs(amount) * qp.gram.lengths[qp.rows[group]] ** 2
-        prices += np.abs(residuals - qp.ridge * beta)[group]
-        prices[room < abs(amount)] = math.inf
+    absorbers = np.empty(len(excess), np.intp)
+    for group, amount in enumerate(excess):
+        cheapest, least, largest, most = 0, math.inf, 0, -1.0
+        for v in range(len(beta)):
+            if qp.group[v] == group:
+                room = beta[v] - qp.lower[v] if amount > 0 else qp.upper[v] - beta[v]
+                price = abs(amount) * lengths[qp.rows[v]] ** 2
+                price += abs(residuals[v] - qp.ridge[v] * beta[v])
+                if room >= abs(amount) and price < least:
+                    cheapest, least = v, price
+                if abs(beta[v]) > most:
+                    largest, most = v, abs(beta[v])
         # Where none has room, the box itself is short by a rounding, and the largest takes it.
-        absorbers.append(
-            members[prices.argmin() if prices.min() < math.inf else np.abs(beta[group]).argmax()]
-        )
-    return np.array(absorbers)
+        absorbers[group] = cheapest if least < math.inf else largest
+    return absorbers

@@ -10,15 +10,17 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from svmqp.arrays import Vector
+from svmqp.arrays import Interval, Vector
 from svmqp.certificate.allowance import ASSEMBLY
 from svmqp.certificate.convexity import assumptions, indefiniteness
 from svmqp.certificate.dual import dual_bound, excess_price
 from svmqp.certificate.primal import hard_primal, offset_cost, priced_primal, soft_primal
 from svmqp.certificate.record import DEFAULT_TOL, Certificate, relative_gap
 from svmqp.certificate.scores import Scores, score, with_precise_rows
+from svmqp.numerics.compiling import inlined
 from svmqp.numerics.doubled import dot
-from svmqp.qp import Candidate, DualQP, feasible, leftovers
+from svmqp.numerics.linking import linked
+from svmqp.qp import Candidate, DualQP, Terms, feasible, leftovers
 
 # The gap that is aimed for, as a share of the tolerance.
 TOL_SHARE = 0.1
@@ -68,9 +70,10 @@ def refined(qp: DualQP, result: Assessment) -> Assessment:
 
 def assess(qp: DualQP, candidate: Candidate, tol: float, scores: Scores) -> Assessment:
     """Bounds on the optimum: the primal at (w, μ), and the dual at the nearest feasible β."""
-    residuals = scores.residuals(qp, candidate.offsets)
+    offsets = np.array(candidate.offsets, np.float64)
+    residuals = scores.residuals(qp, offsets)
     beta, norm = feasible(qp, candidate.beta), scores.squared_norm
-    objective = norm / 2 + offset_cost(qp, candidate.offsets) + qp.constant
+    objective = norm / 2 + offset_cost(qp.terms, offsets) + qp.constant
     if qp.is_general:
         primal, loss_errors, violation = priced_primal(
             qp, scores, candidate.offsets, objective, residuals, beta
@@ -80,7 +83,7 @@ def assess(qp: DualQP, candidate: Candidate, tol: float, scores: Scores) -> Asse
         primal, loss_errors, violation = hard_primal(qp, scores, objective, residuals)
         objective += dot(qp.hard_slopes, residuals)
     else:
-        primal, loss_errors = soft_primal(qp, scores, candidate.offsets, objective, residuals, beta)
+        primal, loss_errors = soft_primal(qp.terms, scores, offsets, objective, residuals, beta)
         objective, violation = primal.value, 0.0
     excess = leftovers(qp, beta)
     dual, stationarity, vanishes = dual_bound(qp, scores, norm, beta, excess, residuals)
@@ -88,35 +91,26 @@ def assess(qp: DualQP, candidate: Candidate, tol: float, scores: Scores) -> Asse
     # With w = 0 the primal is known to its last digits, so its being zero means something.
     is_zero = vanishes and all(abs(bound.value) <= bound.allowance for bound in (primal, dual))
     widening = 0.0 if is_zero else indefiniteness(qp, beta, residuals, norm)
-    upper, lower = (
-        primal.value + primal.allowance + widening,
-        dual.value - dual.allowance - widening,
-    )
-    if qp.fixes_sums:  # The sums themselves were rounded, and μ is their price.
-        lower -= ASSEMBLY * abs(offset_cost(qp, candidate.offsets))
+    upper, lower = bounds(qp.terms, offsets, primal, dual)
+    upper, lower = upper + widening, lower - widening
     if qp.is_general:
         lower -= excess_price(qp, scores, beta, candidate.offsets, excess)
         size = abs(qp.constant) + abs(norm) + float(np.abs(beta) @ np.abs(qp.target))
         is_zero = bool(np.abs([upper, lower]).max() <= CANCELLED * size)
-    given, magnitudes = candidate.beta, np.abs(candidate.beta)
-    outside = np.maximum(qp.lower - given, given - qp.upper).max()
+    given = np.array(candidate.beta, np.float64)
     excess_given = excess if np.array_equal(given, beta) else leftovers(qp, given)
     scales = qp.equality_scales if qp.is_general else 1.0
-    missed = np.abs(excess_given / scales).max(initial=0.0) if qp.fixes_sums else 0.0
-    gradient = residuals - qp.ridge * beta
+    outside, missed, slackness = violations(qp.terms, given, beta, residuals, excess_given / scales)
     certificate = Certificate(
         primal=upper if not math.isnan(upper) else math.inf,
         dual=lower if not math.isnan(lower) else -math.inf,
         gap=0.0 if is_zero else relative_gap(upper, lower),
         tol=tol,
-        box_violation=float(max(0.0, outside) / (magnitudes.max() or 1.0)),
-        equality_violation=float(missed / (magnitudes.sum() or 1.0)),
+        box_violation=outside,
+        equality_violation=missed,
         primal_violation=violation,
         stationarity=stationarity,
-        complementarity=max(
-            float(gradient.max(where=beta < qp.upper, initial=0.0)),
-            -float(gradient.min(where=beta > qp.lower, initial=0.0)),
-        ),
+        complementarity=slackness,
         rounding=primal.allowance + dual.allowance,
         assumptions=assumptions(qp),
     )
@@ -124,3 +118,28 @@ def assess(qp: DualQP, candidate: Candidate, tol: float, scores: Scores) -> Asse
     return Assessment(
         point, scores, residuals, loss_errors, objective, dual.value, widening, certificate
     )
+
+
+@inlined
+def bounds(qp: Terms, offsets: Vector, primal: Interval, dual: Interval) -> Interval:
+    """The upper and the lower, each from a value and its allowance."""
+    # Fixed sums were themselves rounded, and μ is their price.
+    price = abs(offset_cost(qp, offsets)) if qp.intercept_scaling == math.inf else 0.0
+    return primal[0] + primal[1], dual[0] - dual[1] - ASSEMBLY * price
+
+
+@linked
+def violations(
+    qp: Terms, given: Vector, beta: Vector, residuals: Vector, excess: Vector
+) -> tuple[float, float, float]:
+    """How far the given β leaves its box, and its sums; and the repaired one's complementarity."""
+    outside = largest = total = missed = slackness = 0.0
+    for v in range(len(beta)):
+        outside = max(outside, qp.lower[v] - given[v], given[v] - qp.upper[v])
+        largest, total = max(largest, abs(given[v])), total + abs(given[v])
+        gradient = residuals[v] - qp.ridge[v] * beta[v]
+        if beta[v] < qp.upper[v] if gradient > 0 else beta[v] > qp.lower[v]:
+            slackness = max(slackness, abs(gradient)) + 0 * gradient
+    for amount in excess[: len(excess) * (qp.intercept_scaling == math.inf)]:
+        missed = max(missed, abs(amount))
+    return outside / (largest or 1.0), missed / (total or 1.0), slackness

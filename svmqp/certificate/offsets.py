@@ -4,9 +4,13 @@ import math
 
 import numpy as np
 
-from svmqp.arrays import EPSILON, TINY, Interval, Mask, Vector
+from svmqp.arrays import EPSILON, TINY, Interval, Mask, Matrix, Vector
 from svmqp.certificate.scores import Scores
-from svmqp.qp import DualQP
+from svmqp.numerics.compiling import inlined
+from svmqp.numerics.linking import linked
+from svmqp.qp import DualQP, Terms
+from svmqp.qp.feasible import group_excess
+from svmqp.qp.problem import residual
 
 
 def offset_interval(thresholds: Vector, can_rise: Mask, can_fall: Mask) -> Interval:
@@ -17,10 +21,13 @@ def offset_interval(thresholds: Vector, can_rise: Mask, can_fall: Mask) -> Inter
     )
 
 
+@inlined
 def middle(interval: Interval) -> float:
     """The midpoint, or the one finite end."""
-    ends = [end for end in interval if math.isfinite(end)]
-    return sum(ends) / len(ends) if ends else 0.0
+    low, high = interval
+    if abs(low) < math.inf and abs(high) < math.inf:
+        return (low + high) / 2
+    return low if abs(low) < math.inf else high if abs(high) < math.inf else 0.0
 
 
 def offset_intervals(
@@ -40,34 +47,46 @@ def offset_intervals(
 
 def kkt_offsets(qp: DualQP, beta: Vector, scores: Scores, shift: Vector | float = 0.0) -> Vector:
     """The offsets for a β that is optimal up to rounding, with free residuals at −shift."""
+    table = np.array([scores.high, scores.low, scores.error])
+    return levelled_offsets(qp.terms, beta, table, qp.ridge * beta - shift)
+
+
+@linked
+def levelled_offsets(qp: Terms, beta: Vector, table: Matrix, wanted: Vector) -> Vector:
+    """Those that bring the free residuals to `wanted`, from a table of high, low and error."""
     offsets = np.zeros(len(qp.sums))
-    if qp.intercept_scaling == 0:
-        return offsets
-    free, wanted = qp.free(beta), qp.ridge * beta - shift
-    for index, group in enumerate(qp.members):
-        members = np.arange(qp.size)[group]
-        inside = members[free[group]]
-        if not (len(inside) or qp.fixes_sums):
-            offsets[index] = -(qp.intercept_scaling**2) * math.fsum(beta)
-            continue
-        which = inside if len(inside) else members
-        rows = qp.rows[which]
-        # The second round corrects the first one's rounding.
-        for _ in range(2):
-            thresholds = wanted[which] - scores.residuals(qp, offsets, which)
-            if len(inside):
+    # The second round corrects the first one's rounding.
+    for turn in range(2 * len(offsets) * (qp.intercept_scaling > 0)):
+        group, offset = turn // 2, offsets[turn // 2]
+        weighted, weights, quietest, low, high = 0.0, 0.0, math.inf, -math.inf, math.inf
+        for v in range(len(beta)):
+            if qp.group[v] != group:
+                continue
+            row, can_rise, can_fall = qp.rows[v], beta[v] < qp.upper[v], beta[v] > qp.lower[v]
+            u = residual(qp.target[v], qp.target_low[v], offset, table[0, row], table[1, row])
+            threshold = wanted[v] - u
+            low, high = (
+                max(low, threshold) if can_fall else low,
+                min(high, threshold) if can_rise else high,
+            )
+            if can_rise and can_fall:
                 # The rows with the least rounding in their scores have the most say.
-                size = np.abs(scores.high[rows]) + abs(offsets[index])
-                noise = scores.error[rows] + EPSILON * size + TINY
-                weights = (noise.min() / noise) ** 2
-                offsets[index] += weights @ thresholds / weights.sum()
-            else:
-                can_rise, can_fall = (beta < qp.upper)[group], (beta > qp.lower)[group]
-                offsets[index] += middle(offset_interval(thresholds, can_rise, can_fall))
+                noise = table[2, row] + EPSILON * (abs(table[0, row]) + abs(offset)) + TINY
+                if noise < quietest:
+                    kept, quietest = (noise / quietest) ** 2, noise
+                    weighted, weights = weighted * kept, weights * kept
+                weighted += (quietest / noise) ** 2 * threshold
+                weights += (quietest / noise) ** 2
+        if weights or qp.intercept_scaling == math.inf:
+            offsets[group] += weighted / weights if weights else middle((low, high))
+        else:
+            offsets[group] = -(qp.intercept_scaling**2) * group_excess(qp, beta)[0]
     if len(offsets) == 2:
         # Users get their mean and half their difference, which on this grid have no rounding.
-        grid = 2 * np.spacing(np.abs(offsets).max())
-        offsets = np.round(offsets / grid) * grid
+        size = max(abs(offsets[0]), abs(offsets[1]))
+        grid = 2 * (np.nextafter(size, math.inf) - size)
+        for group in range(2):
+            offsets[group] = np.rint(offsets[group] / grid) * grid
     return offsets
 
 

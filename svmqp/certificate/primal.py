@@ -1,44 +1,68 @@
 """The upper bound: the primal objective at a feasible (w, μ)."""
 
 import math
-from dataclasses import replace
 
 import numpy as np
 
 from svmqp.arrays import EPSILON, Vector
 from svmqp.certificate.allowance import ASSEMBLY, Bound, independent_sum
 from svmqp.certificate.scores import Scores
-from svmqp.numerics.doubled import dot
-from svmqp.qp import DualQP
+from svmqp.numerics.compiling import compiled
+from svmqp.numerics.doubled import add_product, dot
+from svmqp.numerics.linking import linked
+from svmqp.qp import DualQP, Terms
+from svmqp.qp.problem import best_response
 
 # Bounding the primal of an interpolation takes the whole kernel matrix, of up to this many points.
 MOST_INTERPOLATED = 5000
 
 
-def offset_cost(qp: DualQP, offsets: Vector) -> float:
-    if qp.fixes_sums:
-        return -dot(offsets.copy(), qp.sums)
+@compiled
+def offset_cost(qp: Terms, offsets: Vector) -> float:
+    if qp.intercept_scaling == math.inf:
+        return -dot(offsets, qp.sums)
     if qp.intercept_scaling == 0:
         return math.inf if offsets[0] else 0.0
     return float(offsets[0] / qp.intercept_scaling) ** 2 / 2
 
 
 def soft_primal(
-    qp: DualQP, scores: Scores, offsets: Vector, regulariser: float, residuals: Vector, beta: Vector
+    qp: Terms, scores: Scores, offsets: Vector, regulariser: float, residuals: Vector, beta: Vector
 ) -> tuple[Bound, Vector]:
+    """The primal, and how much each variable's rounding could add to it."""
+    expansion = np.zeros(len(scores.error)) if scores.expansion is None else scores.expansion
+    errors = np.empty(len(beta))
+    rows = expansion.copy(), scores.error.copy()
+    return Bound(*soft_bound(qp, *rows, offsets, regulariser, residuals, beta, errors)), errors
+
+
+@linked
+def soft_bound(
+    qp: Terms,
+    expansion: Vector,
+    errors: Vector,
+    offsets: Vector,
+    regulariser: float,
+    residuals: Vector,
+    beta: Vector,
+    loss_errors: Vector,
+) -> tuple[float, float]:
     """A loss is uβ plus a convex remainder, whose slope is the best response less β."""
-    errors = scores.error
-    reach = errors[qp.rows]
-    slopes = qp.best_response(residuals)
-    loss = dot(slopes, residuals - qp.ridge * slopes / 2)
-    loss_errors = reach * np.maximum(
-        qp.best_response(residuals + reach) - beta, beta - qp.best_response(residuals - reach)
-    )
-    exposure = qp.per_row(beta) - (0.0 if scores.expansion is None else scores.expansion / 2)
-    terms = float(np.abs(slopes) @ np.maximum(np.abs(residuals), np.abs(qp.ridge * slopes)))
+    loss, terms, doubt, exposure = (0.0, 0.0), 0.0, 0.0, np.empty(len(errors))
+    for row in range(len(errors)):
+        exposure[row] = -expansion[row] / 2 * errors[row]
+    for v in range(len(beta)):
+        u, reach, box = residuals[v], errors[qp.rows[v]], (qp.lower[v], qp.upper[v], qp.ridge[v])
+        slope = best_response(u, *box)
+        loss = add_product(loss, slope, u - qp.ridge[v] * slope / 2)
+        loss_errors[v] = reach * max(
+            best_response(u + reach, *box) - beta[v], beta[v] - best_response(u - reach, *box)
+        )
+        doubt += loss_errors[v]
+        exposure[qp.rows[v]] += beta[v] * reach
+        terms += abs(slope) * max(abs(u), abs(qp.ridge[v] * slope))
     size = abs(regulariser) + abs(qp.constant) + terms + abs(offset_cost(qp, offsets))
-    allowance = float(loss_errors.sum()) + independent_sum(exposure * errors) + ASSEMBLY * size
-    return Bound(regulariser + loss, allowance), loss_errors
+    return regulariser + (loss[0] + loss[1]), doubt + independent_sum(exposure) + ASSEMBLY * size
 
 
 def priced_primal(
@@ -50,8 +74,7 @@ def priced_primal(
     charged at twice its multiplier, which is an exact penalty, and is reported as well.
     """
     no_floor, no_ceiling = (np.isinf(end) & (qp.ridge == 0) for end in (qp.lower, qp.upper))
-    penalised = replace(
-        qp,
+    penalised = qp.terms._replace(
         lower=np.where(no_floor, beta - np.abs(beta), qp.lower),
         upper=np.where(no_ceiling, beta + np.abs(beta), qp.upper),
     )

@@ -3,6 +3,8 @@
 import math
 from dataclasses import dataclass
 
+from svmqp.numerics.compiling import inlined
+
 # Far above float64's rounding on most problems, and far below any other solver's tolerance.
 DEFAULT_TOL = 1e-9
 # With no exact finish, the residuals are a backend's. Interior-point methods stop near 1e-8.
@@ -56,6 +58,7 @@ class Certificate:
         return "optimal" if self.optimal else "optimal_inaccurate"
 
 
+@inlined
 def relative_gap(primal: float, dual: float) -> float:
     if not (math.isfinite(primal) and math.isfinite(dual)):
         return math.inf

@@ -8,7 +8,7 @@ import numpy as np
 from svmqp.arrays import EPSILON, Indices, Vector
 from svmqp.kernels.functionals import FunctionalGram, Part
 from svmqp.kernels.gram import Gram
-from svmqp.kernels.tiles import SUM_ROUNDINGS
+from svmqp.kernels.source import SUM_ROUNDINGS
 from svmqp.numerics.doubled import DOUBLED_ERROR, dot, grouped_sums
 from svmqp.qp import Candidate, DualQP
 

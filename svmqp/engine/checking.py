@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -105,5 +106,11 @@ def _meets_kkt(result: Assessment) -> bool:
     sizes, height = np.abs(result.residuals), np.abs(result.scores.high).max()
     size = min(sizes.max(), largest_ordinary(sizes + height))
     size += np.abs(result.candidate.offsets).max(initial=0.0)
-    noise = NOISE * size + NOISE_ROUNDINGS * result.scores.resolution.max()
-    return bool(result.certificate.complementarity <= noise)
+    return bool(
+        result.certificate.complementarity <= kkt_noise(size, result.scores.resolution.max())
+    )
+
+
+def kkt_noise(size: Any, resolution: Any) -> Any:
+    """The violation that rounding explains, for residuals of this size."""
+    return NOISE * size + NOISE_ROUNDINGS * resolution

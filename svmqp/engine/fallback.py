@@ -53,7 +53,7 @@ def no_worse_than_zero(qp: DualQP, result: Assessment) -> Assessment:
 def _primal(qp: DualQP, squared_norm: float, offsets: Vector, residuals: Vector) -> float:
     slopes = qp.best_response(residuals)
     loss = float(slopes @ (residuals - qp.ridge * slopes / 2))
-    return squared_norm / 2 + offset_cost(qp, offsets) + loss
+    return squared_norm / 2 + offset_cost(qp.terms, offsets) + loss
 
 
 def _shrunk(qp: DualQP, beta: Vector, share: float) -> Vector:

@@ -4,7 +4,9 @@ import numpy as np
 
 from svmqp.arrays import Indices, Mask, Matrix, Vector
 from svmqp.certificate import relative_gap
-from svmqp.numerics.compiling import compiled, inlined
+from svmqp.certificate.offsets import middle
+from svmqp.numerics.compiling import compiled
+from svmqp.numerics.linking import linked
 from svmqp.qp import DualQP
 
 # A size past this many times the median is wild, as a fill value of 1e20 among targets is.
@@ -20,7 +22,7 @@ def largest_ordinary(sizes: Vector) -> float:
 def kkt_violations(qp: DualQP, beta: Vector, gradient: Vector, among: Indices) -> Vector:
     """Each gradient's size: positive where the variable has room to follow it, else negative."""
     out = np.empty(len(among))
-    _kkt_violations(gradient, beta, qp.lower, qp.upper, among, out)
+    write_violations(gradient, beta, qp.lower, qp.upper, among, out)
     return out
 
 
@@ -44,7 +46,7 @@ def centring(qp: DualQP, beta: Vector, gradient: Vector, free: Indices) -> Vecto
     A group with none of those is centred between the gradients that can rise and that can fall.
     """
     table = np.zeros((4, len(qp.sums)))
-    _centring(qp.group, beta, qp.lower, qp.upper, gradient, free, table)
+    add_centring(qp.group, beta, qp.lower, qp.upper, gradient, free, table)
     return np.asarray(table[0])
 
 
@@ -64,21 +66,14 @@ def middles(intervals: Matrix) -> Vector:
     return out
 
 
-@inlined
-def _middle(one: float, other: float) -> float:
-    if abs(one) < np.inf and abs(other) < np.inf:
-        return (one + other) / 2
-    return one if abs(one) < np.inf else other if abs(other) < np.inf else 0.0
-
-
 @compiled
 def _middles(intervals: Matrix, out: Vector) -> None:
     for row in range(len(out)):
-        out[row] = _middle(intervals[row, 0], intervals[row, 1])
+        out[row] = middle((intervals[row, 0], intervals[row, 1]))
 
 
-@compiled
-def _centring(
+@linked
+def add_centring(
     group: Indices,
     beta: Vector,
     lower: Vector,
@@ -100,7 +95,7 @@ def _centring(
         if beta[v] > lower[v]:
             bottoms[group[v]] = min(bottoms[group[v]], gradient[v])
     for g in range(len(sizes)):
-        changes[g] = changes[g] / sizes[g] if sizes[g] else -_middle(tops[g], bottoms[g])
+        changes[g] = changes[g] / sizes[g] if sizes[g] else -middle((tops[g], bottoms[g]))
 
 
 @compiled
@@ -124,7 +119,7 @@ def _group_extremes(
 
 
 @compiled
-def _kkt_violations(
+def write_violations(
     gradient: Vector, beta: Vector, lower: Vector, upper: Vector, among: Indices, out: Vector
 ) -> None:
     for i in range(len(among)):

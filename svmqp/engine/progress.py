@@ -11,6 +11,7 @@ from svmqp.numerics.compiling import loading_seconds
 from svmqp.trace import Stop
 
 REPORT_SECONDS = 0.2
+UNHURRIED_SECONDS, UNHURRIED_ROUNDS = 2.0, 200
 
 _watcher: ContextVar[Callable[[float], None] | None] = ContextVar("watcher", default=None)
 _most_iterations: ContextVar[float] = ContextVar("most_iterations", default=math.inf)
@@ -55,6 +56,11 @@ class Clock:
     @property
     def expired(self) -> bool:
         return time.monotonic() >= self._deadline
+
+    @property
+    def is_unhurried(self) -> bool:
+        """Whether a small solve may run to its end with no look at the limits."""
+        return self.remaining > UNHURRIED_SECONDS and self._most_iterations > UNHURRIED_ROUNDS
 
     def allows(self, estimate_gap: Callable[[], float]) -> bool:
         """Whether another round may begin. Counts it, and reports to anyone who is watching."""

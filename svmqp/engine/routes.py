@@ -6,7 +6,7 @@ import numpy as np
 
 from svmqp.arrays import Vector
 from svmqp.engine.finish.active_set import Precision, finish
-from svmqp.engine.finish.snapping import snap_to_bounds
+from svmqp.engine.finish.snapping import DEGENERATE, snap_to_bounds
 from svmqp.engine.iterate import FeatureIterate, Iterate, KernelIterate
 from svmqp.engine.kernel.route import kernel_route
 from svmqp.engine.linear.coordinates import coordinate_descent
@@ -26,8 +26,6 @@ FEW_FEATURES = 1000
 PASSES = 100
 # With more free variables than this, a dense block of them is slow.
 MANY_FREE = 3000
-# A row that lies on the margin with α = 0 can be left this many roundings off it.
-DEGENERATE = 100.0
 # No offset need be this many times larger than every target and score.
 DRIFTED = 1e5
 
@@ -40,7 +38,10 @@ def first_answer(state: Iterate, start: Candidate | None, run: Run) -> None:
         kernel_route(state, start, run)
     if state.problem.whole.is_general:
         return  # So wide a snap would break its short equalities.
-    if snap_to_bounds(state, state.problem.every, DEGENERATE) and isinstance(state, KernelIterate):
+    lengths, every = state.problem.lengths, state.problem.every
+    if snap_to_bounds(state.qp.terms, lengths, state.beta, every, DEGENERATE) and isinstance(
+        state, KernelIterate
+    ):
         # That moved the scores, as it cannot where w is kept beside β.
         state.forget_gradient()
         finish(state, run)

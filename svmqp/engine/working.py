@@ -18,6 +18,8 @@ from svmqp.numerics.centring import exactly_centred
 from svmqp.numerics.lanes import aligned
 from svmqp.qp import DualQP, Grouping, Merge, feasible
 
+# In a problem that is not small, merging this share of the rows costs more than it saves.
+FEW_COPIES, SMALL = 0.03, 500
 # With more groups than this, no pass over the variables is made for one alone.
 FEW_GROUPS = 12
 # A group of up to this many variables is short.
@@ -51,7 +53,11 @@ class WorkingQP:
 
     def __init__(self, whole: DualQP) -> None:
         self.whole = whole
-        self.reduction = Grouping(whole) if whole.is_general else Merge(whole)
+        self.reduction: Grouping | Merge
+        if whole.is_general:
+            self.reduction = Grouping(whole)
+        else:
+            self.reduction = Merge(whole, whole.gram.first_copy, FEW_COPIES * (whole.size > SMALL))
         qp = self.reduction.qp
         self._featured, self._shares_rows = qp.size, whole.size > qp.gram.size
         if whole.is_balanced and qp.gram.features is not None:

@@ -170,7 +170,7 @@ class StandardEstimator(SVMEstimator):
 
     def _iterations(self) -> Indices:
         """A solve that has no rounds, such as a backend's, counts as one."""
-        return np.maximum([each.trace.iterations for each in self._fitted.detached_solutions], 1)
+        return np.maximum(self._fitted.iterations, 1)
 
     def _describe(self, X: Points, y: Any, weights: Vector) -> Problem:
         raise NotImplementedError
@@ -222,8 +222,7 @@ class KernelEstimator(StandardEstimator):
     def _support_rows(self) -> Points | None:
         """The support vectors in their rows' order; None where the model holds them already."""
         fitted = self._fitted
-        pairs = ((each.answer.expansion, each.alpha) for each in fitted.detached_solutions)
-        are_anchors = all(x is not None and np.array_equal(x != 0, a != 0) for x, a in pairs)
+        are_anchors = np.array_equal(fitted.anchor_rows, fitted.support)  # type: ignore[arg-type]
         is_needless = are_anchors or fitted.problem.kernel.is_pairwise
         return None if is_needless else take(fitted.problem.X, fitted.support)
 

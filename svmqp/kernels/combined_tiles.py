@@ -6,7 +6,8 @@ from typing import Any, Self
 import numpy as np
 
 from svmqp.arrays import EPSILON, Indices, Matrix, Points, Vector
-from svmqp.kernels.tiles import SUM_ROUNDINGS, Tiles
+from svmqp.kernels.source import SUM_ROUNDINGS
+from svmqp.kernels.tiles import Tiles
 
 
 class _Parts(Tiles):

@@ -8,7 +8,8 @@ from scipy import sparse
 
 from svmqp.arrays import EPSILON, Indices, Matrix, Points, Vector
 from svmqp.kernels.formula_loops import PRODUCT, Formula
-from svmqp.kernels.formula_tiles import FormulaTiles
+from svmqp.kernels.formula_tiles import LINK_COST, FormulaTiles
+from svmqp.kernels.source import Source, source_of
 from svmqp.kernels.tiles import Tiles
 from svmqp.numerics.rows import (
     Rows,
@@ -60,6 +61,20 @@ class FeatureTiles(Tiles):
     @cached_property
     def _compiled(self) -> FormulaTiles:
         return FormulaTiles(DOT_PRODUCT, self.features)
+
+    @property
+    def value_cost(self) -> float:
+        return len(self.rows.values) / self.count + LINK_COST / 2
+
+    @cached_property
+    def source(self) -> Source | None:
+        if type(self) is not FeatureTiles:  # Compiled code does not know a subclass's arithmetic.
+            return None
+        return source_of(DOT_PRODUCT, self.rows, np.zeros(self.count), np.sqrt(self.diagonal()))
+
+    def symmetric_block(self, rows: Indices) -> Matrix:
+        is_sparse = sparse.issparse(self.features)
+        return self._compiled.symmetric_block(rows) if is_sparse else self.block(rows, rows)
 
     @property
     def has_float32(self) -> bool:

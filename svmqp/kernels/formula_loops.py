@@ -23,6 +23,7 @@ from svmqp.numerics.lanes import (
     where_greater,
     width,
 )
+from svmqp.numerics.linking import linked
 from svmqp.numerics.rows import Rows, extent
 
 PRODUCT, MINIMUM, SQUARED, ABSOLUTE, CHI = range(5)
@@ -54,7 +55,7 @@ def _add_term(measure: int, x: Lanes, z: float, total: Lanes) -> Lanes:
     return total + difference * difference / where_greater(x + z, 0.0, x + z, 1.0)
 
 
-@compiled
+@linked
 def sweep(
     formula: Formula,
     across: Rows,

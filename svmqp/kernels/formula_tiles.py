@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 
-from svmqp.arrays import EPSILON, Indices, Matrix, Points, Vector
+from svmqp.arrays import Indices, Matrix, Points, Vector
 from svmqp.kernels.formula_loops import (
     EXPONENTIAL,
     MINIMUM,
@@ -19,7 +19,8 @@ from svmqp.kernels.formula_loops import (
     precise_sweep,
     sweep,
 )
-from svmqp.kernels.tiles import SUM_ROUNDINGS, Tiles
+from svmqp.kernels.source import Source, allowances, source_of
+from svmqp.kernels.tiles import Tiles
 from svmqp.numerics.centring import median_row
 from svmqp.numerics.lanes import aligned, padded
 from svmqp.numerics.rows import Rows, as_rows, dense, make_rows, shifted
@@ -35,6 +36,8 @@ HARMLESS_EXPONENT = 16.0
 MIXED_ANCHORS = 4096
 # What a kernel value costs beside its measure, in multiply-adds.
 LINK_COST = 20
+# A stored matrix is filled this many columns at a time.
+STRIP = 128
 
 
 class _Side:
@@ -148,25 +151,33 @@ class FormulaTiles(Tiles):
 
     def allowances(self, rows: Indices, columns: Indices, coefs: Vector, sizes: Vector) -> Vector:
         """For the rounding in K[rows, columns] @ coefs, whose terms' sizes sum to `sizes`."""
-        # Roundings in the measure add up like a random walk over a row's features.
-        walk = 1 + np.sqrt(np.maximum(self.left.counts[rows], self.right.cost - LINK_COST)) / 2
-        degree, lengths = self.formula.degree, self._lengths
-        terms = np.abs(coefs) * lengths[columns]
-        if degree == EXPONENTIAL:
-            # By Jensen's inequality the mean exponent, weighted by the terms, is at most this.
-            exponent = np.log((terms.sum() + 1e-200) / (sizes + 1e-200)).clip(0)
-            walk *= 2 * exponent - 3 * self.left.shifts[rows]
-        elif self.formula.measure == PRODUCT:
-            # x·z may cancel. Cauchy-Schwarz bounds its terms, and Hölder their effect on its power.
-            walk *= degree
-            sizes = sizes ** (1 - 1 / degree) * (lengths[rows] * terms.sum()) ** (1 / degree)
-        # Over many terms the errors mostly cancel; a quarter covers those that go together.
-        sizes = np.minimum(sizes, sizes / 4 + lengths[rows] * np.sqrt(terms @ terms))
-        return np.asarray(EPSILON * (SUM_ROUNDINGS + walk) * sizes)
+        return allowances(self.source, rows.copy(), columns.copy(), coefs.copy(), sizes.copy())
+
+    @property
+    def value_cost(self) -> float:
+        return float(self.right.cost)
 
     @cached_property
-    def _lengths(self) -> Vector:
-        return np.sqrt(self.diagonal())
+    def source(self) -> Source:
+        side = self.right
+        return source_of(self._compiled, side.rows, side.shifts, np.sqrt(self.diagonal()))
+
+    def symmetric_block(self, order: Indices) -> Matrix:
+        count = len(order)
+        K: Matrix = aligned(count, count, np.float64)
+        strips = range(0, count, STRIP)[::-1]
+
+        def task(part: slice) -> None:
+            """Each strip of columns is worked out down to the diagonal, and mirrored."""
+            for at in strips[part]:
+                own = order[at : at + STRIP]
+                steps, none = order[: at + STRIP], NO_COEFS[K.dtype]
+                self._sweep_here(self.right, own, self.right, steps, none, K, at)
+                K[at : at + STRIP, :at] = K[:at, at : at + len(own)].T
+
+        spread(task, len(strips), count * count * self.right.cost / 2, shares=len(strips))
+        K[:, count:] = 0
+        return K
 
     def _side(self, points: Points) -> _Side:
         rows = as_rows(points)
@@ -186,20 +197,30 @@ class FormulaTiles(Tiles):
     def _sweep(
         self, across: _Side, lanes_of: Indices, along: _Side, steps: Indices, coefs: Any, out: Any
     ) -> None:
+        def task(part: slice) -> None:
+            self._sweep_here(across, lanes_of[part], along, steps, coefs, out, part.start)
+
+        cost = len(lanes_of) * len(steps) * along.cost * out.dtype.itemsize / 8
+        spread(task, len(lanes_of), cost, padded(1, out.dtype))
+
+    def _sweep_here(
+        self,
+        across: _Side,
+        lanes_of: Indices,
+        along: _Side,
+        steps: Indices,
+        coefs: Any,
+        out: Any,
+        at: int,
+    ) -> None:
         dtype, features = out.dtype, across.rows.width
         lanes = padded(1, dtype)
-        across_parts, along_parts = across.at(dtype), along.at(dtype)
-
-        def task(part: slice) -> None:
-            panel = aligned(min(features, lanes * across.longest) + 2, lanes, dtype)
-            slots = np.zeros((3, features), np.uint32)
-            sweep(
-                self._compiled, *across_parts, lanes_of[part], *along_parts, steps,
-                coefs, panel, slots, out, part.start,
-            )  # fmt: skip
-
-        cost = len(lanes_of) * len(steps) * along.cost * dtype.itemsize / 8
-        spread(task, len(lanes_of), cost, lanes)
+        panel = aligned(min(features, lanes * across.longest) + 2, lanes, dtype)
+        slots = np.zeros((3, features), np.uint32)
+        sweep(
+            self._compiled, *across.at(dtype), lanes_of, *along.at(dtype), steps, coefs, panel,
+            slots, out, at,
+        )  # fmt: skip
 
 
 def precise_block(formula: Formula, A: Points, B: Points) -> tuple[Matrix, Matrix]:

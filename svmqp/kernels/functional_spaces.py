@@ -10,8 +10,9 @@ from scipy import sparse
 from svmqp.arrays import EPSILON, Indices, Matrix, Vector
 from svmqp.kernels.formula_tiles import FormulaTiles
 from svmqp.kernels.gram import Gram
+from svmqp.kernels.source import SUM_ROUNDINGS
 from svmqp.kernels.symmetric import whole_scores
-from svmqp.kernels.tiles import SUM_ROUNDINGS, TILE, Tiles, tiles_of
+from svmqp.kernels.tiles import TILE, Tiles, tiles_of
 from svmqp.numerics.doubled import dot
 from svmqp.numerics.lanes import aligned
 

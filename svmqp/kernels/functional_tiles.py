@@ -11,7 +11,8 @@ from svmqp.arrays import EPSILON, Indices, Matrix, Vector
 from svmqp.kernels.base import as_decimals
 from svmqp.kernels.functional_spaces import STRIP, Space, each_output, split_long
 from svmqp.kernels.gram import Gram
-from svmqp.kernels.tiles import SUM_ROUNDINGS, Tiles, tiles_of
+from svmqp.kernels.source import SUM_ROUNDINGS
+from svmqp.kernels.tiles import Tiles, tiles_of
 from svmqp.numerics.compiling import compiled, reordered
 from svmqp.numerics.doubled import DOUBLED_ERROR, two_sum
 from svmqp.numerics.lanes import aligned

@@ -2,20 +2,20 @@
 
 from collections.abc import Callable, Iterator
 from copy import copy
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
 from svmqp.arrays import EPSILON, Indices, Matrix, Points, Vector
-from svmqp.numerics.compiling import compiled
+from svmqp.kernels.source import SUM_ROUNDINGS, Source, given_source, read_stored
 from svmqp.numerics.rows import take
 from svmqp.numerics.threads import spread
 
 # A tile of this side stays in the L2 cache.
 TILE = 256
-# A float64 sum's error, in roundings of the sum of its terms' sizes. Runs of at most TILE terms
-# are added plainly, so this is several standard deviations rather than the worst case.
-SUM_ROUNDINGS = 4
+# The most memory for kernel values that could be worked out again.
+MOST_STORED_BYTES = 2**30
 
 
 def tiles_of(count: int) -> Iterator[slice]:
@@ -38,6 +38,20 @@ class Tiles:
     def roundings(self) -> float:
         """A value's error at the worst, in roundings of ‖φ(x)‖‖φ(z)‖."""
         return SUM_ROUNDINGS
+
+    @property
+    def value_cost(self) -> float:
+        """What a value costs to work out again, in multiply-adds; 0 where it cannot be stored."""
+        return 0.0
+
+    @cached_property
+    def source(self) -> Source | None:
+        """The same values for compiled code, if that can have them."""
+        return None
+
+    def symmetric_block(self, rows: Indices) -> Matrix:
+        """K[rows, rows] in C's order, perhaps with further columns of zeros."""
+        return np.ascontiguousarray(self.block(rows, rows))
 
     def facing(self, points: Points) -> Self:
         """The same right side against new points."""
@@ -88,8 +102,12 @@ class StoredTiles(Tiles):
     """A symmetric matrix that is already in memory."""
 
     def __init__(self, matrix: Matrix) -> None:
-        self.left = self.right = self.matrix = matrix.view()
+        self.left = self.right = self.matrix = np.ascontiguousarray(matrix).view()
         self.matrix.setflags(write=False)
+
+    @cached_property
+    def source(self) -> Source:
+        return given_source(self.matrix)
 
     def block(self, rows: Indices, columns: Indices) -> Matrix:
         if len(rows) and len(columns) and _is_run(rows) and _is_run(columns):
@@ -100,37 +118,16 @@ class StoredTiles(Tiles):
         return self.matrix.diagonal().copy()
 
     def scores(self, rows: Indices, columns: Indices, coefs: Vector) -> tuple[Vector, Vector]:
-        values, lost, sizes = np.zeros((3, len(rows)))
+        out = np.zeros((2, len(rows)))
 
         def task(part: slice) -> None:
-            _sum_rows(
-                self.matrix, rows[part], columns, coefs, values[part], lost[part], sizes[part]
-            )
+            piece = np.zeros((2, len(rows[part])))
+            read_stored(self.matrix, rows[part].copy(), columns.copy(), coefs.copy(), piece)
+            out[:, part] = piece
 
-        spread(task, len(rows), 20.0 * len(rows) * len(columns), TILE)
-        return values, SUM_ROUNDINGS * EPSILON * sizes
+        spread(task, len(rows), 12.0 * len(rows) * len(columns), TILE)
+        return out[0], SUM_ROUNDINGS * EPSILON * out[1]
 
 
 def _is_run(indices: Indices) -> bool:
     return bool((np.diff(indices) == 1).all())
-
-
-@compiled
-def _sum_rows(
-    matrix: Matrix,
-    rows: Indices,
-    columns: Indices,
-    coefs: Vector,
-    values: Vector,
-    lost: Vector,
-    sizes: Vector,
-) -> None:
-    """Kahan's summation. By symmetry a column is read as a row, which is contiguous."""
-    for j in range(len(columns)):
-        line, coef = matrix[columns[j]], coefs[j]
-        for i in range(len(rows)):
-            term = line[np.uint64(rows[i])] * coef
-            total = values[i] + (term - lost[i])
-            lost[i] = (total - values[i]) - (term - lost[i])
-            values[i] = total
-            sizes[i] += abs(term)

@@ -101,12 +101,12 @@ def dot(a: Vector, b: Vector) -> float:
 def grouped_sums(groups: Indices, values: Vector, starts: Vector) -> Vector:
     """starts + `np.bincount`, each rounded once. Thousands of equal terms would drift otherwise."""
     totals = starts.copy()
-    _add_to_groups(groups, values.copy(), totals, np.zeros(len(totals)))
+    add_to_groups(groups, values.copy(), totals, np.zeros(len(totals)))
     return totals
 
 
 @compiled
-def _add_to_groups(groups: Indices, values: Vector, totals: Vector, lost: Vector) -> None:
+def add_to_groups(groups: Indices, values: Vector, totals: Vector, lost: Vector) -> None:
     for i in range(len(groups)):
         if values[i] != 0:
             totals[groups[i]], error = two_sum(totals[groups[i]], values[i])

@@ -17,6 +17,8 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
+from svmqp.numerics.linking import linked
+
 # Four AVX-512 registers or eight of AVX2: enough independent work to hide an FMA's latency.
 BYTES = 256
 CACHE_LINE = 64
@@ -35,6 +37,15 @@ def aligned(rows: int, columns: int, dtype: Any) -> Any:
     columns = padded(columns, dtype)
     memory = np.empty(rows * columns * np.dtype(dtype).itemsize + CACHE_LINE, np.uint8)
     return np.ndarray((rows, columns), dtype, memory, -memory.ctypes.data % CACHE_LINE)
+
+
+@linked
+def lane_matrix(rows: int, columns: int) -> Any:
+    """`aligned` for compiled code, in float64."""
+    columns = -(-columns // (BYTES // 8)) * (BYTES // 8)
+    memory = np.empty(rows * columns + CACHE_LINE // 8)
+    first = -np.intp(memory.ctypes.data) % CACHE_LINE // 8
+    return memory[first : first + rows * columns].reshape(rows, columns)
 
 
 class LanesType(types.Type):  # type: ignore[misc]

@@ -136,17 +136,19 @@ def one_thread() -> Iterator[None]:
         _alone.reset(token)
 
 
-def spread(task: Callable[[slice], None], count: int, cost: float, step: int = 1) -> None:
+def spread(
+    task: Callable[[slice], None], count: int, cost: float, step: int = 1, shares: int = 1
+) -> None:
     """Run `task` on slices that cover range(count) and start at multiples of `step`.
 
-    `cost` is the whole loop's, in multiply-adds. Tasks write to separate places, so the result does
-    not depend on which thread took which slice.
+    `cost` is the whole loop's, in multiply-adds; where that falls unevenly, ask for many `shares`.
+    Tasks write to separate places, so the result does not depend on which thread took which slice.
     """
     if cost < WORTH_A_THREAD or count <= step:
         task(slice(0, count))
         return
     threads = thread_count()
-    pieces = max(cost / LONGEST_PIECE, threads * (4 if cost > WORTH_BALANCING else 1))
+    pieces = max(cost / LONGEST_PIECE, threads * (4 if cost > WORTH_BALANCING else 1), shares)
     length = step * int(-(-count // (pieces * step)))
     queue = deque(slice(at, min(at + length, count)) for at in range(0, count, length))
 

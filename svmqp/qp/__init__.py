@@ -3,6 +3,7 @@
 from svmqp.qp.feasible import feasible, leftovers
 from svmqp.qp.grouping import Grouping
 from svmqp.qp.merge import Merge
-from svmqp.qp.problem import Candidate, DualQP
+from svmqp.qp.problem import Candidate, DualQP, Terms
+from svmqp.qp.stack import Stack
 
-__all__ = ["Candidate", "DualQP", "Grouping", "Merge", "feasible", "leftovers"]
+__all__ = ["Candidate", "DualQP", "Grouping", "Merge", "Stack", "Terms", "feasible", "leftovers"]

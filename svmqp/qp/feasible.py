@@ -4,8 +4,9 @@ import numpy as np
 
 from svmqp.arrays import EPSILON, Indices, Vector
 from svmqp.numerics.compiling import compiled, inlined
-from svmqp.numerics.doubled import add, grouped_sums
-from svmqp.qp.problem import DualQP
+from svmqp.numerics.doubled import add, add_to_groups
+from svmqp.numerics.linking import linked
+from svmqp.qp.problem import DualQP, Terms
 from svmqp.qp.projection import projected
 
 # A sum that misses by fewer roundings of Σ|β| than this is as right as float64 can make it.
@@ -14,7 +15,16 @@ SUM_SLACK = 8 * EPSILON
 
 def leftovers(qp: DualQP, beta: Vector) -> Vector:
     """By how much each sum exceeds its target, rounded once."""
-    return qp.equality_excess(beta) if qp.is_general else grouped_sums(qp.group, beta, -qp.sums)
+    return qp.equality_excess(beta) if qp.is_general else group_excess(qp.terms, beta.copy())
+
+
+@linked
+def group_excess(qp: Terms, beta: Vector) -> Vector:
+    excess = np.empty(len(qp.sums))
+    for group in range(len(excess)):
+        excess[group] = -qp.sums[group]
+    add_to_groups(qp.group, beta, excess, np.zeros(len(excess)))
+    return excess
 
 
 def feasible(qp: DualQP, beta: Vector) -> Vector:

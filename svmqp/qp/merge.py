@@ -4,28 +4,23 @@ from dataclasses import replace
 
 import numpy as np
 
-from svmqp.arrays import Vector
+from svmqp.arrays import Indices, Vector
 from svmqp.numerics.doubled import grouped_sums
 from svmqp.numerics.rows import as_rows, first_copies
 from svmqp.qp.problem import DualQP
-
-# In a problem that is not small, merging this share of the rows costs more than it saves.
-FEW_COPIES, SMALL = 0.03, 500
 
 
 class Merge:
     """`qp` is the smaller problem; `gather` and `scatter` carry β to it and back."""
 
-    def __init__(self, whole: DualQP) -> None:
+    def __init__(self, whole: DualQP, first_copy: Indices, ignored: float = 0.0) -> None:
+        """Nothing is merged if no more than the share `ignored` of the variables are copies."""
         self.whole = self.qp = whole
-        points, has_weight = (
-            whole.gram.first_copy[whole.rows],
-            (whole.lower < 0) | (whole.upper > 0),
-        )
+        points, has_weight = first_copy[whole.rows], (whole.lower < 0) | (whole.upper > 0)
         if not has_weight.any():
             return
         copies = np.count_nonzero(points != whole.rows)
-        if has_weight.all() and copies <= FEW_COPIES * whole.size * (whole.size > SMALL):
+        if has_weight.all() and copies <= ignored * whole.size:
             return
         self._kept = kept = np.flatnonzero(has_weight)
         low = np.broadcast_to(whole.target_low, whole.size)

@@ -3,18 +3,48 @@
 import math
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from svmqp.arrays import EPSILON, TINY, Indices, Mask, Vector
 from svmqp.kernels.convexity import Convexity
 from svmqp.kernels.gram import Gram
+from svmqp.numerics.compiling import inlined
 from svmqp.numerics.doubled import two_sum
 from svmqp.numerics.rows import Rows, as_rows, precise_add_rows, precise_times
 
 # An equality that misses by fewer roundings of its terms than this holds as well as it can.
 EQUALITY_SLACK = 32 * EPSILON
+_KINDS = (np.intp, *[np.float64] * 5, np.intp, np.float64)
+
+
+class Terms(NamedTuple):
+    """A `DualQP` as the plain arrays that compiled code takes. Its Gram matrix goes beside it."""
+
+    rows: Indices
+    target: Vector
+    target_low: Vector
+    lower: Vector
+    upper: Vector
+    ridge: Vector
+    group: Indices
+    sums: Vector
+    intercept_scaling: float
+    constant: float
+
+
+@inlined
+def residual(target: Any, target_low: Any, offset: Any, high: Any, low: Any) -> Any:
+    """u = t + μ − f, from a double-double target and score, with no cancellation."""
+    level, rest = two_sum(target, offset)
+    return (level - high) + ((rest + target_low) - low)
+
+
+@inlined
+def best_response(u: Any, lower: Any, upper: Any, ridge: Any) -> Any:
+    """The β at which a loss is attained: its slope."""
+    return np.minimum(np.maximum(u / np.maximum(ridge, TINY), lower), upper)
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,6 +96,17 @@ class DualQP:
     def is_balanced(self) -> bool:
         """Whether Σβ = 0 on the feasible set, so that translating the features changes only b."""
         return self.fixes_sums and not self.is_general and sum(self.sums.tolist()) == 0
+
+    @cached_property
+    def terms(self) -> Terms:
+        """Numba compiles again for each mix of read-only and writable arrays, so none is mixed."""
+        low = self.target_low if np.ndim(self.target_low) else np.zeros(self.size)
+        arrays: Any = (self.rows, self.target, low, self.lower, self.upper, self.ridge, self.group)
+        plain: Any = (
+            array if array.flags.carray and array.dtype == kind else np.array(array, kind)
+            for array, kind in zip((*arrays, self.sums), _KINDS, strict=True)
+        )
+        return Terms(*plain, float(self.intercept_scaling), float(self.constant))  # type: ignore[call-arg]
 
     @cached_property
     def is_hard(self) -> bool:
@@ -128,18 +169,15 @@ class DualQP:
     def residuals(
         self, high: Vector, low: Vector, offsets: Vector, which: Indices | slice
     ) -> Vector:
-        """u for some variables, from their double-double scores, with no cancellation."""
+        """u for some variables, from their double-double scores."""
+        target_low = self.target_low[which] if np.ndim(self.target_low) else 0.0  # type: ignore[index]
         if self.is_general:
             terms = np.empty((3, self.size))
             precise_times(self._equality_rows, np.arange(self.size), offsets.copy(), terms)
-            level, rest = two_sum(self.target[which], terms[0, which])
-            rest += terms[1, which]
+            shifts, target_low = terms[0, which], terms[1, which] + target_low
         else:
-            level, rest = two_sum(self.target[which], offsets[self.group[which]])
-        if isinstance(self.target_low, np.ndarray):
-            rest += self.target_low[which]
-        residuals: Vector = (level - high) + (rest - low)
-        return residuals
+            shifts = offsets[self.group[which]]
+        return np.asarray(residual(self.target[which], target_low, shifts, high, low))
 
     def offset_sizes(self, offsets: Vector) -> Vector:
         """The size of the terms that μ adds to each u."""
@@ -165,10 +203,8 @@ class DualQP:
         return np.where(scales > 0, scales, 1.0)
 
     def best_response(self, residuals: Vector) -> Vector:
-        """The β at which each loss is attained: its slope."""
         with np.errstate(over="ignore"):
-            unclipped = residuals * self._inverse_ridge
-        return np.minimum(np.maximum(unclipped, self.lower), self.upper)
+            return np.asarray(best_response(residuals, self.lower, self.upper, self.ridge))
 
     def _equality_totals(self, beta: Vector) -> Vector:
         totals = np.zeros((3, len(self.sums)))
@@ -179,10 +215,6 @@ class DualQP:
     @cached_property
     def _equality_rows(self) -> Rows:
         return as_rows(self.equalities.astype(np.float64))
-
-    @cached_property
-    def _inverse_ridge(self) -> Vector:
-        return 1 / np.maximum(self.ridge, TINY)
 
 
 @dataclass(frozen=True, eq=False)

@@ -25,7 +25,7 @@ class Fit(Result):
         self.problem, self.detached_solutions = problem, solutions
 
     def __repr__(self) -> str:
-        count = len(self.detached_solutions)
+        count = len(self.iterations)
         return (
             f"Fit of {self.problem!r}: {count} machine{'s' * (count > 1)}, {self.status}, gap "
             f"{self.gap:.1e}"
@@ -59,6 +59,11 @@ class Fit(Result):
     def seconds(self) -> float:
         """The sum of the machines' times."""
         return sum(each.seconds for each in self.detached_solutions)
+
+    @property
+    def iterations(self) -> Indices:
+        """Each machine's rounds in the engine."""
+        return np.array([each.trace.iterations for each in self.detached_solutions])
 
     @cached_property
     def support(self) -> Indices:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 import numpy as np
 from scipy import sparse
 
-from svmqp.arrays import Indices, Labels, Matrix, Points
+from svmqp.arrays import Indices, Labels, Matrix, Points, Vector
 from svmqp.display import Printed
 from svmqp.errors import InputError
 from svmqp.kernels import Linear
@@ -82,22 +82,29 @@ class Result(Printed):
     def coefficients(self) -> Any:
         """A sparse matrix of machines × rows of X: αᵢyᵢ for classes, and otherwise αᵢ."""
         pairs = zip(self.problem.machines(), self.detached_solutions, strict=True)
-        return self._by_row([machine.coefficients(each.alpha) for machine, each in pairs])
+        return self._by_row(
+            [machine.coefficients(each.alpha) for machine, each in pairs], self.rows
+        )
+
+    @cached_property
+    def anchor_rows(self) -> Indices | None:
+        """The rows of X in the model's expansion; None with explicit features."""
+        coefs = self._functions[0]
+        return np.flatnonzero(np.bincount(coefs.indices)) if sparse.issparse(coefs) else None
 
     @cached_property
     def model(self) -> Model:
         """The predictor alone. It stores and evaluates a shared support vector once."""
-        problem, solutions = self.problem, self.detached_solutions
-        kernel, anchors, anchor_rows = problem.gram.kernel, None, None
-        if solutions[0].answer.w is not None:
-            coefs = np.vstack([each.w.T for each in solutions])
-        else:
-            coefs = self._by_row([each.answer.expansion for each in solutions])
-            anchor_rows = np.flatnonzero(np.bincount(coefs.indices))
+        problem, (coefs, offsets) = self.problem, self._functions
+        kernel, anchors, anchor_rows = problem.gram.kernel, None, self.anchor_rows
+        # Of several machines, only variants have anything more to give.
+        is_plain = problem.multi_class != "single" and not problem.change
+        solutions = [] if is_plain else self.detached_solutions
+        if anchor_rows is not None:
             anchors, coefs = kernel.anchors(problem.X, anchor_rows), coefs[:, anchor_rows]
             if any(each.answer.further for each in solutions):
                 anchors, coefs = _with_further_points(anchors, coefs, solutions)
-            coefs = coefs if len(solutions) > 1 else coefs.toarray()
+            coefs = coefs.toarray() if problem.multi_class == "single" else coefs
         variables = solutions[0].variables if problem.predict else {}
         preparation = problem.preparation
         model = Model(
@@ -105,7 +112,7 @@ class Result(Printed):
             kernel=kernel,
             anchors=anchors,
             coefs=coefs,
-            offsets=np.ravel([each.b for each in solutions]),
+            offsets=offsets,
             n_features=problem.given.shape[1] if problem.given.ndim == 2 else None,
             classes=problem.classes,
             scheme="ovr" if problem.outputs else problem.multi_class,
@@ -153,14 +160,23 @@ class Result(Printed):
         """
         return result_frame(self)
 
-    def _by_row(self, vectors: Sequence[Any]) -> Any:
+    @cached_property
+    def _functions(self) -> tuple[Any, Vector]:
+        """Each machine's w, or else its expansion over the rows of X; and its b."""
+        solutions = self.detached_solutions
+        offsets = np.ravel([each.b for each in solutions])
+        if solutions[0].answer.w is not None:
+            return np.vstack([each.w.T for each in solutions]), offsets
+        return self._by_row([each.answer.expansion for each in solutions], self.rows), offsets
+
+    def _by_row(self, vectors: Sequence[Any], rows: Sequence[Indices]) -> Any:
         """A vector on each machine's own rows, as one sparse matrix of machines × all rows.
 
         A machine with several outputs has a row for each.
         """
         if vectors[0].ndim == 2:
             return sparse.csr_array(vectors[0].T)
-        columns = [rows[vector != 0] for rows, vector in zip(self.rows, vectors, strict=True)]
+        columns = [own[vector != 0] for own, vector in zip(rows, vectors, strict=True)]
         values = np.concatenate([vector[vector != 0] for vector in vectors])
         return sparse.csr_array(
             (values, np.concatenate(columns), np.cumsum([0, *map(len, columns)])),

@@ -12,7 +12,8 @@ from svmqp.certificate import DEFAULT_TOL, Assessment, Scores, assess, kkt_offse
 from svmqp.engine import Clock, minimize
 from svmqp.kernels import Spectrum
 from svmqp.kernels.gram import Gram
-from svmqp.kernels.tiles import SUM_ROUNDINGS, tiles_of
+from svmqp.kernels.source import SUM_ROUNDINGS
+from svmqp.kernels.tiles import tiles_of
 from svmqp.numerics.compiling import compiled
 from svmqp.numerics.rows import dense
 from svmqp.qp import Candidate, DualQP

@@ -4,18 +4,20 @@ import dataclasses
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import combinations
 from typing import Any, Self
 
 import numpy as np
 
-from svmqp.arrays import Indices, Labels, Points, Vector
+from svmqp.arrays import Indices, Labels, Mask, Points, Vector
+from svmqp.conventions import Convention
 from svmqp.errors import InputError, TooLargeError
 from svmqp.inputs import as_labels, as_vector, as_weights, check_choice, freeze
 from svmqp.kernels import Kernel, Linear
 from svmqp.losses import Hinge
 from svmqp.phrases import Phrase, Setting
 from svmqp.preparation import Preparation
+from svmqp.qp import DualQP, Stack
+from svmqp.qp.stack import Layout
 from svmqp.svms.base import SVM
 from svmqp.svms.classification import Classifier, SoftMargin
 from svmqp.svms.data import HoldsData, Prepared
@@ -91,6 +93,71 @@ class ManyClasses(HoldsData):
     def rows_by_class(self) -> list[Indices]:
         return [np.flatnonzero(self.y == label) for label in self.classes]
 
+    @cached_property
+    def codes(self) -> Indices:
+        """Each row's place in `classes`; −1 if its class has no weight."""
+        codes = np.full(self.n_samples, -1)
+        for code, rows in enumerate(self.rows_by_class):
+            codes[rows] = code
+        return codes
+
+    @property
+    def sizes(self) -> Indices:
+        """Each machine's number of rows."""
+        if self.multi_class == "ovr":
+            return np.full(len(self.classes), self.n_samples)
+        return np.asarray(self._counts[self._members].sum(axis=1))
+
+    @cached_property
+    def row_variables(self) -> DualQP | None:
+        """Each row's variable as a negative, and then as a positive; unless machines differ."""
+        is_built_in = type(self.setting("loss")).__module__ == Hinge.__module__
+        if self.kind is not SoftMargin or self.change or not is_built_in:
+            return None
+        if isinstance(self.setting("C"), Convention):
+            return None
+        qp: Any
+        sides, is_first = [], self.codes == 0
+        for sign in (-1.0, 1.0):
+            if sign < 0 or not self.weigh_rest:
+                is_weighted = sign > 0 or self.weigh_rest or self.multi_class == "ovo"
+                svm = self.on_every_row(is_first, np.full(self.n_samples, is_weighted))
+            if (qp := svm.qp) is None:
+                return None
+            flips = sign * svm.signs
+            ends = flips * qp.lower + 0.0, flips * qp.upper + 0.0
+            sides.append([flips * qp.target, np.minimum(*ends), np.maximum(*ends), qp.ridge])
+        target, lower, upper, ridge = np.hstack(sides)
+        rows = np.tile(qp.rows, 2)
+        return DualQP(
+            qp.gram, rows, target, lower, upper, ridge, 0 * rows, qp.sums, qp.intercept_scaling
+        )
+
+    def stack(self, numbers: Indices) -> Stack:
+        """These machines' dual QPs, from `row_variables`."""
+        members, count, qp = self._members[numbers], self.n_samples, self.row_variables
+        assert qp is not None
+        sizes = self.sizes[numbers]
+        owners = np.repeat(np.arange(len(numbers)), sizes)
+        if self.multi_class == "ovr":
+            points = np.tile(np.arange(count), len(numbers))
+        else:
+            points = np.concatenate([self.rows_by_class[code] for code in members.ravel().tolist()])
+            points = np.sort(points + count * owners) - count * owners
+        which = points + count * (self.codes[points] == members[owners, -1])
+        fields = (each.take(which) for each in (qp.target, qp.lower, qp.upper, qp.ridge, qp.group))
+        starts = np.append(0, np.cumsum(sizes))
+        whole = DualQP(qp.gram, np.arange(len(points)), *fields, qp.sums, qp.intercept_scaling)  # type: ignore[call-arg]
+        return Stack(whole, Layout(starts, starts, points))
+
+    def on_every_row(self, positive: Mask, is_weighted: Mask) -> Classifier:
+        """The noun with these labels, and with class weights for these rows."""
+        weights = np.where(is_weighted | (self.weights == 0), self.weights, self.sample_weight)
+        shared = {"kernel": self.gram.kernel, "preparation": self.preparation, **self.settings}
+        svm = self.kind(Prepared(self.given, self.X), positive, sample_weight=weights, **shared)
+        vars(svm)["gram"] = self.gram
+        return svm
+
     def machines(self) -> Sequence[Machine]:
         return _Machines(self)
 
@@ -109,8 +176,14 @@ class ManyClasses(HoldsData):
         return super().subset(rows, **data_at(self, rows), **changes)
 
     @cached_property
-    def _members(self) -> list[tuple[int, ...]]:
-        return list(combinations(range(len(self.classes)), 2 if self.multi_class == "ovo" else 1))
+    def _members(self) -> Indices:
+        """For each machine, its pair of classes or its one class."""
+        every = np.arange(len(self.classes))
+        return np.argwhere(every[:, None] < every) if self.multi_class == "ovo" else every[:, None]
+
+    @cached_property
+    def _counts(self) -> Indices:
+        return np.array([len(rows) for rows in self.rows_by_class])
 
     def _check(self) -> None:
         """Refuse now whatever a machine would refuse later."""
@@ -133,9 +206,9 @@ class ManyClasses(HoldsData):
                 "If they are classes, give them as text.",
             )
         # The most lopsided machine is the one that limits ν.
-        order = np.argsort([self.weights[rows].sum() for rows in self.rows_by_class]).tolist()
-        ends = {order[0], order[-1]} if self.multi_class == "ovo" else {order[0]}
-        lopsided = next(machine for machine in self.machines() if set(machine.members) == ends)
+        order = np.argsort(np.bincount(self.codes + 1, self.weights)[1:])
+        ends = np.sort(order[[0, -1] if self.multi_class == "ovo" else [0]])
+        lopsided = self.machines()[int((self._members == ends).all(axis=1).argmax())]
         try:
             lopsided.svm  # noqa: B018
         except InputError as error:
@@ -161,7 +234,7 @@ class _Machines(Sequence[Machine]):
         if isinstance(numbers, range):
             return [self[number] for number in numbers]
         kind = _Pair if self.whole.multi_class == "ovo" else _OneAgainstRest
-        return kind(self.whole, numbers, self.whole._members[numbers])
+        return kind(self.whole, numbers, tuple(self.whole._members[numbers].tolist()))
 
 
 @dataclass(frozen=True, eq=False)
@@ -182,7 +255,7 @@ class _TwoSides(Machine):
     @property
     def svm(self) -> Noun:
         whole, rows = self.whole, self.rows
-        svm = self._two_classes(rows, kernel=whole.gram.kernel, preparation=whole.preparation)
+        svm = self._two_classes(rows)
         if whole.change is None:
             return svm
         return Variant(svm, whole.change, whole.params, **data_at(whole, rows))
@@ -190,7 +263,7 @@ class _TwoSides(Machine):
     def coefficients(self, alpha: Vector) -> Vector:
         return np.where(self.whole.y[self.rows] == self.labels[-1], alpha, -alpha)
 
-    def _two_classes(self, rows: Indices, **shared: Any) -> SVM:
+    def _two_classes(self, rows: Indices) -> SVM:
         raise NotImplementedError
 
 
@@ -211,8 +284,9 @@ class _Pair(_TwoSides):
         """Where landmarks are columns of the whole matrix, which a pair's block leaves out."""
         return self.whole.kernel.is_pairwise and self.whole.gram.features is not None
 
-    def _two_classes(self, rows: Indices, **shared: Any) -> SVM:
+    def _two_classes(self, rows: Indices) -> SVM:
         whole, X = self.whole, self.whole.X
+        shared: dict[str, Any] = {"kernel": whole.gram.kernel, "preparation": whole.preparation}
         if self._is_on_features:
             shared["kernel"], X = Linear(), whole.gram.features
         X = freeze(shared["kernel"].subset(X, rows, rows))
@@ -239,15 +313,9 @@ class _OneAgainstRest(_TwoSides):
     def held_out(self, X: Points, y: Labels) -> tuple[Points, Labels]:
         return X, y == self.labels[0]
 
-    def _two_classes(self, rows: Indices, **shared: Any) -> SVM:
-        whole = self.whole
-        positive = whole.y == self.labels[0]
-        is_weighted = positive | (whole.weights == 0) | whole.weigh_rest
-        weights = np.where(is_weighted, whole.weights, whole.sample_weight)
-        data = Prepared(whole.given, whole.X)
-        svm = whole.kind(data, positive, sample_weight=weights, **shared, **whole.settings)
-        vars(svm)["gram"] = whole.gram
-        return svm
+    def _two_classes(self, rows: Indices) -> SVM:
+        positive = self.whole.codes == self.members[0]
+        return self.whole.on_every_row(positive, positive | self.whole.weigh_rest)
 
 
 def describe(

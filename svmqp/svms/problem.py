@@ -85,10 +85,13 @@ class Problem(ABC):
         return [Machine(self)]
 
     def each_machine(
-        self, task: Callable[["Machine"], Outcome], n_jobs: int | None = None
+        self,
+        task: Callable[["Machine"], Outcome],
+        n_jobs: int | None = None,
+        numbers: Sequence[int] | None = None,
     ) -> list[Outcome]:
-        """`task(machine)` for each, as joblib tasks. An error names the machine that raised it."""
-        numbers = range(len(self.machines()))
+        """`task(machine)` for each, or for some, as joblib tasks. An error names its machine."""
+        numbers = range(len(self.machines())) if numbers is None else numbers
         return list(run_tasks(partial(_on_machine, task), self, numbers, n_jobs))
 
     @property

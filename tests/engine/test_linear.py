@@ -13,6 +13,8 @@ from svmqp.engine.newton.hessian import Hessian
 from svmqp.kernels.features import FeatureTiles
 from svmqp.numerics.rows import as_rows
 
+pytestmark = pytest.mark.usefixtures("step_by_step")
+
 
 def bordered(count, width, density):
     """A design whose last variable has no features, and the same as one dense matrix."""

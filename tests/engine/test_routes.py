@@ -12,6 +12,8 @@ from svmqp.engine.finish import active_set
 from svmqp.kernels import RBF, Linear, Polynomial
 from svmqp.trace import Trace
 
+pytestmark = pytest.mark.usefixtures("step_by_step")
+
 
 def plain_gap(solution, K):
     svm, alpha = solution.svm, solution.alpha

@@ -12,6 +12,8 @@ from svmqp.engine import watching
 from svmqp.engine.finish import active_set, blocks, pivoting
 from svmqp.kernels import RBF, Linear, Precomputed
 
+pytestmark = pytest.mark.usefixtures("step_by_step")
+
 
 def hinge(r):
     return np.maximum(r, 0)

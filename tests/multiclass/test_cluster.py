@@ -45,7 +45,8 @@ def client():
         yield client
 
 
-def test_class_pairs(client):
+def test_class_pairs(client, monkeypatch):
+    monkeypatch.setattr("svmqp.recovery.stacked.FEWEST_VARIABLES", 1)
     with joblib.parallel_config(backend="dask"):
         client.get_task_stream()
         remote = SVC().fit(X, y)

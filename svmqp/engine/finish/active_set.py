@@ -10,9 +10,8 @@ from svmqp.engine.finish.blocks import (
     has_decimal_work_left,
     solve_block,
     solve_block_in_decimal,
-    sum_correction,
 )
-from svmqp.engine.finish.snapping import snap_to_bounds
+from svmqp.engine.finish.snapping import snap_to_bounds, sum_correction
 from svmqp.engine.infeasibility import refuse_if_witness
 from svmqp.engine.iterate import Iterate
 from svmqp.engine.optimality import group_extremes, largest_ordinary
@@ -173,7 +172,7 @@ def _starting_terms(
 ) -> tuple[Vector, Vector, Matrix]:
     """The block's gradients, how far each may be off, and the steps to take before any other."""
     qp = state.qp
-    first = [sum_correction(state, variables, state.beta[variables])]
+    first = [sum_correction(qp.terms, state.beta, variables)]
     if precision == Precision.DECIMAL_FROM_ZERO and len(variables) == qp.size:
         # Measured from β = 0, where the gradients are the targets, nothing has been rounded.
         first.append(state.beta)
@@ -191,4 +190,5 @@ def _take(
     step(variables, outcome.beta, outcome.step)
     if outcome.multipliers:
         state.shift_multipliers(outcome.multipliers.change(outcome.step[0]))
-    snap_to_bounds(state, variables, 1.0 if precision == Precision.FLOAT64 else PRECISE_SNAP)
+    share = 1.0 if precision == Precision.FLOAT64 else PRECISE_SNAP
+    snap_to_bounds(state.qp.terms, state.problem.lengths, state.beta, variables, share)

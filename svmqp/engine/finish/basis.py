@@ -4,11 +4,12 @@ They are chosen by Cholesky's method with complete pivoting (Higham, 1990).
 """
 
 import numpy as np
-from scipy.linalg import lapack
 
 from svmqp.arrays import Indices, Matrix, Vector
 from svmqp.engine.finish.pivoting import BASIC, OUTSIDE, VACANT, Basis, Block
-from svmqp.numerics.compiling import compiled
+from svmqp.numerics.compiling import inlined
+from svmqp.numerics.lapack import cholesky
+from svmqp.numerics.linking import linked
 
 # A variable is taken only if its curvature, for the terms that make it up, is well above rounding.
 LEAST_PIVOT = 1e-12
@@ -16,44 +17,75 @@ LEAST_PIVOT = 1e-12
 LEAST_PLAIN_PIVOT = 1e-7
 
 
-def first_basis(block: Block) -> tuple[Basis, int]:
-    """The basis and its size. In Decimal it starts empty, and pivoting fills it."""
+def decimal_basis(block: Block) -> tuple[Basis, int]:
+    """It starts empty, and pivoting fills it."""
     count, zero = len(block.step), block.noise[0] * 0
-    free = (block.below < block.step) & (block.step < block.above)
-    # A short reference takes the fewest digits from the differences.
-    order = np.lexsort((block.lengths.astype(np.float64), ~free))
-    references = order[np.unique(block.group[order], return_index=True)[1]]
-    roles = np.full(count, OUTSIDE)
-    roles[references], free[references] = BASIC, False
-    if block.H.dtype.hasobject:
-        chosen, U, D = order[:0], np.full((3 * count,) * 2, zero), np.full(3 * count, zero + 1)
-    else:
-        chosen, U, D = _factored(block, np.flatnonzero(free), references)
-    members = np.full(len(D), VACANT)
-    members[: len(chosen)], roles[chosen] = chosen, BASIC
-    return Basis(roles, references, members, U, D, np.full((2, len(D)), zero)), len(chosen)
+    roles, references = np.empty(count, np.intp), np.empty(count + 1, np.intp)
+    _choose_references(block, roles, references)
+    U, D = np.full((3 * count,) * 2, zero), np.full(3 * count, zero + 1)
+    return Basis(roles, references, np.full(len(D), VACANT), U, D, np.full((2, len(D)), zero)), 0
 
 
-def _factored(block: Block, free: Indices, references: Indices) -> tuple[Indices, Matrix, Vector]:
-    """The variables taken, and UᵀDU for them with places to spare."""
-    size, partners = len(free), references[block.group[free]]
-    scales = block.lengths[free] + block.lengths[partners] + 1e-150
-    paired, order = np.empty((size, size)), np.arange(size)
-    _pair_hessian(block.H, free, partners, 1 / scales, paired)
-    # LAPACK reads the transpose, and factors it in place.
-    failed = size and lapack.dpotrf(paired.T, lower=1, clean=0, overwrite_a=1)[1]
-    if failed or paired.diagonal().min(initial=1.0) ** 2 < LEAST_PLAIN_PIVOT:
-        _pair_hessian(block.H, free, partners, 1 / scales, paired)
-        _, order, rank, _ = lapack.dpstrf(paired.T, LEAST_PIVOT, lower=1, overwrite_a=1)
-        # It takes the first pivot whatever its size.
-        order = order[: rank if paired[0, 0] ** 2 > LEAST_PIVOT else 0] - 1
-    places = len(order) + min(len(block.step), 64 + len(order) // 8) + 8
-    U, D = np.empty((places, places)), np.ones(places)
-    _unit_factor(paired, scales[order], U, D)
-    return free[order], U, D
+@linked
+def first_basis(block: Block) -> tuple[Basis, int]:
+    """The basis, with UᵀDU for its members and places to spare; and its size."""
+    count, size = len(block.step), 0
+    roles, references = np.empty(count, np.intp), np.empty(count + 1, np.intp)
+    free, partners, scales = np.empty(count, np.intp), np.empty(count, np.intp), np.empty(count)
+    _choose_references(block, roles, references)
+    for v in range(count):
+        if _is_free(block, v) and roles[v] != BASIC:
+            free[size], partners[size] = v, references[block.group[v]]
+            scales[size] = 1 / (block.lengths[v] + block.lengths[partners[size]] + 1e-150)
+            size += 1
+    places = size + min(count, 64 + size // 8) + 8
+    U, D, members = np.empty((places, places)), np.empty(places), np.empty(places, np.intp)
+    rank = 0
+    for least_pivot in (0.0, LEAST_PIVOT):
+        _pair_hessian(block.H, free[:size], partners, scales, U)
+        rank = cholesky(U, size, least_pivot, members)
+        for i in range(rank):
+            if not U[i, i] ** 2 >= (least_pivot or LEAST_PLAIN_PIVOT):
+                rank = min(rank, i)
+        if rank == size:
+            break
+    work = np.empty((2, places))
+    for i in range(places):
+        work[0, i] = 1 / scales[members[i]] if i < rank else 0.0
+        members[i], D[i] = free[members[i]] if i < rank else VACANT, 1.0
+    # From Cholesky's RᵀR with its columns scaled, the upper triangle of U, and D.
+    for i in range(rank):
+        pivot = U[i, i] * work[0, i]
+        D[i], inverse, roles[members[i]] = pivot * pivot, 1 / pivot, BASIC
+        for j in range(np.uint64(i), np.uint64(rank)):
+            U[i, j] *= work[0, j] * inverse
+    return Basis(roles, references, members, U, D, work), rank
 
 
-@compiled
+@inlined
+def _is_free(block: Block, v: int) -> bool:
+    return bool(block.below[v] < block.step[v] < block.above[v])
+
+
+@inlined
+def _choose_references(block: Block, roles: Indices, references: Indices) -> None:
+    """Each group's shortest, free if it can be: it takes the fewest digits from the differences."""
+    for v in range(len(roles)):
+        roles[v], references[v], references[v + 1] = OUTSIDE, VACANT, VACANT
+    for v in range(len(roles)):
+        held = references[block.group[v]]
+        if held != VACANT and _is_free(block, v) == _is_free(block, held):
+            is_better = block.lengths[v] < block.lengths[held]
+        else:
+            is_better = held == VACANT or _is_free(block, v)
+        if is_better:
+            references[block.group[v]] = v
+    for reference in references:
+        if reference != VACANT:
+            roles[reference] = BASIC
+
+
+@inlined
 def _pair_hessian(H: Matrix, free: Indices, partners: Indices, scales: Vector, out: Matrix) -> None:
     """The upper triangle of the Hessian for moves that each raise one and lower its reference."""
     for i in range(len(free)):
@@ -63,13 +95,3 @@ def _pair_hessian(H: Matrix, free: Indices, partners: Indices, scales: Vector, o
             out[i, j] = (
                 ((row[v] - base[v]) - (row[partner] - base[partner])) * scales[i] * scales[j]
             )
-
-
-@compiled
-def _unit_factor(R: Matrix, scales: Vector, U: Matrix, D: Vector) -> None:
-    """From Cholesky's RᵀR with its columns scaled, the upper triangle of U, and D."""
-    for i in range(len(scales)):
-        pivot = R[i, i] * scales[i]
-        D[i], inverse = pivot * pivot, 1 / pivot
-        for j in range(np.uint64(i), np.uint64(len(scales))):
-            U[i, j] = R[i, j] * scales[j] * inverse

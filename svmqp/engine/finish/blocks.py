@@ -1,6 +1,7 @@
 """Setting up and running the pivoting on one working set, in float64 or in Decimal."""
 
 import decimal
+import inspect
 from decimal import Decimal
 from typing import Any, NamedTuple
 
@@ -8,23 +9,21 @@ import numpy as np
 
 from svmqp.arrays import EPSILON, Indices, Matrix, Vector
 from svmqp.engine.finish import pivoting
-from svmqp.engine.finish.basis import first_basis
+from svmqp.engine.finish.basis import decimal_basis, first_basis
 from svmqp.engine.finish.multipliers import Multipliers
-from svmqp.engine.finish.pivoting import Block
+from svmqp.engine.finish.pivoting import FLAT, Block
+from svmqp.engine.finish.snapping import sum_correction
 from svmqp.engine.iterate import Iterate
 from svmqp.engine.kernel.smo import smo
-from svmqp.engine.optimality import group_extremes, largest_ordinary
+from svmqp.engine.optimality import largest_ordinary
 from svmqp.engine.progress import Run
 from svmqp.engine.rays import refuse_if_ray
 from svmqp.kernels.base import as_decimals
 from svmqp.kernels.convexity import Convexity, broken_promise
 from svmqp.kernels.standard import Polynomial
 from svmqp.numerics.doubled import DOUBLED_ERROR
-from svmqp.qp import leftovers
 from svmqp.trace import Stop
 
-# Curvature below this share of the terms that make it up is rounding.
-FLAT = 4 * EPSILON
 # Enough digits for a quartic kernel on data eight digits from the origin, and its square.
 DECIMAL_DIGITS = 160
 # Enough where the kernel's values come with 31 digits at the most.
@@ -66,7 +65,7 @@ def solve_block(
         goal = max(SMO_REDUCTION * worst, largest_ordinary(noise))
         nearer = smo(state.qp, variables, beta, H, gradient, goal, SMO_STEPS * len(beta))[0]
         if not problem.has_run_away(nearer, np.float32, variables):
-            first = np.array([nearer - beta, sum_correction(state, variables, nearer)])
+            first = np.array([nearer - beta, corrected_sums(state, variables, nearer)])
     multipliers = Multipliers(state, variables, H) if coupling else None
     block = _block(H, state, variables, gradient, noise, first, np.array)
     if multipliers:
@@ -100,16 +99,11 @@ def has_decimal_work_left(state: Iterate, run: Run) -> bool:
     return run.decimal_work < limit
 
 
-def sum_correction(state: Iterate, variables: Indices, beta: Vector) -> Vector:
-    """A step from `beta` that clears the rounding out of the sums, on each group's roomiest."""
-    qp, step, whole = state.qp, np.zeros(len(variables)), state.beta.copy()
+def corrected_sums(state: Iterate, variables: Indices, beta: Vector) -> Vector:
+    """`sum_correction`, with these variables at `beta`."""
+    whole = state.beta.copy()
     whole[variables] = beta
-    below, above = qp.lower[variables] - beta, qp.upper[variables] - beta
-    room, excess = np.minimum(-below, above), leftovers(qp, whole)
-    absorbers = group_extremes(qp.group[variables], len(excess), room, room > 0, room > 0)[1][:, 0]
-    excess, absorbers = excess[absorbers >= 0], absorbers[absorbers >= 0]
-    step[absorbers] = np.minimum(np.maximum(-excess, below[absorbers]), above[absorbers])
-    return step
+    return sum_correction(state.qp.terms, whole, variables)
 
 
 def _block(
@@ -152,7 +146,7 @@ def _pivot_to_end(
 ) -> Vector | None:
     """Pivot to the end, factoring afresh whenever the basis runs out of places."""
     in_decimal, count = block.H.dtype.hasobject, len(block.step)
-    pivot = getattr(pivoting.pivot, "py_func", pivoting.pivot) if in_decimal else pivoting.pivot
+    pivot = inspect.unwrap(pivoting.pivot) if in_decimal else pivoting.pivot
     ray_slack = np.sqrt(rounding) if state.problem.whole.is_hard else 0 * rounding
     block.noise[:] += (
         rounding / pivoting.DRIFT_DISCOUNT * (np.abs(block.step) @ block.lengths) * block.lengths
@@ -160,7 +154,7 @@ def _pivot_to_end(
     outcome, pivots_left = pivoting.FULL, 30 * count + 200
     while outcome in (pivoting.FULL, pivoting.PAUSED) and pivots_left > 0 and not run.clock.expired:
         if outcome == pivoting.FULL:
-            basis, size = first_basis(block)
+            basis, size = decimal_basis(block) if in_decimal else first_basis(block)
         work = count * (size + 16) * (DECIMAL_COST if in_decimal else 1)
         pivots = int(min(max(WORK_BETWEEN_PAUSES / work, 12), 2 * count + 16))
         outcome, size = pivot(block, basis, size, rounding, ray_slack, pivots)

@@ -17,12 +17,15 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba.extending import overload
 
-from svmqp.arrays import Indices
-from svmqp.numerics.compiling import compiled, inlined
+from svmqp.arrays import EPSILON, Indices
+from svmqp.numerics.compiling import inlined
+from svmqp.numerics.linking import linked
 
 SOLVED, PAUSED, FULL, RAY, CONCAVE = range(5)
 OUTSIDE, BASIC, PASSED_OVER = range(3)
 VACANT = -1
+# In float64, curvature below this share of the terms that make it up is rounding.
+FLAT = 4 * EPSILON
 # Within this many times its rounding, curvature is too weak to stop a step on a noisy slope.
 NEARLY_FLAT = 10_000
 # Negative curvature of one part in this many is more than even float32's rounding explains.
@@ -253,7 +256,7 @@ def _first_bound(block: Block, length: Any) -> tuple[int, Any, Any]:
     return blocker, length, bounded / total if total > 0 else total
 
 
-@compiled
+@linked
 def pivot(
     block: Block, basis: Basis, size: int, rounding: Any, ray_slack: Any, most_pivots: int
 ) -> tuple[int, int]:

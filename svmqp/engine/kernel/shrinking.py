@@ -8,7 +8,7 @@ from svmqp.arrays import Indices, Mask, Matrix, Vector
 from svmqp.engine.iterate import Iterate
 from svmqp.engine.optimality import estimated_gap, group_extremes
 from svmqp.engine.working import FEW_GROUPS
-from svmqp.numerics.compiling import reordered
+from svmqp.numerics.linking import linked
 
 # The direction of each row of gates.
 DIRECTIONS = np.tile([1.0, -1.0], FEW_GROUPS)
@@ -44,7 +44,7 @@ class Shrinking:
         directions = DIRECTIONS[: len(self.gates)]
         extremes = (held + directions[:, None] * self.gradient[kept]).max(axis=1, initial=-np.inf)
         self.gates[:, kept] = -np.inf
-        _worst_of_each_bucket(self.gradient, self.gates, directions, keys, places)
+        worst_of_each_bucket(self.gradient, self.gates, directions, keys, places)
         self.gates[:, kept] = held
         extremes = np.maximum(extremes, keys.max(axis=1)) * directions
         # A free variable can win both ways, but only in its own bucket.
@@ -139,7 +139,7 @@ class ShortGroups(Shrinking):
         violations, gate = self._violations(extremes), np.zeros((1, len(self.groups)))
         gate[0, kept] = -np.inf
         keys, worst = np.zeros((1, count // 2)), np.full((1, count // 2), -1)
-        _worst_of_each_bucket(violations, gate, DIRECTIONS[:1], keys, worst)
+        worst_of_each_bucket(violations, gate, DIRECTIONS[:1], keys, worst)
         places = np.concatenate([kept, worst[worst >= 0]])
         places = np.column_stack([places, partners[self.groups[places]]]).ravel()
         places = places[np.sort(np.unique(places, return_index=True)[1])]
@@ -156,8 +156,8 @@ class ShortGroups(Shrinking):
         return np.asarray(np.maximum(rising - bottoms, falling + tops))
 
 
-@reordered
-def _worst_of_each_bucket(
+@linked
+def worst_of_each_bucket(
     gradient: Vector, gates: Matrix, directions: Vector, keys: Matrix, places: Indices
 ) -> None:
     buckets = keys.shape[1]

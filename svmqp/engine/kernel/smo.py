@@ -18,6 +18,7 @@ from svmqp.numerics.lanes import (
     where_greater,
     width,
 )
+from svmqp.numerics.linking import linked
 from svmqp.qp import DualQP
 
 GRADIENT, DIAGONAL, POSITION, GATES = range(4)
@@ -55,7 +56,7 @@ def smo(
     table = aligned(GATES + 2 * len(qp.sums), count, H.dtype)
     table[:GATES], table[GATES:] = 0, -np.inf
     table[GRADIENT, :count] = gradient
-    return beta, _steps(H, table, beta, lower, upper, group, tolerance, floor, most_steps)
+    return beta, pair_steps(H, table, beta, lower, upper, group, tolerance, floor, most_steps)
 
 
 @compiled
@@ -112,8 +113,8 @@ def _pair_step(
     return step
 
 
-@compiled
-def _steps(
+@linked
+def pair_steps(
     H: Any,
     table: Any,
     beta: Vector,

@@ -1,0 +1,159 @@
+"""The certificates of a stack of soft problems, each for the w that its β implies or is given.
+
+It is `assess` in one compiled loop, from the same parts.
+"""
+
+import math
+
+import numpy as np
+
+from svmqp.arrays import EPSILON, Matrix, Vector
+from svmqp.certificate.convexity import assumptions
+from svmqp.certificate.dual import absorbers_of, corrected_square, dual_at, stationarity
+from svmqp.certificate.duality import Assessment, bounds, violations
+from svmqp.certificate.offsets import levelled_offsets
+from svmqp.certificate.primal import offset_cost, soft_bound
+from svmqp.certificate.record import Certificate, relative_gap
+from svmqp.certificate.scores import Scores
+from svmqp.kernels.source import (
+    SUM_ROUNDINGS,
+    Source,
+    allowances,
+    evaluate,
+    nonzero_terms,
+    precise_scores,
+)
+from svmqp.numerics.compiling import compiled
+from svmqp.numerics.doubled import DOUBLED_ERROR, dot
+from svmqp.numerics.rows import Rows, precise_add_rows
+from svmqp.qp import Candidate, Stack, Terms
+from svmqp.qp.feasible import SUM_SLACK, group_excess
+from svmqp.qp.problem import residual
+from svmqp.qp.stack import Layout, part
+
+#: The rows of the table of points.
+EXPANSION, HIGH, LOW, ERROR, RESOLUTION = range(5)
+
+
+class Assessments:
+    """`certificates[m]` is QP m's, and `self[m]` its whole `Assessment`."""
+
+    def __init__(self, stack: Stack, source: Source, beta: Vector, w: Matrix, tol: float) -> None:
+        qp, features = stack.qp, stack.qp.gram.feature_tiles
+        self.layout, self.beta, self.w = stack.layout, beta, w if features else None
+        self.table = np.zeros((5, len(stack.layout.points)))
+        self.residuals, self.loss_errors = np.empty((2, qp.size))
+        self.offsets, figures = np.empty((stack.size, len(qp.sums))), np.empty((stack.size, 11))
+        _assess_each(
+            source, features.rows if features else None, qp.terms, stack.layout, beta, w,
+            self.table, self.residuals, self.loss_errors, self.offsets, figures,
+        )  # fmt: skip
+        self.objectives, self.dual_objectives, self.squared_norms = figures[:, 8:].T
+        taken = assumptions(qp)
+        self.certificates = [
+            Certificate(
+                upper, lower, gap, tol, box, missed, 0.0, drift, slack, rounding, assumptions=taken
+            )
+            for upper, lower, gap, box, missed, drift, slack, rounding in figures[:, :8].tolist()
+        ]
+
+    def __getitem__(self, number: int) -> Assessment:
+        own = slice(*self.layout.starts[number : number + 2])
+        table = self.table[:, slice(*self.layout.point_starts[number : number + 2])]
+        w, expansion = (None, table[EXPANSION]) if self.w is None else (self.w[number], None)
+        return Assessment(
+            Candidate(self.beta[own], self.offsets[number], w, expansion),
+            Scores(w, expansion, *table[HIGH:]),
+            self.residuals[own],
+            self.loss_errors[own],
+            float(self.objectives[number]),
+            float(self.dual_objectives[number]),
+            0.0,
+            self.certificates[number],
+        )
+
+
+@compiled
+def _assess_each(
+    source: Source,
+    features: Rows | None,
+    terms: Terms,
+    layout: Layout,
+    betas: Vector,
+    weights: Matrix,
+    tables: Matrix,
+    all_residuals: Vector,
+    loss_errors: Vector,
+    all_offsets: Matrix,
+    figures: Matrix,
+) -> None:
+    for number in range(len(figures)):
+        qp, points = part(terms, layout, number)
+        at, end = layout.starts[number], layout.starts[number + 1]
+        beta, residuals, count = betas[at:end], all_residuals[at:end], len(points)
+        table, lengths, wanted = np.zeros((5, count)), np.empty(count), np.empty(len(beta))
+        for row in range(count):
+            lengths[row] = source.lengths[points[row]]
+        for v in range(len(beta)):
+            wanted[v] = qp.ridge[v] * beta[v]
+            table[EXPANSION, qp.rows[v]] += beta[v] if features is None else 0.0
+        if features is None:
+            columns, coefs = nonzero_terms(points, table[EXPANSION])
+            sums = evaluate(source, points, columns, coefs, 0)
+            errors = allowances(source, points, columns, coefs, sums[1])
+            for row in range(count):
+                table[HIGH, row], table[ERROR, row] = sums[0, row], errors[row]
+                table[RESOLUTION, row] = errors[row] / (2 * SUM_ROUNDINGS)
+            norm = dot(table[EXPANSION], table[HIGH])
+        else:
+            precise_scores(features, points, weights[number], table[HIGH:RESOLUTION])
+            for row in range(count):
+                table[RESOLUTION, row] = EPSILON * table[ERROR, row]
+                table[ERROR, row] *= DOUBLED_ERROR * features.width
+            norm = dot(weights[number], weights[number])
+
+        offsets = levelled_offsets(qp, beta, table[HIGH:RESOLUTION], wanted)
+        for v, row in enumerate(qp.rows):
+            offset, high, low = offsets[qp.group[v]], table[HIGH, row], table[LOW, row]
+            residuals[v] = residual(qp.target[v], qp.target_low[v], offset, high, low)
+        regulariser = norm / 2 + offset_cost(qp, offsets) + qp.constant
+        primal = soft_bound(
+            qp, table[EXPANSION], table[ERROR], offsets, regulariser, residuals, beta,
+            loss_errors[at:end],
+        )  # fmt: skip
+
+        excess, fixes_sums = group_excess(qp, beta), qp.intercept_scaling == math.inf
+        absorbers = absorbers_of(qp, lengths, beta, residuals, excess[: len(excess) * fixes_sums])
+        distance = error = 0.0
+        if features is None:
+            square, error = corrected_square(qp, lengths, beta, absorbers, excess, table)
+        else:
+            rows, coefs = np.empty(len(beta) + 2, np.intp), np.empty(len(beta) + 2)
+            for v in range(len(beta)):
+                rows[v], coefs[v] = points[qp.rows[v]], beta[v]
+            for group, v in enumerate(absorbers):
+                rows[len(beta) + group], coefs[len(beta) + group] = rows[v], -excess[group]
+            implied = np.zeros((3, features.width))
+            precise_add_rows(features, rows[: len(beta) + len(absorbers)], coefs, implied)
+            for k in range(features.width):
+                implied[0, k] += implied[1, k]
+                distance += (weights[number, k] - implied[0, k]) ** 2
+            square = dot(implied[0], implied[0])
+        dual = dual_at(qp, beta, residuals, absorbers, excess, square, error)
+
+        upper, lower = bounds(qp, offsets, primal, dual)
+        outside, missed, complementarity = violations(qp, beta, beta, residuals, excess)
+        # The lower bound holds only for a β that is feasible, and for a K that is PSD along it.
+        if not (outside == 0 and missed <= SUM_SLACK and norm > 0):
+            lower = -math.inf
+        for column, figure in enumerate((
+            upper, lower, relative_gap(upper, lower), outside, missed,
+            stationarity(distance, norm, square), complementarity, primal[1] + dual[1],
+            primal[0], dual[0], norm,
+        )):  # fmt: skip
+            figures[number, column] = figure
+        for group in range(len(offsets)):
+            all_offsets[number, group] = offsets[group]
+        for kind in range(len(table)):
+            for row in range(count):
+                tables[kind, layout.point_starts[number] + row] = table[kind, row]

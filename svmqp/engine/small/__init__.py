@@ -1,0 +1,1 @@
+"""Small problems, alone or by the thousand, in one compiled loop."""

@@ -1,0 +1,185 @@
+"""The kernel route for small soft problems, as one compiled loop over a stack of them.
+
+SMO runs on working sets, and the active-set method on the last few, which hold every variable
+within reach of moving. Whatever this leaves short of a certificate goes on by the other routes.
+"""
+
+import math
+
+import numpy as np
+
+from svmqp.arrays import EPSILON, Indices, Matrix, Vector
+from svmqp.engine.finish import pivoting
+from svmqp.engine.finish.basis import first_basis
+from svmqp.engine.finish.pivoting import FLAT, Block
+from svmqp.engine.finish.snapping import DEGENERATE, snap_to_bounds, sum_correction
+from svmqp.engine.kernel.smo import GATES, GRADIENT, pair_steps
+from svmqp.engine.small.point import Point, centred, expansion, follow, starting_point
+from svmqp.engine.small.selection import working_set
+from svmqp.kernels.source import Source, allowances, evaluate, precise_scores
+from svmqp.numerics.compiling import compiled
+from svmqp.numerics.lanes import lane_matrix
+from svmqp.numerics.linking import linked
+from svmqp.numerics.rows import Rows, precise_add_rows
+from svmqp.qp import Terms
+from svmqp.qp.problem import residual
+from svmqp.qp.stack import Layout, part
+
+# A working set is solved until its violation has fallen to this share; and the last ones, to that.
+INNER_REDUCTION, LAST_REDUCTION = 0.1, 1e-3
+# SMO gives way once the violation is this share of the objective for each unit of β.
+ACCURACY = 1e-2
+# Past this many steps for each variable, SMO is slow and pivoting will do better.
+SLOW_STEPS = 12
+# The gradient is carried from round to round, and may be this many times noisier for it.
+DRIFT = 64
+MOST_ROUNDS, MOST_EXACT_ROUNDS = 200, 12
+
+
+@compiled
+def solve_each(
+    source: Source,
+    features: Rows | None,
+    terms: Terms,
+    layout: Layout,
+    betas: Vector,
+    weights: Matrix,
+    rounds: Indices,
+) -> None:
+    """Take each feasible β to its optimum, with w beside it if there are features.
+
+    `rounds` gets each one's count of working sets, or −1 if it was not solved.
+    """
+    for number in range(len(rounds)):
+        qp, points = part(terms, layout, number)
+        beta = betas[layout.starts[number] : layout.starts[number + 1]]
+        point, rounds[number] = starting_point(source, qp, points, beta), -1
+        variables, is_slow, exact_rounds, noise = point.every[:0], False, 0, -1.0
+        for turn in range(MOST_ROUNDS):
+            follow(source, point)
+            worst, scale = centred(point)
+            if worst <= noise:
+                rounds[number] = turn
+            if not noise < worst < math.inf or exact_rounds == MOST_EXACT_ROUNDS:
+                break
+            is_due = is_slow or exact_rounds > 0 or worst <= ACCURACY * scale
+            variables, is_last = working_set(point, worst, variables, is_due)
+            rows, H = _hessian(source, point, variables)
+            goal = (LAST_REDUCTION if is_last else INNER_REDUCTION) * worst
+            is_slow = not _smo(point, variables, H, max(goal, 1e3 * EPSILON * scale))
+            if is_last:
+                block = _block(source, features, point, variables, rows, H, weights[number])
+                noise, exact_rounds = _pivot(block, point, variables), exact_rounds + 1
+                if features is not None:
+                    _add_to_w(features, rows, block.step, weights[number])
+                if noise >= 0 and len(variables) == len(point.every):
+                    rounds[number] = turn + 1
+                if noise < 0 or rounds[number] >= 0:
+                    break
+        if snap_to_bounds(point.qp, point.lengths, point.beta, point.every, DEGENERATE):
+            _correct_sums(point, point.every)
+        for v in range(len(beta)):
+            beta[v] = point.beta[v]
+
+
+@linked
+def _hessian(source: Source, point: Point, variables: Indices) -> tuple[Indices, Matrix]:
+    """The data rows of those variables that have one, which come first; and K + diag(r)."""
+    rows = np.empty(len(variables) - (len(point.every) - point.featured), np.intp)
+    for i in range(len(rows)):
+        rows[i] = point.points[point.qp.rows[variables[i]]]
+    H = evaluate(source, rows, rows, np.empty(0), len(variables))
+    for i in range(len(variables)):
+        H[i, i] += point.qp.ridge[variables[i]]
+    return rows, H
+
+
+@linked
+def _smo(point: Point, variables: Indices, H: Matrix, goal: float) -> bool:
+    """Returns whether it reached the goal."""
+    qp, count = point.qp, len(variables)
+    table = lane_matrix(GATES + 2 * len(qp.sums), count)
+    beta, lower, upper = np.empty(count), np.empty(count), np.empty(count)
+    group, most = np.empty(count, np.intp), SLOW_STEPS * max(count, 40)
+    for line in range(len(table)):
+        for i in range(table.shape[1]):
+            table[line, i] = 0.0 if line < GATES else -math.inf
+    for i in range(count):
+        v = variables[i]
+        table[GRADIENT, i], beta[i] = point.gradient[v], point.beta[v]
+        lower[i], upper[i], group[i] = qp.lower[v], qp.upper[v], qp.group[v]
+    steps = pair_steps(H, table, beta, lower, upper, group, goal, EPSILON, most)
+    for i in range(count):
+        point.beta[variables[i]] = beta[i]
+    return steps < most
+
+
+@linked
+def _correct_sums(point: Point, variables: Indices) -> None:
+    step = sum_correction(point.qp, point.beta, variables)
+    for i in range(len(variables)):
+        point.beta[variables[i]] += step[i]
+
+
+@linked
+def _block(
+    source: Source,
+    features: Rows | None,
+    point: Point,
+    variables: Indices,
+    rows: Indices,
+    H: Matrix,
+    w: Vector,
+) -> Block:
+    """With its gradient worked out afresh: from w, which is set here, if there are features."""
+    _correct_sums(point, variables)
+    qp, beta, count = point.qp, point.beta, len(variables)
+    (columns, coefs), scores = expansion(point, beta), np.zeros((3, count))
+    if features is None:
+        sums = evaluate(source, rows, columns, coefs, 0)
+        errors = allowances(source, rows, columns, coefs, sums[1])
+        for i in range(len(rows)):
+            scores[0, i], scores[2, i] = sums[0, i], errors[i] / EPSILON
+    else:
+        for k in range(len(w)):
+            w[k] = 0.0
+        _add_to_w(features, columns, coefs, w)
+        precise_scores(features, rows, w, scores)
+    table, group = np.zeros((8, count)), np.empty(count, np.intp)
+    for i in range(count):
+        v, high, low, size = variables[i], scores[0, i], scores[1, i], scores[2, i]
+        group[i], ridged, offset = qp.group[v], qp.ridge[v] * beta[v], point.offsets[qp.group[v]]
+        gradient = residual(qp.target[v], qp.target_low[v], offset, high, low) - ridged
+        table[0, i] = table[1, i] = gradient
+        table[3, i], table[4, i] = qp.lower[v] - beta[v], qp.upper[v] - beta[v]
+        table[5, i] = EPSILON * (size / 8 + (abs(gradient) + abs(ridged) + abs(high)) / 4)
+        table[6, i] = math.sqrt(abs(H[i, i]))
+    return Block(
+        H, table[0], table[1], table[2], table[3], table[4], group, table[5], table[6], table[7]
+    )
+
+
+@linked
+def _pivot(block: Block, point: Point, variables: Indices) -> float:
+    """Take the block's exact step. Returns the noise in the gradient, or −1 if there is no end."""
+    outcome, qp, noise = pivoting.FULL, point.qp, 0.0
+    for _ in range(20):
+        if outcome == pivoting.FULL:
+            basis, size = first_basis(block)
+            outcome = pivoting.pivot(block, basis, size, FLAT, 0.0, 10 * len(variables) + 50)[0]
+    for i in range(len(variables)):
+        v, step = variables[i], block.step[i]
+        inside = min(max(point.beta[v] + step, qp.lower[v]), qp.upper[v])
+        inside = qp.lower[v] if step <= block.below[i] else inside
+        point.beta[v] = qp.upper[v] if step >= block.above[i] else inside
+        noise = max(noise, DRIFT * block.noise[i])
+    snap_to_bounds(qp, point.lengths, point.beta, variables, 1.0)
+    return noise if outcome == pivoting.SOLVED else -1.0
+
+
+@linked
+def _add_to_w(features: Rows, rows: Indices, coefs: Vector, w: Vector) -> None:
+    totals = np.zeros((3, len(w)))
+    precise_add_rows(features, rows, coefs, totals)
+    for k in range(len(w)):
+        w[k] = (w[k] + totals[0, k]) + totals[1, k]

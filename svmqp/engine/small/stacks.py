@@ -1,0 +1,102 @@
+"""Solving and certifying a stack of small problems, with no step in Python for any one of them."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from svmqp.arrays import Indices, Mask
+from svmqp.certificate import DEFAULT_TOL, TOL_SHARE
+from svmqp.certificate.stacked import HIGH, RESOLUTION, Assessments
+from svmqp.engine.checking import NOISE, kkt_noise
+from svmqp.engine.optimality import WILD
+from svmqp.engine.progress import Clock
+from svmqp.engine.small.loop import solve_each
+from svmqp.errors import SvmqpError
+from svmqp.kernels.source import Source, with_scratch, with_stored
+from svmqp.kernels.tiles import MOST_STORED_BYTES
+from svmqp.qp import DualQP, Stack, feasible
+from svmqp.trace import Stop, Trace
+
+ROUTE = ("SMO", "active set")
+# The most rows of a problem that is alone, and of one among many: those go on threads of their own.
+MOST_ALONE, MOST_AMONG_MANY = 1500, 4000
+# With explicit features SMO is slow past about this many rows, and so many more for each feature.
+FEW_ROWS, ROWS_PER_FEATURE, MOST_WITH_FEATURES = 250, 6, 700
+# In multiply-adds: storing a kernel value, and reading it again.
+STORE_COST, READ_COST = 30, 12
+
+
+class Solved(NamedTuple):
+    assessments: Assessments
+    #: Each one's count of working sets, which is negative where pivoting did not end.
+    rounds: Indices
+    is_finished: Mask
+
+    def trace(self, number: int) -> Trace:
+        return Trace(ROUTE, None, Stop.CONVERGED.value, int(self.rounds[number]))
+
+
+def solve_alone(qp: DualQP, tol: float, clock: Clock) -> Solved | None:
+    """A small problem as a stack of one."""
+    if not (clock.is_unhurried and qp.gram.size <= most_rows(qp, many=False) and is_stackable(qp)):
+        return None
+    solved = solve_stack(Stack.of(qp), source_for(qp, np.array([qp.gram.size])), tol)
+    clock.iterations += abs(int(solved.rounds[0]))
+    return solved
+
+
+def is_stackable(qp: DualQP) -> bool:
+    """Whether the compiled loop can take such a problem, if it has few enough rows."""
+    if qp.is_general or qp.is_hard or len(qp.sums) > 2:
+        return False
+    try:
+        return not qp.convexity().relative and qp.gram.tiles.source is not None
+    except SvmqpError:  # Each part of the matrix is then tested alone.
+        return False
+
+
+def most_rows(qp: DualQP, many: bool) -> int:
+    most = MOST_AMONG_MANY if many else MOST_ALONE
+    features = qp.gram.feature_tiles
+    if features is None:
+        return most
+    rows = min(FEW_ROWS + ROWS_PER_FEATURE * features.value_cost, MOST_WITH_FEATURES)
+    return min(int(rows) * (1 + many), most)
+
+
+def source_for(qp: DualQP, sizes: Indices, order: Indices | None = None) -> Source:
+    """For problems on so many rows each: K is stored, in this order, if that will be cheaper."""
+    tiles, count = qp.gram.tiles, qp.gram.size
+    assert tiles.source is not None
+    recomputed = float(sizes @ sizes) * (tiles.value_cost - READ_COST)
+    is_cheaper = recomputed > count * count * (tiles.value_cost / 2 + STORE_COST)
+    if not is_cheaper or 8 * count * count > MOST_STORED_BYTES:
+        return tiles.source
+    order = np.arange(count) if order is None else order
+    return with_stored(tiles.source, tiles.symmetric_block(order), np.argsort(order))
+
+
+def solve_stack(stack: Stack, source: Source, tol: float) -> Solved:
+    (merged, merge), source = stack.merged(), with_scratch(source)
+    qp, features, rounds = merged.qp, stack.qp.gram.feature_tiles, np.empty(stack.size, np.intp)
+    beta = np.zeros(qp.size) if qp.contains_zero else feasible(qp, np.zeros(qp.size))
+    w = np.zeros((stack.size, features.width if features else 0))
+    solve_each(
+        source, features.rows if features else None, qp.terms, merged.layout, beta, w, rounds
+    )
+    assessments = Assessments(stack, source, merge.scatter(beta), w, tol)
+    return Solved(assessments, rounds, (rounds >= 0) & _is_finished(assessments, source, tol))
+
+
+def _is_finished(found: Assessments, source: Source, tol: float) -> Mask:
+    """As `is_finished`, or stricter; and never where w may be nothing but rounding."""
+    starts, point_starts, _ = found.layout
+    errors, misses = np.array([(c.error, c.complementarity) for c in found.certificates]).T
+    height, resolution = np.maximum.reduceat(
+        np.abs(found.table[[HIGH, RESOLUTION]]), point_starts[:-1], axis=1
+    )
+    size = np.minimum(np.maximum.reduceat(np.abs(found.residuals), starts[:-1]), WILD * height)
+    meets_kkt = misses <= kkt_noise(size + np.abs(found.offsets).max(axis=1), resolution)
+    reach = np.add.reduceat(np.abs(found.beta), starts[:-1]) * source.lengths.max()
+    has_w = (found.squared_norms > NOISE * reach**2) & (misses <= max(tol, DEFAULT_TOL) * height)
+    return np.asarray((errors <= TOL_SHARE * tol) & (meets_kkt | (tol > DEFAULT_TOL)) & has_w)

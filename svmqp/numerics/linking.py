@@ -1,0 +1,67 @@
+"""Large compiled functions that other compiled code calls by address, and does not take in.
+
+Numba copies a callee into every caller, and optimises and compiles it again in each. Down a chain
+of calls that would be most of the first run's time.
+"""
+
+import hashlib
+from functools import partial, wraps
+from importlib import import_module
+from typing import Any, cast
+
+from llvmlite import binding
+from numba import types, version_info
+from numba.core import cgutils
+from numba.core.typing.templates import AbstractTemplate, infer_global
+from numba.extending import lower_builtin
+
+from svmqp.numerics.compiling import Function, compiled
+
+
+def linked(function: Function) -> Function:
+    """As `compiled`, for a module-level function that is too large to gain from inlining."""
+    dispatcher = compiled(function)
+    if version_info.short < (0, 63):  # Intel Macs have no later one, and it cannot keep links.
+        return dispatcher
+
+    @wraps(function)
+    def entry(*arguments: Any) -> Any:
+        return dispatcher(*arguments)
+
+    class Typing(AbstractTemplate):  # type: ignore[misc]
+        key = entry
+
+        def generic(self, kinds: Any, _: Any) -> Any:
+            return _machine_code(dispatcher, tuple(map(types.unliteral, kinds))).signature
+
+    infer_global(entry, types.Function(Typing))
+
+    @lower_builtin(entry, types.VarArg(types.Any))  # type: ignore[untyped-decorator]
+    def call(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        link = partial(_link, function.__module__, function.__name__, signature.args)
+        # Numba runs this again before it loads the caller from its cache.
+        context.active_code_library._reload_init.add(link)
+        convention, kinds = context.call_conv, (signature.return_type, signature.args)
+        callee = cgutils.get_or_insert_function(
+            builder.module, convention.get_function_type(*kinds), link()
+        )
+        status, result = convention.call_function(builder, callee, *kinds, values)
+        with cgutils.if_unlikely(builder, status.is_error):
+            convention.return_status_propagate(builder, status)
+        return result
+
+    vars(entry)["dispatcher"] = dispatcher
+    return cast(Function, entry)
+
+
+def _machine_code(dispatcher: Any, kinds: tuple[Any, ...]) -> Any:
+    dispatcher.compile(kinds)
+    return dispatcher.overloads[kinds]
+
+
+def _link(module: str, name: str, kinds: tuple[Any, ...]) -> str:
+    """Publish the function's address for these types, under a name that every process agrees on."""
+    code = _machine_code(getattr(import_module(module), name).dispatcher, kinds)
+    symbol = f"{module}.{name}.{hashlib.sha256(repr(kinds).encode()).hexdigest()}"
+    binding.add_symbol(symbol, code.library.get_pointer_to_function(code.fndesc.llvm_func_name))
+    return symbol

@@ -1,0 +1,200 @@
+"""Many classes' small machines, solved in stacks. A `Solution` is made only when it is read."""
+
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from svmqp.arrays import Indices, Matrix, Vector
+from svmqp.certificate import Certificate, assess, score
+from svmqp.engine import Clock
+from svmqp.engine.small.stacks import ROUTE, is_stackable, most_rows, solve_stack, source_for
+from svmqp.kernels.source import Source
+from svmqp.numerics.compiling import loading_seconds
+from svmqp.numerics.threads import serial_blas, spread
+from svmqp.parallel import has_cluster, run_tasks
+from svmqp.qp import Candidate
+from svmqp.recovery.exact import as_solution
+from svmqp.results import Fit, Solution
+from svmqp.svms import ManyClasses, Problem
+from svmqp.trace import Stop, Trace
+
+# A stack has about this share of all the variables, within these limits.
+SHARE, FEWEST_VARIABLES, MOST_VARIABLES = 1 / 16, 4000, 30_000
+# What a variable costs beside its kernel values, in multiply-adds.
+VARIABLE_COST = 20_000
+
+
+class Kept(NamedTuple):
+    """What is kept of a stack's certified machines."""
+
+    numbers: Indices
+    #: αy, by machine and row of X.
+    coefficients: Any
+    w: Matrix | None
+    offsets: Vector
+    objectives: Vector
+    certificates: list[Certificate]
+    rounds: Indices
+    seconds: Vector
+
+
+def stacked_fit(
+    problem: Problem,
+    tol: float,
+    clock: Clock,
+    n_jobs: int | None,
+    solve_singly: Callable[[Sequence[int]], list[Solution]],
+) -> Fit | None:
+    """None if no machine is for a stack. Those that no stack certifies are solved singly."""
+    if not isinstance(problem, ManyClasses) or not clock.is_unhurried:
+        return None
+    if (qp := problem.row_variables) is None or not is_stackable(qp):
+        return None
+    sizes = problem.sizes
+    if not len(numbers := np.flatnonzero(sizes <= most_rows(qp, many=True))):
+        return None
+    ends = np.cumsum(sizes[numbers])
+    length = min(max(SHARE * ends[-1], FEWEST_VARIABLES), MOST_VARIABLES)
+    stacks = np.split(numbers, np.flatnonzero(np.diff(ends // length)) + 1)
+    shared, kept = _Shared(problem, numbers, tol), dict[int, Kept]()
+    if has_cluster(n_jobs):
+        kept.update(enumerate(run_tasks(_solved, shared, stacks, n_jobs)))
+    else:
+
+        def task(share: slice) -> None:
+            kept.update((at, _solved(shared, stacks[at])) for at in range(len(stacks))[share])
+
+        with serial_blas():
+            shared.source  # noqa: B018 (made here, on every thread)
+            spread(task, len(stacks), VARIABLE_COST * float(ends[-1]), shares=len(stacks))
+    in_order = [kept[at] for at in range(len(stacks))]
+    is_left = np.ones(len(sizes), bool)
+    is_left[np.concatenate([each.numbers for each in in_order])] = False
+    left = np.flatnonzero(is_left).tolist()
+    return StackedFit(problem, in_order, dict(zip(left, solve_singly(left), strict=True)))
+
+
+@dataclass(frozen=True)
+class _Shared:
+    """What the stacks have in common. Each computer makes its own `source`."""
+
+    problem: ManyClasses
+    numbers: Indices
+    tol: float
+
+    @cached_property
+    def source(self) -> Source:
+        problem, order = self.problem, np.argsort(self.problem.codes, kind="stable")
+        assert problem.row_variables is not None
+        return source_for(problem.row_variables, problem.sizes[self.numbers], order)
+
+
+def _solved(shared: _Shared, numbers: Indices) -> Kept:
+    problem, source = shared.problem, shared.source
+    started, stack = time.monotonic() - loading_seconds(), problem.stack(numbers)
+    found, rounds, is_finished = solve_stack(stack, source, shared.tol)
+    (starts, _, points), which = stack.layout, np.flatnonzero(is_finished)
+    shape, used = (len(numbers), problem.n_samples), np.flatnonzero(found.beta)
+    coefs = sparse.csr_array((found.beta[used], points[used], np.searchsorted(used, starts)), shape)
+    seconds = max(time.monotonic() - loading_seconds() - started, 0.0)
+    return Kept(
+        numbers[which],
+        coefs if is_finished.all() else coefs[which],
+        found.w if found.w is None or is_finished.all() else found.w[which],
+        found.offsets[which, 0],
+        found.objectives[which],
+        [found.certificates[at] for at in which.tolist()],
+        rounds[which],
+        np.diff(starts)[which] * seconds / starts[-1],
+    )
+
+
+class StackedFit(Fit):
+    def __init__(self, problem: Problem, kept: list[Kept], singles: Mapping[int, Solution]) -> None:
+        self.problem, self._kept, self._singles = problem, kept, singles
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.problem, self._kept, self._singles)
+
+    @cached_property
+    def detached_solutions(self) -> list[Solution]:  # type: ignore[override]
+        machines, made = self.problem.machines(), dict(self._singles)
+        for kept in self._kept:
+            for at, number in enumerate(kept.numbers.tolist()):
+                made[number] = _solution(machines[number], kept, at).detached()
+        return [made[number] for number in range(len(made))]
+
+    @property
+    def status(self) -> str:
+        statuses = (each.status for each in self._singles.values())
+        return next((status for status in statuses if status != "optimal"), "optimal")
+
+    @property
+    def gap(self) -> float:
+        gaps = [certificate.gap for kept in self._kept for certificate in kept.certificates]
+        return max(gaps + [each.gap for each in self._singles.values()])
+
+    @property
+    def objective(self) -> float:
+        return float(self._each("objectives", lambda each: each.objective).sum())
+
+    @property
+    def seconds(self) -> float:
+        return float(self._each("seconds", lambda each: each.seconds).sum())
+
+    @property
+    def iterations(self) -> Indices:
+        return np.asarray(self._each("rounds", lambda each: each.trace.iterations))
+
+    @cached_property
+    def coefficients(self) -> Any:
+        machines = self.problem.machines()
+        return self._by_machine(lambda number, each: machines[number].coefficients(each.alpha))
+
+    @cached_property
+    def _functions(self) -> tuple[Any, Vector]:
+        offsets = self._each("offsets", lambda each: each.b)
+        if self._kept[0].w is not None:
+            return self._each("w", lambda each: each.w), offsets
+        return self._by_machine(lambda _, each: each.answer.expansion), offsets
+
+    @cached_property
+    def _order(self) -> Indices:
+        return np.argsort(
+            np.concatenate([*(each.numbers for each in self._kept), [*self._singles]])
+        )
+
+    def _each(self, name: str, read: Callable[[Solution], Any]) -> Any:
+        """A field of the stacks, and the same of the single machines, in the machines' order."""
+        singles = [np.array([read(each)]) for each in self._singles.values()]
+        values = np.concatenate([getattr(kept, name) for kept in self._kept] + singles)
+        return values[self._order] if singles else values
+
+    def _by_machine(self, read: Callable[[int, Solution], Any]) -> Any:
+        machines, parts = self.problem.machines(), [kept.coefficients for kept in self._kept]
+        if self._singles:
+            vectors = [read(number, each) for number, each in self._singles.items()]
+            parts.append(self._by_row(vectors, [machines[number].rows for number in self._singles]))
+        matrix = sparse.vstack(parts, format="csr")
+        return matrix[self._order] if self._singles else matrix
+
+
+def _solution(machine: Any, kept: Kept, at: int) -> Solution:
+    """Its scores are worked out again. Its certificate is the one that it was given."""
+    svm, coefs = machine.svm, kept.coefficients
+    beta, own = np.zeros(svm.n_samples), slice(*coefs.indptr[at : at + 2])
+    beta[np.searchsorted(machine.rows, coefs.indices[own])] = coefs.data[own]
+    candidate = Candidate(beta, kept.offsets[at : at + 1], None if kept.w is None else kept.w[at])
+    certificate = kept.certificates[at]
+    result = assess(svm.qp, candidate, certificate.tol, score(svm.qp, candidate))
+    result = replace(result, certificate=certificate, objective=float(kept.objectives[at]))
+    return replace(
+        as_solution(svm, result, solver="ENGINE", form="dual"),
+        trace=Trace(ROUTE, None, Stop.CONVERGED.value, int(kept.rounds[at])),
+        seconds=float(kept.seconds[at]),
+    )

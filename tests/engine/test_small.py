@@ -1,0 +1,129 @@
+"""The compiled loop for small problems, against gaps that are worked out here in plain NumPy."""
+
+import pickle
+from itertools import combinations
+
+import numpy as np
+import pytest
+from hypothesis import given, strategies as st
+from scipy import sparse
+from scipy.spatial.distance import cdist
+from threadpoolctl import threadpool_limits
+
+import svmqp
+from svmqp import losses
+from svmqp.certificate import certify
+from svmqp.certificate.stacked import Assessments
+from svmqp.engine.small import stacks
+from svmqp.kernels import RBF, Linear, Precomputed
+from svmqp.kernels.source import evaluate, with_scratch
+from svmqp.qp import Stack
+from svmqp.recovery.stacked import StackedFit
+
+
+def classes(count, width, k, seed=0):
+    random = np.random.default_rng(seed)
+    y = np.append(np.arange(k), random.integers(k, size=count - k))
+    return random.normal(size=(k, width))[y] + random.normal(size=(count, width)), y
+
+
+def matrix(X, kernel):
+    return X @ X.T if isinstance(kernel, Linear) else np.exp(-kernel.gamma * cdist(X, X) ** 2)
+
+
+def plain_gap(K, signs, costs, beta, b, squared=False, mode="free"):
+    alpha, scores = beta * signs, K @ beta
+    assert (alpha >= 0).all()
+    assert (alpha <= (np.where(costs, np.inf, 0) if squared else costs)).all()
+    assert mode != "free" or abs(beta.sum()) <= 1e-13 * alpha.sum()
+    assert mode != "none" or b == 0
+    slacks, has_price = np.maximum(0, 1 - signs * (scores - b)), mode == "penalized"
+    primal = beta @ scores / 2 + costs @ slacks ** (1 + squared) + has_price * b**2 / 2
+    dual = alpha.sum() - beta @ scores / 2 - has_price * beta.sum() ** 2 / 2
+    return 1 - (dual - squared * (alpha**2 / np.where(costs, 4 * costs, 1)).sum()) / primal
+
+
+@given(
+    seed=st.integers(0, 10**6),
+    count=st.sampled_from([12, 60, 420]),
+    width=st.sampled_from([2, 9, 70]),
+    is_linear=st.booleans(),
+    squared=st.booleans(),
+    mode=st.sampled_from(["free", "penalized", "none"]),
+    scheme=st.sampled_from(["ovo", "ovr"]),
+    C=st.sampled_from([0.01, 1, 30]),
+)
+def test_every_machine_of_a_stack(seed, count, width, is_linear, squared, mode, scheme, C):
+    X, y = classes(count, width, 4, seed)
+    X[-3:], weights = X[:3], np.append(np.ones(4), np.arange(count - 4) % 3)
+    kernel = Linear() if is_linear else RBF(1 / width)
+    loss, K = losses.SquaredHinge() if squared else losses.Hinge(), matrix(X, kernel)
+    settings = {"C": C, "loss": loss, "intercept_mode": mode}
+    problem = svmqp.ManyClasses(
+        svmqp.SoftMargin, X, y, settings, scheme, kernel, weights, {2: 2.5}, weigh_rest=False
+    )
+    fit = svmqp.solve(problem)
+    assert isinstance(fit, StackedFit) or (is_linear and scheme == "ovr" and count > 300)
+    assert fit.status == "optimal"
+    for m, members in enumerate(combinations(range(4), 2 if scheme == "ovo" else 1)):
+        signs, is_own = np.where(y == members[-1], 1, -1), np.isin(y, members)
+        costs = C * weights * np.where((y == 2) & is_own, 2.5, 1) * (is_own | (scheme == "ovr"))
+        beta, b = fit.coefficients[[m]].toarray()[0], fit.model.offsets[m]
+        assert abs(plain_gap(K, signs, costs, beta, b, squared, mode)) <= 1e-10
+        assert fit.model.machine_scores(X)[:, m] == pytest.approx(K @ beta - b, abs=1e-9)
+        assert np.array_equal(fit.solutions[m].alpha, (signs * beta)[fit.rows[m]])
+
+
+def test_machines_too_large_for_a_stack_keep_their_places(monkeypatch):
+    X, y = classes(200, 3, 4)
+    problem = svmqp.describe(svmqp.SoftMargin, X, np.minimum(y + (y == 1) * 9, 3), kernel=RBF(1))
+    whole = svmqp.solve(problem)
+    monkeypatch.setattr(stacks, "MOST_AMONG_MANY", int(np.median(problem.sizes)) - 1)
+    mixed = pickle.loads(pickle.dumps(svmqp.solve(problem)))
+    assert len(mixed._singles) == 2
+    assert mixed.model.machine_scores(X) == pytest.approx(whole.model.machine_scores(X), abs=1e-9)
+    assert mixed.objective == pytest.approx(sum(each.objective for each in whole.solutions))
+
+
+def test_the_answer_does_not_depend_on_the_threads():
+    problem = svmqp.describe(svmqp.SoftMargin, *classes(1500, 5, 12), kernel=RBF(0.2))
+    with threadpool_limits(1):
+        alone = svmqp.solve(problem)
+    assert not (svmqp.solve(problem).coefficients != alone.coefficients).nnz
+
+
+@pytest.mark.parametrize("kernel", [Linear(), RBF(0.3)])
+@pytest.mark.parametrize("fault", [None, "not optimal", "outside the box", "off its sum"])
+def test_a_stacks_certificate_is_the_usual_one(kernel, fault, overlapping):
+    svm = svmqp.SoftMargin(*overlapping(80), kernel=kernel)
+    qp, beta = svm.qp, svmqp.solve(svm).alpha * svm.signs
+    beta *= {"not optimal": 0.999, "outside the box": 1.001}.get(fault, 1)
+    beta[np.abs(beta).argmax()] *= 1 - 1e-9 * (fault == "off its sum")
+    w = (beta @ svm.X)[None, : 3 * isinstance(kernel, Linear)]
+    found = Assessments(Stack.of(qp), with_scratch(qp.gram.tiles.source), beta, w, 1e-9)[0]
+    ours, usual = found.certificate, certify(qp, found.candidate).certificate
+    assert ours.optimal == (fault is None)
+    assert ours.primal == pytest.approx(usual.primal, rel=1e-14)
+    is_feasible = fault in (None, "not optimal")
+    assert ours.dual == (pytest.approx(usual.dual, rel=1e-14) if is_feasible else -np.inf)
+
+
+@pytest.mark.parametrize("layout", ["dense", "sparse", "stored", "given"])
+def test_a_source_gives_the_kernels_values(layout):
+    random = np.random.default_rng(0)
+    X = random.normal(size=(300, 90)) * (random.random((300, 90)) < 0.3)
+    K, points = matrix(X, RBF(0.02)), sparse.csr_array(X) if layout == "sparse" else X
+    given_as = (K, Precomputed(psd=True)) if layout == "given" else (points, RBF(0.02))
+    qp = svmqp.OneClass(given_as[0], kernel=given_as[1]).qp
+    sizes = np.full(9 if layout == "stored" else 0, 300)
+    source = with_scratch(stacks.source_for(qp, sizes, random.permutation(300)))
+    assert bool(len(source.places)) == (layout in ("stored", "given"))
+    rows, columns, coefs = (
+        random.permutation(300)[:41],
+        np.arange(70, 300, 3),
+        random.normal(size=77),
+    )
+    sums, part = evaluate(source, rows, columns, coefs, 0)[:, :41], K[np.ix_(rows, columns)]
+    assert sums == pytest.approx(np.array([part @ coefs, part @ np.abs(coefs)]), abs=1e-12)
+    block = evaluate(source, rows, rows, np.empty(0), 42)
+    assert block == pytest.approx(np.pad(K[np.ix_(rows, rows)], ((0, 1), (0, 23))), abs=1e-13)
