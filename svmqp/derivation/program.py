@@ -66,6 +66,10 @@ class Program:
                 is_coupled[function.values] |= squares[function.values] > 0
             else:
                 program = program._with_features(function)
+        if len(functions) == 1 and functions[0].gram.features is not None:
+            # A penalised b stays an offset. As a feature it would copy X, and could drown it.
+            own = np.flatnonzero(is_intercept & (squares > 0) & ~is_coupled)
+            program = program._with_squares_of(own, sparse.eye_array(len(own)), squares[own])
         return program._with_factor(P, np.flatnonzero(is_coupled))
 
     @property
@@ -102,23 +106,26 @@ class Program:
         lift = 8 * np.sqrt(len(coupled)) * EPSILON * block.diagonal()
         R = _edges(block, lift)
         R = _cholesky(block + sparse.diags_array(lift)) if R is None else R
-        count = R.shape[0]
-        R = sparse.csr_array((R.data, (R.row, coupled[R.col])), (count, self.size))
+        lifts = self.lift.copy()
+        lifts[coupled] = lift
+        return replace(self, lift=lifts)._with_squares_of(coupled, R, np.ones(R.shape[0]))
 
-        def longer(vector: Any, value: float) -> Any:
-            return np.append(vector, np.full(count, value, vector.dtype))
-
-        squares, lifts = longer(self.squares, 1.0), longer(self.lift, 0.0)
-        squares[coupled], lifts[coupled] = 0.0, lift
+    def _with_squares_of(self, entries: Indices, R: Any, weights: Vector) -> Self:
+        """These entries' squares give way to those of new unknowns s = Rx, with these weights."""
+        if not len(entries):
+            return self
+        R, squares, none = R.tocoo(), np.append(self.squares, weights), np.zeros(len(weights))
+        R = sparse.csr_array((R.data, (R.row, entries[R.col])), (len(none), self.size))
+        squares[entries] = 0.0
         wider = replace(
             self,
             squares=squares,
-            costs=longer(self.costs, 0.0),
-            M=sparse.hstack([self.M, sparse.csr_array((len(self.h), count))], format="csr"),
-            is_intercept=longer(self.is_intercept, False),
-            lift=lifts,
+            costs=np.append(self.costs, none),
+            M=sparse.hstack([self.M, sparse.csr_array((len(self.h), len(none)))], format="csr"),
+            is_intercept=np.append(self.is_intercept, none > 0),
+            lift=np.append(self.lift, none),
         )
-        return wider._with_equalities(sparse.hstack([-R, sparse.eye_array(count)]))
+        return wider._with_equalities(sparse.hstack([-R, sparse.eye_array(len(none))]))
 
     def _with_equalities(self, rows: Any) -> Self:
         return replace(

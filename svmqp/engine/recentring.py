@@ -37,12 +37,16 @@ def recentred(
         return result
     reach, zeros = REACH * max(height, bounds.complementarity), np.zeros(qp.size)
     shifted = qp.residuals(zeros, zeros, found.offsets, slice(None))
-    is_far = (np.abs(shifted) > reach) & (qp.ridge == 0)
+    # So small a move of the offsets leaves a penalised intercept's own variable as it is.
+    is_held = (qp.ridge > 0) & (lengths == 0) & qp.is_general
+    is_far = (np.abs(shifted) > reach) & ((qp.ridge == 0) | is_held)
     target = np.where(is_far, np.sign(shifted) * reach, shifted)
     if LEAST_GAIN * np.abs(target).max() >= np.abs(qp.target).max():
         return result
-    near = replace(qp, target=target, target_low=0.0, constant=0.0)
-    if 0 < qp.intercept_scaling < math.inf:  # So small a move of the offset leaves Σβ as it is.
+    lower, upper = (np.where(is_held, found.beta, end) for end in (qp.lower, qp.upper))
+    near = replace(qp, target=target, target_low=0.0, constant=0.0, lower=lower, upper=upper)
+    near = replace(near, ridge=qp.ridge * ~is_held)
+    if 0 < qp.intercept_scaling < math.inf:  # Likewise Σβ, which stands for that variable.
         near = replace(near, intercept_scaling=math.inf, sums=found.beta.sum(keepdims=True))
     try:
         finer = solve(near, replace(found, offsets=0 * found.offsets)).candidate

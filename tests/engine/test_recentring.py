@@ -43,3 +43,11 @@ def test_tiny_features_give_the_shortest_w_that_balances_the_smaller_class(chang
     svm = SoftMargin(scale * X, LABELS)
     solution = svmqp.solve(Variant(svm, change) if change else svm, "ENGINE")
     assert solution.w / scale == pytest.approx(w.value, rel=1e-5)
+
+
+def test_a_penalised_intercept_does_not_drown_tiny_features():
+    small, tiny = (
+        SoftMargin(scale * X, LABELS, intercept_mode="penalized") for scale in (1e-5, 1e-12)
+    )
+    found = svmqp.solve(Variant(tiny, idle), "ENGINE")
+    assert found.w / 1e-12 == pytest.approx(svmqp.solve(small).w / 1e-5, rel=1e-5)
