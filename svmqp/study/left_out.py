@@ -2,7 +2,7 @@
 
 import math
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -207,8 +207,12 @@ def _alike(problem: Problem, nouns: list[Any]) -> Iterator[tuple[Indices, list[D
 
 def _solved_again(whole: Result, row: int, rest: Indices) -> Result:
     """Each machine starts from the whole's α, unless the row takes a class with it."""
+    problem, given = whole.problem, getattr(whole.problem, "class_weight", None)
+    if isinstance(given, Mapping) and np.count_nonzero(problem.y == problem.y[row]) == 1:
+        # The weight of a class that has gone is accepted only beside one for every other class.
+        problem = problem.replace(class_weight={**dict.fromkeys(problem.y.tolist(), 1.0), **given})
     try:
-        problem = whole.problem.subset(rest)
+        problem = problem.subset(rest)
         is_alike = np.array_equal(problem.classes, whole.problem.classes)  # type: ignore[arg-type]
 
         def solved(machine: Any) -> Solution:

@@ -30,7 +30,7 @@ from svmqp.trace import Stop, Trace
 TIE = 1e-11
 # A segment over which C grows by less than this factor gains nothing from being halved.
 SHORT = 1.5
-# A path keeps a byte or two for each row at each breakpoint, and has about as many of those as rows.
+# A path keeps a byte or two for each row at each breakpoint, of which it has about as many.
 MOST_PATH_ROWS = 30_000
 BY_GRID = Phrase("Use {regularization_path}, which solves at the values of {C} that you give.")
 

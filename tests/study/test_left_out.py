@@ -64,7 +64,7 @@ def test_the_only_row_of_a_class_is_an_error():
     X = [0, 1, 5, 6, 20]
     two = leave_one_out(SoftMargin(X, list("aaaab"), sample_weight=[1, 1, 1, 1, 4]))
     assert (two.scores[-1], two.predictions[-1], two.error) == (-1, "a", 0.5)
-    three = leave_one_out(describe(SoftMargin, X, list("aabbc")))
+    three = leave_one_out(describe(SoftMargin, X, list("aabbc"), class_weight={"c": 2}))
     assert (three.scores[-1, 2], three.predictions[-1], three.error) == (-np.inf, "b", 0.2)
 
 
