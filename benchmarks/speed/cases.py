@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 from benchmarks.speed.data import Data, Source
 from svmqp import svms
-from svmqp.multiclass import describe
 from svmqp.model.exchange.libsvm import libsvm_kernel
+from svmqp.multiclass import describe
 
 #: The team whose times are compared with each other team's fastest.
 OURS = "svmqp"
