@@ -60,7 +60,7 @@ def _linear_route(state: FeatureIterate, start: Candidate | None, run: Run) -> N
     if _suits_coordinates(state):
         if coordinate_descent(state, run) or run.clock.expired:
             return
-        if state.features.width > state.qp.size:
+        if state.features.width > 2 * state.qp.size:
             # Rows that are all but independent are best solved for in β.
             status, near = state.start, state.candidate()
             state.clear()
@@ -99,7 +99,8 @@ def _is_cheaper_in_kernel(state: FeatureIterate) -> bool:
 def _suits_coordinates(state: FeatureIterate) -> bool:
     """Whether a sweep is cheap beside a Newton step. A loss with a ridge needs few of those."""
     features, qp = state.features, state.qp
-    if state.problem.whole.is_general or state.problem.has_many_groups:
+    is_grouped = state.problem.has_many_groups or isinstance(features, FactoredFeatures)
+    if is_grouped or state.problem.whole.is_general:
         return False
     sweep = qp.size * features.row_cost + 10 * CALL_COST
     is_cheap = 2 * sweep < factor_cost(features.width) and not qp.ridge.all()

@@ -15,6 +15,7 @@ from svmqp.numerics.rows import (
     Rows,
     add_rows,
     compact_rows,
+    evenly_spread,
     precise_add_rows,
     precise_times,
     square_rows,
@@ -31,8 +32,6 @@ SCATTER_COST, ROW_COST = 24, 100
 UNSCALED = 100.0
 # With fewer values than this for each column, it pays to drop the empty columns.
 SPARE_COLUMNS = 5
-# Its multiples' fractional parts are evenly spread.
-GOLDEN_RATIO = (1 + 5**0.5) / 2
 
 
 class FeatureTiles(Tiles):
@@ -105,7 +104,7 @@ class FeatureTiles(Tiles):
         """A row's squared norm if all its values were of the median size, as if scaled."""
         if not len(values := self.rows.values):
             return 0.0
-        sample = values[(np.arange(1, 200) * GOLDEN_RATIO % 1 * len(values)).astype(np.intp)]
+        sample = values[evenly_spread(200, len(values))]
         sizes = np.sort(np.abs(sample[sample != 0]))
         share = len(sizes) / len(sample) * self.row_size
         return float(sizes[len(sizes) // 2] ** 2 * share) if len(sizes) else 0.0

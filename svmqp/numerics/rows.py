@@ -63,6 +63,11 @@ def spread_sample(X: Points) -> Points:
     return X[:: -(-X.shape[0] // 48)]
 
 
+def evenly_spread(count: int, length: int) -> Indices:
+    """So many places in range(length), by multiples of the golden ratio, which have no period."""
+    return np.asarray(np.arange(count) * (1 + 5**0.5) / 2 % 1 * length, np.intp)
+
+
 def take(X: Points, which: Indices) -> Points:
     return X[which] if sparse.issparse(X) else X.take(which, axis=0)
 

@@ -7,11 +7,12 @@ from scipy import sparse
 import svmqp
 from svmqp import losses
 from svmqp.engine import Clock
+from svmqp.engine.linear.lagrangian import LEAST_SAMPLE
 from svmqp.engine.newton.design import Design
 from svmqp.engine.newton.factors import RowsFactor, UnknownsFactor
 from svmqp.engine.newton.hessian import Hessian
 from svmqp.kernels.features import FeatureTiles
-from svmqp.numerics.rows import as_rows
+from svmqp.numerics.rows import as_rows, evenly_spread
 
 pytestmark = pytest.mark.usefixtures("step_by_step")
 
@@ -116,3 +117,29 @@ def test_each_shape_is_solved_by_its_route(shape, mode):
         assert solution.trace.route[0] == SWEEPS != solution.trace.route[-1] != NEWTON
     else:
         assert solution.trace.route == route
+
+
+@pytest.mark.parametrize("loss", [losses.Hinge(), losses.SquaredHinge()])
+def test_a_sample_that_misses_a_class_and_a_feature_does_no_harm(loss):
+    random, count = np.random.default_rng(0), 8000
+    unseen = np.setdiff1d(np.arange(count - 1), evenly_spread(LEAST_SAMPLE, count))
+    X, y = np.c_[random.normal(size=(count, 3)), np.zeros(count)], np.zeros(count, bool)
+    y[unseen[:40]], X[unseen[20:50], 3] = True, 5.0
+    solution = svmqp.solve(svmqp.SoftMargin(X, y, loss=loss))
+    assert (solution.status, solution.trace.route) == ("optimal", (NEWTON,))
+    assert solution.w == pytest.approx((solution.alpha * np.where(y, 1, -1)) @ X, abs=1e-10)
+
+
+@pytest.mark.parametrize(
+    "settings", [{"loss": losses.Logistic()}, {"loss": losses.SquaredHinge(), "penalty": "l1"}]
+)
+def test_empty_columns_change_nothing(settings):
+    X, y = embeddings(60, 8)
+    wide = sparse.csr_array(X) @ sparse.eye_array(500, format="csr")[7::50][:8]
+    narrow = svmqp.solve(svmqp.SoftMargin(X, y, **settings))
+    cold = svmqp.solve(svm := svmqp.SoftMargin(wide, y, **settings))
+    warm = svmqp.solve(svm, start=cold)
+    assert warm.trace.start == "kept"
+    for solution in (cold, warm):
+        assert solution.w[7::50][:8] == pytest.approx(narrow.w, abs=1e-8)
+        assert np.count_nonzero(solution.w) == np.count_nonzero(narrow.w)

@@ -21,7 +21,7 @@ from svmqp.numerics.rows import Rows, add_row, prefetch_row, row_dot
 from svmqp.qp import feasible, leftovers
 
 # The penalty's curvature, as a share of a usual row's.
-PENALTY = 0.03
+PENALTY = 0.08
 # Each step goes this many times as far as its own minimum (Young, 1954).
 RELAXATION = 1.3
 # Progress is judged after each round, which is the work of this many whole sweeps.

@@ -11,12 +11,14 @@ import numpy as np
 from svmqp.arrays import EPSILON, Indices, Vector
 from svmqp.engine.linear.grouped_hessian import GroupedHessian
 from svmqp.engine.linear.point import PrimalDual
-from svmqp.engine.linear.semismooth import MOST_NEWTON_STEPS, ROUGH_STEPS
+from svmqp.engine.linear.semismooth import MOST_NEWTON_STEPS
 from svmqp.engine.progress import Clock
 from svmqp.numerics.cholesky import cholesky, solve_factored
 from svmqp.numerics.compiling import compiled, inlined
 
 MOST_TRIALS, MOST_ITERATIONS = 40, 200
+# From a cold start, this many Newton steps use a sampled Hessian.
+ROUGH_STEPS = 3
 # A line search ends once the slope is this share of what it was.
 SLOPE_LEFT = 0.1
 

@@ -9,10 +9,12 @@ import numpy as np
 
 from svmqp.arrays import EPSILON, Indices, Mask, Matrix, Vector
 from svmqp.engine.linear.point import PrimalDual
-from svmqp.engine.linear.semismooth import SAMPLED_PER_FEATURE
 from svmqp.engine.working import SHORT_GROUP
 from svmqp.numerics.compiling import compiled, inlined, reordered
 from svmqp.numerics.rows import Rows, extent
+
+# Far from the optimum, a sample of this many rows for each feature gives as good a step as all.
+SAMPLED_PER_FEATURE = 25
 
 
 class GroupedHessian:

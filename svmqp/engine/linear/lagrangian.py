@@ -11,7 +11,7 @@ from functools import partial
 
 import numpy as np
 
-from svmqp.arrays import EPSILON, TINY
+from svmqp.arrays import EPSILON, TINY, Vector
 from svmqp.engine.iterate import FeatureIterate
 from svmqp.engine.linear.grouped import grouped_step
 from svmqp.engine.linear.point import PrimalDual, precise_totals
@@ -19,7 +19,8 @@ from svmqp.engine.linear.semismooth import MOST_NEWTON_STEPS, outer_step
 from svmqp.engine.optimality import estimated_gap, kkt_violations, largest_ordinary
 from svmqp.engine.progress import Clock, Run
 from svmqp.inputs import LARGEST_VALUE
-from svmqp.numerics.rows import spread_sample
+from svmqp.kernels.factored_features import FactoredFeatures
+from svmqp.numerics.rows import evenly_spread, spread_sample
 from svmqp.qp import feasible
 
 MOST_OUTER_STEPS = 60
@@ -38,6 +39,11 @@ WARM_GAIN = 1e5
 STALL = 1e4
 # A row sits a step out if it is further from the margin than this times its last move.
 CAUTION = 0.6
+# A cold start is found on a sample of this many rows for each unknown, and this many at the least,
+# if each then stands for this many.
+SAMPLED_PER_UNKNOWN, LEAST_SAMPLE, LEAST_COPIES = 50, 2500, 2.0
+# Its σ is raised until about this share of them are inside their box, in up to this many steps.
+INSIDE_SHARE, MOST_SAMPLED_STEPS = 0.15, 3
 # How well an outer step is solved; and the last, on which a general dual's equalities depend.
 INNER_ACCURACY, LAST_ACCURACY = 0.02, 1e-14
 
@@ -53,6 +59,8 @@ def augmented_lagrangian(state: FeatureIterate, run: Run) -> bool:
     active, gradient = problem.every, point.gradient(problem.every)
     clearance = -kkt_violations(qp, point.beta, gradient, active)
     sigma, worst, converged = _first_sigma(state, unit, -clearance.min()), math.inf, False
+    if not (point.eliminates_offsets or point.primal.any() or point.beta.any()):
+        sigma = _start_from_sample(point, sigma, gradient, run.clock)
     # Then no variable needs a spring, and the first step is Newton's method on the primal itself.
     is_smooth = sigma * qp.ridge.min() >= 1
     step_on = grouped_step if point.eliminates_offsets else outer_step
@@ -102,6 +110,34 @@ def augmented_lagrangian(state: FeatureIterate, run: Run) -> bool:
     return converged
 
 
+def _start_from_sample(point: PrimalDual, sigma: float, gradient: Vector, clock: Clock) -> float:
+    """From β = 0, find (w, μ) and a σ on some of many rows, which spares the costliest steps.
+
+    The gradient is brought up to date. It keeps the heavy variables, and the last for b's sake.
+    """
+    qp, count = point.qp, max(SAMPLED_PER_UNKNOWN * len(point.primal), LEAST_SAMPLE)
+    if qp.size < LEAST_COPIES * count:
+        return sigma
+    copies, totals = np.zeros(qp.size), point.totals.copy()
+    copies[evenly_spread(count, qp.size)] = qp.size / count
+    copies[point.problem.heavy] = copies[-1] = 1.0
+    sample = np.flatnonzero(copies != 0)
+    for left in reversed(range(MOST_SAMPLED_STEPS)):
+        own = point.gradient(sample)
+        steps = outer_step(point, sample, sigma, own, INNER_ACCURACY, clock, copies[sample])
+        shares = point.beta[sample] / copies[sample]
+        inside = np.count_nonzero((qp.lower[sample] < shares) & (shares < qp.upper[sample]))
+        point.beta[sample], point.totals[:] = 0.0, totals
+        if steps == MOST_NEWTON_STEPS:
+            point.primal[:] = 0.0
+            break
+        if not left or inside < 2 * INSIDE_SHARE * count or sigma * qp.ridge.min() >= 1:
+            break
+        sigma *= inside / (INSIDE_SHARE * count)
+    gradient[:] = point.gradient(point.problem.every)
+    return sigma
+
+
 def _refine(
     state: FeatureIterate,
     point: PrimalDual,
@@ -124,7 +160,7 @@ def _first_sigma(state: FeatureIterate, unit: float, violation: float) -> float:
     if len(problem.heavy):
         lengths = np.delete(lengths, problem.heavy)
     square = float(lengths @ lengths) / len(lengths)
-    if not problem.whole.is_general:
+    if not (problem.whole.is_general or isinstance(state.features, FactoredFeatures)):
         square = min(square, LONGEST_ROWS * state.features.usual_square or square)
     sigma = FIRST_STIFFNESS / (square or 1.0)
     widths = np.sort(spread_sample(qp.upper) - spread_sample(qp.lower))

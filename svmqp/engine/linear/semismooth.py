@@ -21,9 +21,6 @@ from svmqp.engine.progress import Clock
 from svmqp.numerics.compiling import compiled, reordered
 
 MOST_NEWTON_STEPS = 50
-# From a cold start, this many Newton steps use a sample of this many rows for each feature. Far
-# from the optimum that gives as good a step as all of them.
-ROUGH_STEPS, SAMPLED_PER_FEATURE = 3, 25
 # An iterative step may leave this share of its error: the first while many rows meet or leave a
 # bound, and down to the second as fewer do.
 LOOSEST, TIGHTEST = 0.1, 1e-3
@@ -49,21 +46,30 @@ def outer_step(
     dual_gradient: Vector,
     accuracy: float,
     clock: Clock,
+    copies: Vector | None = None,
 ) -> int:
     """Move `point` to the minimum and set β on `active`. Returns the number of Newton steps.
 
     They end once the Newton decrement is `accuracy` times the step's own size. If time runs out
-    first, they count as `MOST_NEWTON_STEPS`.
+    first, they count as `MOST_NEWTON_STEPS`. Each variable may stand for several `copies`.
     """
     qp, design, primal, totals = point.qp, point.design, point.primal, point.totals
     spring = 1 / sigma if point.weights is None else 1 / (sigma * point.weights[active])
     ridges, anchor = qp.ridge[active], point.beta[active]
     gain, stiffness = 1 / np.maximum(ridges, spring), np.maximum(spring - ridges, 0.0)
-    lower, upper, unclipped = qp.lower[active], qp.upper[active], anchor + dual_gradient * gain
+    lower, upper = qp.lower[active], qp.upper[active]
+    if copies is not None:
+        lower, upper, gain, stiffness = (
+            lower * copies,
+            upper * copies,
+            gain * copies,
+            stiffness / copies,
+        )
+    unclipped = anchor + dual_gradient * gain
     own = _Variables(active, lower, upper, gain, stiffness, anchor, unclipped, anchor.copy())
     change, width = np.empty(len(active)), design.width
 
-    steps, left, forcing, is_cold = 0, math.inf, LOOSEST, not primal.any()
+    steps, left, forcing = 0, math.inf, LOOSEST
     while True:
         inside, curvature = np.empty(len(active), np.intp), np.empty(len(active))
         count, travelled = _clip(own, change, inside, curvature)
@@ -76,12 +82,8 @@ def outer_step(
             break
         descent = -totals
         descent[:width] -= primal[:width]
-        inside, curvature = inside[:count], curvature[:count]
-        stride = count // (SAMPLED_PER_FEATURE * design.size) * (is_cold and steps < ROUGH_STEPS)
-        if stride > 1:
-            inside, curvature = _sample(point, inside, curvature, stride)
         ridge, is_damped = point.ridge(gain, descent)
-        point.hessian.update(inside, curvature, ridge)
+        point.hessian.update(inside[:count], curvature[:count], ridge)
         direction, missed = point.hessian.solve(descent, forcing, clock)
         decrement = float(descent @ direction)
         # An iterative step is taken in any case, as it costs more to find than to take.
@@ -91,23 +93,11 @@ def outer_step(
         shift, bend = design.times(active, -direction), point.own_curvature(ridge, direction)
         length, crossings = _line_search(unclipped, shift, gain, lower, upper, bend, decrement)
         primal += length * direction
-        is_smooth = not (crossings or is_damped or stride > 1)
+        is_smooth = not (crossings or is_damped)
         left = decrement * (missed if is_smooth else math.inf if is_direct else 1.0)
         steps, forcing = steps + 1, min(max(math.sqrt(crossings / (count + 1)), TIGHTEST), LOOSEST)
     point.beta[active] = own.beta
     return steps
-
-
-def _sample(
-    point: PrimalDual, variables: Indices, curvature: Vector, stride: int
-) -> tuple[Indices, Vector]:
-    """Every so many of the ordinary variables; the heavy ones; and the last, as it may be b's."""
-    shares = np.zeros(len(variables))
-    shares[::stride], shares[-1] = stride, 1.0
-    if point.weights is not None:
-        shares[point.weights[variables] != 1] = 1.0
-    used = np.flatnonzero(shares != 0)
-    return variables[used], curvature[used] * shares[used]
 
 
 @compiled
