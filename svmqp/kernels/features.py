@@ -63,7 +63,8 @@ class FeatureTiles(Tiles):
 
     @property
     def value_cost(self) -> float:
-        return len(self.rows.values) / self.count + LINK_COST / 2
+        # A subclass may have no rows until they are asked for.
+        return (self.row_size if type(self) is FeatureTiles else self.width) + LINK_COST / 2
 
     @cached_property
     def source(self) -> Source | None:

@@ -11,28 +11,29 @@ from llvmlite import binding
 from numba import types
 from numba.extending import get_cython_function_address
 
-from svmqp.arrays import EPSILON, TINY, Matrix, Vector
+from svmqp.arrays import EPSILON, TINY, Indices, Matrix, Vector
+from svmqp.numerics import lapack
 from svmqp.numerics.compiling import compiled
 
-_LOWER, _PLAIN, _TRANSPOSED = (np.frombuffer(letter, np.uint8) for letter in (b"L", b"N", b"T"))
+# BLAS's letters for the lower triangle, for no transpose or a diagonal as it is, and a transpose.
+_L, _N, _T = (np.frombuffer(letter, np.uint8) for letter in (b"L", b"N", b"T"))
 
 
-def _routine(library: str, name: str, arguments: int) -> Any:
-    """Linked by name, as machine code that held an address could not be kept on disk."""
-    address = get_cython_function_address(f"scipy.linalg.cython_{library}", name)
-    binding.add_symbol(f"svmqp_{name}", address)
-    return types.ExternalFunction(f"svmqp_{name}", types.void(*[types.voidptr] * arguments))
+def _routine(name: str, arguments: int) -> Any:
+    binding.add_symbol(
+        f"svmqp_{name}", get_cython_function_address("scipy.linalg.cython_blas", name)
+    )
+    return types.ExternalFunction(f"svmqp_{name}", types.void(*[types.uintp] * arguments))
 
 
-_dsyrk, _dtrsv = _routine("blas", "dsyrk", 10), _routine("blas", "dtrsv", 8)
-_dpotrf = _routine("lapack", "dpotrf", 5)
+_dsyrk, _dtrsv = _routine("dsyrk", 10), _routine("dtrsv", 8)
 
 
 def cholesky(matrix: Matrix, diagonal: Vector) -> Matrix:
     """The factor of matrix + diag(diagonal), raised as far as rounding makes necessary."""
     factor = np.empty(matrix.shape)
     if len(matrix):
-        _factor(matrix, diagonal, factor, np.array([len(matrix), 0], np.intc))
+        _factor(matrix, diagonal, factor, np.empty(len(matrix), np.intp))
     return factor
 
 
@@ -49,28 +50,38 @@ def add_products(A: Matrix, sign: float, total: Matrix) -> None:
 
 
 @compiled
-def _factor(matrix: Matrix, diagonal: Vector, factor: Matrix, integers: Any) -> None:
-    size, failed, lift = integers.ctypes, integers[1:], 4 * EPSILON
+def _factor(matrix: Matrix, diagonal: Vector, factor: Matrix, order: Indices) -> None:
+    lift = 4 * EPSILON
     while True:
         for i in range(len(matrix)):
             given, line = matrix[i], factor[i]
             for j in range(len(matrix)):
                 line[j] = given[j] if (j > i) & (lift < 1e3) else 0.0
             line[i] = (abs(given[i]) + diagonal[i]) * (1 + lift) + TINY
-        _dpotrf(_LOWER.ctypes, size, factor.ctypes, size, failed.ctypes)
-        if not failed[0] or lift > 1e3:
+        if lapack.cholesky(factor, len(factor), 0.0, order) or lift > 1e3:
             return
         lift *= 100
 
 
 @compiled
 def _solve(factor: Matrix, vector: Vector, integers: Any) -> None:
-    size, one, plain = integers.ctypes, integers[1:].ctypes, _PLAIN.ctypes
-    _dtrsv(_LOWER.ctypes, plain, plain, size, factor.ctypes, size, vector.ctypes, one)
-    _dtrsv(_LOWER.ctypes, _TRANSPOSED.ctypes, plain, size, factor.ctypes, size, vector.ctypes, one)
+    size, one, lower, plain = (
+        integers.ctypes.data,
+        integers[1:].ctypes.data,
+        _L.ctypes.data,
+        _N.ctypes.data,
+    )
+    _dtrsv(lower, plain, plain, size, factor.ctypes.data, size, vector.ctypes.data, one)
+    _dtrsv(lower, _T.ctypes.data, plain, size, factor.ctypes.data, size, vector.ctypes.data, one)
 
 
 @compiled
 def _add_products(A: Matrix, total: Matrix, shape: Any, scales: Vector) -> None:
-    count, size, sign, one = shape.ctypes, shape[1:].ctypes, scales.ctypes, scales[1:].ctypes
-    _dsyrk(_LOWER.ctypes, _PLAIN.ctypes, size, count, sign, A.ctypes, size, one, total.ctypes, size)
+    count, size, lower, plain = (
+        shape.ctypes.data,
+        shape[1:].ctypes.data,
+        _L.ctypes.data,
+        _N.ctypes.data,
+    )
+    sign, one = scales.ctypes.data, scales[1:].ctypes.data
+    _dsyrk(lower, plain, size, count, sign, A.ctypes.data, size, one, total.ctypes.data, size)
