@@ -16,6 +16,7 @@ from svmqp.numerics.lanes import (
     Lanes,
     exp,
     load,
+    load_part,
     magnitude,
     multiply_add,
     splat,
@@ -24,12 +25,14 @@ from svmqp.numerics.lanes import (
     width,
 )
 from svmqp.numerics.linking import linked
-from svmqp.numerics.rows import Rows, extent
+from svmqp.numerics.rows import Rows, extent, for_each_row
 
 PRODUCT, MINIMUM, SQUARED, ABSOLUTE, CHI = range(5)
 EXPONENTIAL = 0
 # Terms are summed plainly in runs of this length, and the runs with compensation.
 RUN = 32
+# A panel's rows: zeros, the points' shifts, the measures of a run, and then one for each column.
+ZEROS, SHIFTS, MEASURES, COLUMNS = 0, 1, 2, 2 + RUN
 # Asks a sweep for the values themselves.
 NO_COEFS = {np.dtype(dtype): np.empty(0, dtype) for dtype in (np.float32, np.float64)}
 
@@ -55,6 +58,49 @@ def _add_term(measure: int, x: Lanes, z: float, total: Lanes) -> Lanes:
     return total + difference * difference / where_greater(x + z, 0.0, x + z, 1.0)
 
 
+@for_each_row
+def _transpose(rows: Rows, points: Indices, first: int, count: int, panel: Any) -> None:
+    """Full rows into the panel, four at a time. The last one stands in for any that are missing."""
+    last = first + count - 1
+    for lane in range(0, width(panel), 4):
+        a, b, c, d = _four_starts(rows, points, first + lane, last)
+        for k in range(np.uint64(rows.width)):
+            row, at = k + np.uint64(COLUMNS), np.uint64(lane)
+            panel[row, at] = rows.values[a + k]
+            panel[row, at + np.uint64(1)] = rows.values[b + k]
+            panel[row, at + np.uint64(2)] = rows.values[c + k]
+            panel[row, at + np.uint64(3)] = rows.values[d + k]
+
+
+@for_each_row
+def _four_starts(rows: Rows, points: Indices, at: int, last: int) -> tuple[Any, Any, Any, Any]:
+    return (
+        np.uint64(points[min(at, last)] * rows.width),
+        np.uint64(points[min(at + 1, last)] * rows.width),
+        np.uint64(points[min(at + 2, last)] * rows.width),
+        np.uint64(points[min(at + 3, last)] * rows.width),
+    )
+
+
+@for_each_row
+def _four_products(rows: Rows, steps: Indices, j: int, panel: Any) -> None:
+    """Each load from the panel serves four full rows, as in Goto and van de Geijn (2008)."""
+    a, b, c, d = _four_starts(rows, steps, j, len(steps) - 1)
+    zero, row = load_part(panel, (ZEROS, 0)), MEASURES + j % RUN
+    for lane in range(0, width(panel), width(zero)):
+        first = second = third = fourth = zero
+        for k in range(np.uint64(rows.width)):
+            x = load_part(panel, (k + np.uint64(COLUMNS), lane))
+            first = multiply_add(x, rows.values[a + k], first)
+            second = multiply_add(x, rows.values[b + k], second)
+            third = multiply_add(x, rows.values[c + k], third)
+            fourth = multiply_add(x, rows.values[d + k], fourth)
+        store(panel, (row, lane), first)
+        store(panel, (row + 1, lane), second)
+        store(panel, (row + 2, lane), third)
+        store(panel, (row + 3, lane), fourth)
+
+
 @linked
 def sweep(
     formula: Formula,
@@ -78,32 +124,38 @@ def sweep(
     """
     lanes, zero = width(panel), splat(0.0, panel)
     slot_of, column_of, seen_at = slots[0], slots[1], slots[2]
+    is_dense = across.full & along.full & (formula.measure == PRODUCT)
+    store(panel, (ZEROS, 0), zero)
     for first in range(0, len(lanes_of), lanes):
-        # Transpose these points into the panel: row 0 is zeros, row 1 their shifts, and each
-        # column that any of them uses gets one of the rows that follow.
-        store(panel, (0, 0), zero)
-        store(panel, (1, 0), zero)
-        used = 0
-        for lane in range(min(lanes, len(lanes_of) - first)):
+        points, used = min(lanes, len(lanes_of) - first), 0
+        store(panel, (SHIFTS, 0), zero)
+        if is_dense:
+            _transpose(across, lanes_of, first, points, panel)
+        for lane in range(points):
             point = lanes_of[first + lane]
-            panel[1, lane] = across_shifts[point] + formula.shift
+            panel[SHIFTS, lane] = across_shifts[point] + formula.shift
+            # Of sparse rows, only the columns that these points use get a row of the panel.
             at, column_at, count = extent(across.starts, across.full, point)
-            for k in range(count):
+            for k in range(0 if is_dense else count):
                 column = across.columns[column_at + k]
                 if slot_of[column] == 0:
-                    slot_of[column], column_of[used] = used + 2, column
-                    store(panel, (used + 2, 0), zero)
+                    slot_of[column], column_of[used] = COLUMNS + used, column
+                    store(panel, (COLUMNS + used, 0), zero)
                     used += 1
                 panel[slot_of[column], lane] = across.values[at + k]
 
         total, lost, size = zero, zero, zero
         for run in range(0, len(steps), RUN):
-            partial = zero
-            for j in range(run, min(run + RUN, len(steps))):
+            partial, end = zero, min(run + RUN, len(steps))
+            for j in range(run, end if is_dense else run, 4):
+                _four_products(along, steps, j, panel)
+            for j in range(run, end):
                 point = steps[j]
                 at, column_at, count = extent(along.starts, along.full, point)
                 measured = zero
-                if formula.measure == PRODUCT:
+                if is_dense:
+                    measured = load(panel, (MEASURES + j - run, 0))
+                elif formula.measure == PRODUCT:
                     for k in range(count):
                         x = load(panel, (slot_of[along.columns[column_at + k]], 0))
                         measured = multiply_add(x, along.values[at + k], measured)
@@ -115,9 +167,9 @@ def sweep(
                         seen_at[column] = point + 1
                     for k in range(0 if count == along.width else used):
                         if seen_at[column_of[k]] != point + 1:
-                            x = load(panel, (k + 2, 0))
-                            measured = _add_term(formula.measure, x, panel[0, 0], measured)
-                shift = load(panel, (1, 0)) + along_shifts[point]
+                            x = load(panel, (COLUMNS + k, 0))
+                            measured = _add_term(formula.measure, x, panel[ZEROS, 0], measured)
+                shift = load(panel, (SHIFTS, 0)) + along_shifts[point]
                 value = base = multiply_add(measured, formula.scale, shift)
                 if formula.degree == EXPONENTIAL:
                     value = exp(base)

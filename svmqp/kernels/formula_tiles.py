@@ -9,6 +9,7 @@ from scipy import sparse
 
 from svmqp.arrays import Indices, Matrix, Points, Vector
 from svmqp.kernels.formula_loops import (
+    COLUMNS,
     EXPONENTIAL,
     MINIMUM,
     NO_COEFS,
@@ -23,7 +24,7 @@ from svmqp.kernels.source import Source, allowances, source_of
 from svmqp.kernels.tiles import Tiles
 from svmqp.numerics.centring import median_row
 from svmqp.numerics.lanes import aligned, padded
-from svmqp.numerics.rows import Rows, as_rows, dense, make_rows, shifted
+from svmqp.numerics.rows import Rows, as_rows, dense, make_rows, shifted, spread_sample
 from svmqp.numerics.threads import spread
 
 # The RBF exponent is taken as 2γx·z − γ‖x‖² − γ‖z‖² while that cancels at most three digits.
@@ -38,6 +39,10 @@ MIXED_ANCHORS = 4096
 LINK_COST = 20
 # A stored matrix is filled this many columns at a time.
 STRIP = 128
+# With this share of non-zeros, dot products are quicker on full rows.
+DENSE_SHARE = 0.45
+# Full rows are centred this many values at a time, which stay in the cache; and one's cost.
+CENTRED_VALUES, CENTRING_COST = 2**15, 20
 
 
 class _Side:
@@ -69,12 +74,14 @@ class FormulaTiles(Tiles):
         self._centre: Vector | None = None
         if formula.measure == SQUARED:
             self._centre = median_row(points)
+            self._is_dense = _is_dense(points, self._centre)
             self.right = self._side(points)
             if self.right.norms.max(initial=0) / 2 <= LARGEST_CANCELLATION:
                 self._compiled = Formula(PRODUCT, 1.0, 0.0, EXPONENTIAL)
             else:
                 self._centre = None
         if self._centre is None:
+            self._is_dense = formula.measure == PRODUCT and _is_dense(points, None)
             self.right = self._side(points)
         self.left = self.right
 
@@ -180,12 +187,14 @@ class FormulaTiles(Tiles):
         return K
 
     def _side(self, points: Points) -> _Side:
-        rows = as_rows(points)
-        if self._centre is None:
-            rows, norms = shifted(rows, np.zeros(rows.width), 1.0)
-            return _Side(rows, norms, np.zeros(len(norms)))
-        rows, norms = shifted(rows, self._centre, float(np.sqrt(-2 * self.formula.scale)))
-        return _Side(rows, norms, -norms / 2)
+        centre, scale = np.zeros(points.shape[1]), 1.0
+        if self._centre is not None:
+            centre, scale = self._centre, float(np.sqrt(-2 * self.formula.scale))
+        if self._is_dense:
+            rows, norms = _shifted_in_full(dense(points), centre, scale)
+        else:
+            rows, norms = shifted(as_rows(points), centre, scale)
+        return _Side(rows, norms, np.zeros(len(norms)) if self._centre is None else -norms / 2)
 
     def _sums(self, rows: Indices, columns: Indices, coefs: Any) -> Any:
         if not len(columns):
@@ -215,12 +224,38 @@ class FormulaTiles(Tiles):
     ) -> None:
         dtype, features = out.dtype, across.rows.width
         lanes = padded(1, dtype)
-        panel = aligned(min(features, lanes * across.longest) + 2, lanes, dtype)
+        panel = aligned(COLUMNS + min(features, lanes * across.longest), lanes, dtype)
         slots = np.zeros((3, features), np.uint32)
         sweep(
             self._compiled, *across.at(dtype), lanes_of, *along.at(dtype), steps, coefs, panel,
             slots, out, at,
         )  # fmt: skip
+
+
+def _is_dense(points: Points, centre: Vector | None) -> bool:
+    """By a sample of the rows, less the centre."""
+    count, features = points.shape
+    if not count or (sparse.issparse(points) and points.nnz < DENSE_SHARE * count * features):
+        return False
+    sample = dense(spread_sample(points))
+    return bool(
+        np.count_nonzero(sample != (0 if centre is None else centre)) > DENSE_SHARE * sample.size
+    )
+
+
+def _shifted_in_full(X: Matrix, centre: Vector, scale: float) -> tuple[Rows, Vector]:
+    """As `shifted`, but with the zeros kept."""
+    values, norms, step = np.empty(X.shape), np.empty(len(X)), CENTRED_VALUES // X.shape[1] + 1
+
+    @np.errstate(over="ignore", invalid="ignore")
+    def task(share: slice) -> None:
+        for at in range(share.start, share.stop, step):
+            part = np.subtract(X[at : at + step], centre, out=values[at : at + step])
+            part *= scale
+            np.einsum("ij,ij->i", part, part, out=norms[at : at + step])
+
+    spread(task, len(X), CENTRING_COST * X.size, step)
+    return as_rows(values), norms
 
 
 def precise_block(formula: Formula, A: Points, B: Points) -> tuple[Matrix, Matrix]:

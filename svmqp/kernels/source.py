@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from svmqp.arrays import EPSILON, Indices, Matrix, Vector
-from svmqp.kernels.formula_loops import EXPONENTIAL, PRODUCT, RUN, Formula, sweep
+from svmqp.kernels.formula_loops import COLUMNS, EXPONENTIAL, PRODUCT, RUN, Formula, sweep
 from svmqp.numerics.compiling import inlined
 from svmqp.numerics.doubled import two_sum
 from svmqp.numerics.lanes import aligned, lane_matrix, padded
@@ -67,7 +67,7 @@ def with_scratch(source: Source) -> Source:
         return source
     rows, lanes = source.rows, padded(1, np.float64)
     used = min(rows.width, lanes * int(np.diff(rows.starts).max()))
-    panel, slots = aligned(used + 2, lanes, np.float64), np.zeros((3, rows.width), np.uint32)
+    panel, slots = aligned(COLUMNS + used, lanes, np.float64), np.zeros((3, rows.width), np.uint32)
     return source._replace(panel=panel, slots=slots)
 
 

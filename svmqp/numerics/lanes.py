@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
+from numba.core import cgutils, codegen
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 from svmqp.numerics.linking import linked
@@ -22,6 +22,8 @@ from svmqp.numerics.linking import linked
 # Four AVX-512 registers or eight of AVX2: enough independent work to hide an FMA's latency.
 BYTES = 256
 CACHE_LINE = 64
+# So much of a set of lanes that the registers hold five such parts.
+PART_BYTES = BYTES if "+avx512f" in codegen.get_host_cpu_features() else BYTES // 4
 
 Lanes = Any
 
@@ -49,10 +51,10 @@ def lane_matrix(rows: int, columns: int) -> Any:
 
 
 class LanesType(types.Type):  # type: ignore[misc]
-    def __init__(self, dtype: Any) -> None:
+    def __init__(self, dtype: Any, size: int = BYTES) -> None:
         self.dtype = dtype
-        self.count = BYTES * 8 // dtype.bitwidth
-        super().__init__(f"lanes({dtype})")
+        self.count = size * 8 // dtype.bitwidth
+        super().__init__(f"lanes({dtype}, {self.count})")
 
 
 @register_model(LanesType)
@@ -113,7 +115,7 @@ _define_operator(operator.mul, ir.IRBuilder.fmul)
 _define_operator(operator.truediv, ir.IRBuilder.fdiv)
 
 
-def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+def _address(context: Any, builder: Any, signature: Any, values: Any, lanes: Any) -> Any:
     kind, index_kind = signature.args[:2]
     array = context.make_array(kind)(context, builder, values[0])
     if isinstance(index_kind, types.BaseTuple):
@@ -122,35 +124,50 @@ def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         pairs = [(values[1], index_kind)]
     index = [context.cast(builder, *pair, types.intp) for pair in pairs]
     first = cgutils.get_item_pointer(context, builder, kind, array, index)
-    return builder.bitcast(first, context.get_value_type(LanesType(kind.dtype)).as_pointer())
+    return builder.bitcast(first, context.get_value_type(lanes).as_pointer())
 
 
 def _primitive(definition: Callable[..., Any]) -> Callable[..., Any]:
     return intrinsic(definition)  # type: ignore[no-any-return]
 
 
+def _lanes_like(kind: Any) -> LanesType:
+    return kind if isinstance(kind, LanesType) else LanesType(kind.dtype)
+
+
+def _loading(array: Any, index: Any, lanes: LanesType) -> Any:
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.load(_address(context, builder, signature, values, lanes), align=4)
+
+    return lanes(array, index), lower
+
+
 @_primitive
-def width(typing: Any, array: Any) -> Any:
-    """How many of the array's values make one set of lanes."""
-    count = LanesType(array.dtype).count
-    return types.intp(array), lambda context, *_: context.get_constant(types.intp, count)
+def width(typing: Any, like: Any) -> Any:
+    """How many values these lanes hold, or how many of this array's make one set of lanes."""
+    count = _lanes_like(like).count
+    return types.intp(like), lambda context, *_: context.get_constant(types.intp, count)
 
 
 @_primitive
 def load(typing: Any, array: Any, index: Any) -> Any:
     """The lanes that start at array[index]. Bounds are not checked: pad the array."""
+    return _loading(array, index, LanesType(array.dtype))
 
-    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.load(_address(context, builder, signature, values), align=4)
 
-    return LanesType(array.dtype)(array, index), lower
+@_primitive
+def load_part(typing: Any, array: Any, index: Any) -> Any:
+    """As `load`, for a loop that keeps several sums in registers."""
+    return _loading(array, index, LanesType(array.dtype, PART_BYTES))
 
 
 @_primitive
 def store(typing: Any, array: Any, index: Any, lanes: Any) -> Any:
+    kind = lanes if isinstance(lanes, LanesType) else LanesType(array.dtype)
+
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        value = _widen(context, builder, values[2], lanes, LanesType(array.dtype))
-        builder.store(value, _address(context, builder, signature, values), align=4)
+        value = _widen(context, builder, values[2], lanes, kind)
+        builder.store(value, _address(context, builder, signature, values, kind), align=4)
 
     return types.none(array, index, lanes), lower
 
@@ -158,7 +175,7 @@ def store(typing: Any, array: Any, index: Any, lanes: Any) -> Any:
 @_primitive
 def splat(typing: Any, value: Any, like: Any) -> Any:
     """`value` in every lane, at the precision of the array or lanes `like`."""
-    result = LanesType(like.dtype)
+    result = _lanes_like(like)
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return _widen(context, builder, values[0], value, result)
