@@ -24,6 +24,8 @@ MOST_GROUPED = 3000
 FEW_FEATURES = 1000
 # A solve on explicit features costs about this many passes over them.
 PASSES = 100
+# Sparse rows are all but independent up to this share of the number of features.
+INDEPENDENT_SHARE = 0.75
 # With more free variables than this, a dense block of them is slow.
 MANY_FREE = 3000
 # No offset need be this many times larger than every target and score.
@@ -60,8 +62,7 @@ def _linear_route(state: FeatureIterate, start: Candidate | None, run: Run) -> N
     if _suits_coordinates(state):
         if coordinate_descent(state, run) or run.clock.expired:
             return
-        if state.features.width > 2 * state.qp.size:
-            # Rows that are all but independent are best solved for in β.
+        if _has_independent_rows(state):
             status, near = state.start, state.candidate()
             state.clear()
             kernel_route(state, near, run)
@@ -105,6 +106,13 @@ def _suits_coordinates(state: FeatureIterate) -> bool:
     sweep = qp.size * features.row_cost + 10 * CALL_COST
     is_cheap = 2 * sweep < factor_cost(features.width) and not qp.ridge.all()
     return (is_cheap or features.width > qp.size) and features.is_scaled
+
+
+def _has_independent_rows(state: FeatureIterate) -> bool:
+    """Then K is well conditioned on the free rows, and they are best solved for in β."""
+    features = state.features
+    rows = state.qp.size if features.rows.full else int(state.free.sum()) / INDEPENDENT_SHARE
+    return min(rows, state.qp.size) < features.width
 
 
 def _offsets_drifted(state: FeatureIterate) -> bool:
