@@ -1,39 +1,63 @@
 """The duality gap all along a line of answers, to QPs whose bounds are C times those of one.
 
-With no ridge and finite boxes, the gap is Σ (upper − β)u⁺ + (β − lower)u⁻. Along the line each room
-is linear and each u± convex. So the gap is at most a quadratic, whose Bernstein coefficients pair
-one end's rooms with either end's u. The optimum is concave in C, and so at least the line between
-the ends' dual values.
+With no ridge and finite boxes that hold 0, the gap at (w, μ) and β is at most the sum of
+
+    Σ (upper − β)u⁺ + (β − lower)u⁻ + |excess| max |u|      and      a convex remainder.
+
+The excess is what rounding leaves of a fixed Σβ = 0, and shrinking some of β takes it away. Along
+the line each room is linear, and each u± convex. So the first part is at most a quadratic, whose
+Bernstein coefficients pair one end's β with either end's u. The optimum is concave in C, and so at
+least the line between the ends' dual values.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
-from svmqp.arrays import Indices, Vector
+from svmqp.arrays import Mask, Vector
+from svmqp.certificate.allowance import ASSEMBLY
 from svmqp.certificate.duality import TOL_SHARE, Assessment
 from svmqp.certificate.record import DEFAULT_TOL
 from svmqp.certificate.scores import Scores, with_precise_rows
 from svmqp.numerics.compiling import compiled
-from svmqp.qp import DualQP, leftovers
+from svmqp.qp import DualQP, Terms, leftovers
+from svmqp.qp.problem import residual
 
 
 class End(NamedTuple):
-    """An answer at one C, with β inside its box."""
+    """An answer at one C."""
 
     C: float
     beta: Vector
     offsets: Vector
     scores: Scores
     residuals: Vector
-    #: The dual's value, and the relative gap.
+    #: A lower bound on the optimum, and the relative gap.
     dual: float
     gap: float
+    #: By how much Σβ misses, where it is fixed; and the gap's convex remainder.
+    excess: float
+    remainder: float
 
     @classmethod
-    def assessed(cls, C: float, at: Assessment) -> "End":
-        point, bounds = at.candidate, at.certificate
-        return cls(C, point.beta, point.offsets, at.scores, at.residuals, bounds.dual, bounds.error)
+    def assessed(cls, unit: DualQP, C: float, at: Assessment) -> "End":
+        """The remainder is ½‖w − Σβφ‖², and the same of a penalised intercept."""
+        beta, offsets, bounds = at.candidate.beta, at.candidate.offsets, at.certificate
+        (total,), share, scaling = (
+            leftovers(unit, beta),
+            bounds.stationarity,
+            unit.intercept_scaling,
+        )
+        apart = at.scores.squared_norm * (share / (1 - share)) ** 2 if share < 1 else math.inf
+        if 0 < scaling < math.inf:
+            apart += (offsets[0] / scaling + scaling * total) ** 2
+        excess = abs(total) * unit.fixes_sums
+        remainder = min(abs(apart) / 2, abs(bounds.primal - bounds.dual)) + 2 * at.indefiniteness
+        remainder += _shrinking(unit, excess)
+        return cls(
+            C, beta, offsets, at.scores, at.residuals, bounds.dual, bounds.error, excess, remainder
+        )
 
     @classmethod
     def scored(cls, unit: DualQP, C: float, beta: Vector, scores: Scores) -> "End | None":
@@ -41,23 +65,18 @@ class End(NamedTuple):
 
         That is much quicker than `assess`, to which it leaves every other case.
         """
-        is_plain = not (unit.ridge.any() or unit.is_hard or unit.sums.any())
-        if not (is_plain and scores.w is None and unit.gram.kernel.is_psd):
+        if scores.w is not None or not unit.gram.kernel.is_psd or unit.sums.any():
             return None
-        (excess,), values = leftovers(unit, beta), scores.high[unit.rows]
-        free = np.flatnonzero((C * unit.lower < beta) & (beta < C * unit.upper))
-        if not unit.fixes_sums:
-            offset, price = -(unit.intercept_scaling**2) * excess, 0.0
-        else:
-            offset = (values[free] - unit.target[free]).sum() / max(len(free), 1)
-            # The optimal μ is within the range of the thresholds, and is the price of an excess.
-            price = 2 * abs(excess) * np.abs(values - unit.target).max()
-        u = scores.residuals(unit, offsets := np.array([offset]))
-        dual = float(beta @ (unit.target - values / 2) + offset * excess / 2)
-        gap = _slack(unit.lower, unit.upper, unit.rows, C, beta, u, scores.error) + price
-        if not gap < TOL_SHARE * DEFAULT_TOL * dual or (unit.fixes_sums and not len(free)):
+        (total,), u = leftovers(unit, beta), np.empty(unit.size)
+        offset, primal = _primal(
+            unit.terms, C, beta, total, scores.high, scores.low, scores.error, u
+        )
+        excess = abs(total) * unit.fixes_sums
+        remainder = _shrinking(unit, excess)
+        gap = _slack(unit.terms, C, beta, excess, beta != 0, u, scores.error) + remainder
+        if not gap < TOL_SHARE * DEFAULT_TOL * (dual := primal - gap):
             return None
-        return cls(C, beta, offsets, scores, u, dual, float(gap / dual))
+        return cls(C, beta, np.array([offset]), scores, u, dual, gap / dual, excess, remainder)
 
     def with_precise_margin(self, unit: DualQP) -> "End":
         errors = self.scores.error[unit.rows]
@@ -74,28 +93,79 @@ def segment_gap(unit: DualQP, left: End, right: End) -> float:
         return max(left.gap, right.gap)
     rises = [end.beta < end.C * unit.upper for end in ends]
     falls = [end.beta > end.C * unit.lower for end in ends]
+    support = (left.beta != 0) | (right.beta != 0)
     for at, end in enumerate(ends):
-        u = end.residuals
+        u, errors = end.residuals, end.scores.error
         if unit.fixes_sums and not (rises[at] & falls[at]).any():
             # Here b may be an interval, and the line starts where its own free variables put it.
             free = (rises[0] | rises[1]) & (falls[0] | falls[1])
-            u = u - u[free].sum() / max(free.sum(), 1)
-        for place, (C, beta, *_) in enumerate(ends):
-            pairs[at, place] = _slack(
-                unit.lower, unit.upper, unit.rows, C, beta, u, end.scores.error
-            )
+            shift = u[free].sum() / max(free.sum(), 1)
+            u, errors = u - shift, errors + ASSEMBLY * abs(shift)
+        for place, other in enumerate(ends):
+            slack = _slack(unit.terms, other.C, other.beta, other.excess, support, u, errors)
+            pairs[at, place] = slack + other.remainder
     crossed = (pairs[0, 1] + pairs[1, 0]) / (left.dual + right.dual)
     own = pairs[0, 0] / left.dual, pairs[1, 1] / right.dual
-    return float(max(left.gap, right.gap, crossed, *own))
+    # NaN must not pass for a closed gap, as it can with the built-in max.
+    return float(np.nan_to_num(np.max([left.gap, right.gap, crossed, *own]), nan=math.inf))
+
+
+def _shrinking(unit: DualQP, excess: float) -> float:
+    """½‖Σδφ‖², for any change δ in β whose entries add up to the excess in size."""
+    return float(excess * unit.gram.lengths.max()) ** 2 / 2 if excess else 0.0
+
+
+@compiled
+def _primal(
+    qp: Terms,
+    C: float,
+    beta: Vector,
+    total: float,
+    high: Vector,
+    low: Vector,
+    errors: Vector,
+    u: Vector,
+) -> tuple[float, float]:
+    """μ, and at most ½‖w‖² + Σβu, which the primal exceeds; NaN if either is not plain.
+
+    It fills in `u`.
+    """
+    offset, free = 0.0, 0
+    for v in range(len(beta)):
+        if qp.ridge[v] or not -math.inf < qp.lower[v] <= 0 <= qp.upper[v] < math.inf:
+            return math.nan, math.nan
+        if C * qp.lower[v] < beta[v] < C * qp.upper[v]:
+            free += 1
+            offset += (high[qp.rows[v]] - qp.target[v] - offset) / free
+    if qp.intercept_scaling < math.inf:
+        offset = -(qp.intercept_scaling**2) * total
+        primal = -offset * total / 2
+    else:
+        primal = 0.0 if free else math.nan
+    for v in range(len(beta)):
+        row = qp.rows[v]
+        u[v] = residual(qp.target[v], qp.target_low[v], offset, high[row], low[row])
+        primal += beta[v] * (high[row] / 2 + u[v])
+        primal -= abs(beta[v]) * (2 * errors[row] + ASSEMBLY * abs(high[row]))
+    return offset, primal
 
 
 @compiled
 def _slack(
-    lower: Vector, upper: Vector, rows: Indices, C: float, beta: Vector, u: Vector, errors: Vector
+    qp: Terms, C: float, beta: Vector, excess: float, support: Mask, u: Vector, errors: Vector
 ) -> float:
-    """Σ (upper − β)u⁺ + (β − lower)u⁻, with each u at its worst. No term is negative."""
-    total = 0.0
+    """The gap's first part, with each u at its worst; infinite unless β is in its box."""
+    total = largest = 0.0
     for v in range(len(beta)):
-        total += abs(C * upper[v] - beta[v]) * max(errors[rows[v]] + u[v], 0.0)
-        total += abs(beta[v] - C * lower[v]) * max(errors[rows[v]] - u[v], 0.0)
-    return total
+        above, below, error = (
+            C * qp.upper[v] - beta[v],
+            beta[v] - C * qp.lower[v],
+            errors[qp.rows[v]],
+        )
+        if not (above >= 0 and below >= 0 and abs(u[v]) + error < math.inf):
+            return math.inf
+        total += above * max(error + u[v], 0.0) + below * max(error - u[v], 0.0)
+        # Rounding in Cᵢ moves a bound on β, at the price of that row's residual.
+        total += ASSEMBLY * abs(beta[v] * u[v])
+        largest = max(largest, abs(u[v]) + error) if support[v] else largest
+    return total + excess * largest

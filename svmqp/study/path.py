@@ -150,7 +150,7 @@ def exact_path(svm: Problem, C_min: float | Convention, C_max: float | Conventio
     knots, events, gaps, last = list[_Knot](), list[Event](), list[float](), None
     for (_, candidate, C, changes), scores in stored.scored(_segment_ends(unit, stored, low, high)):
         if (end := End.scored(unit, C, candidate.beta, scores)) is None:
-            end = End.assessed(C, certified(unit.scaled(C), candidate, scores))
+            end = End.assessed(unit, C, certified(unit.scaled(C), candidate, scores))
         sides = (end.beta > C * unit.lower).astype(np.int8) - (end.beta < C * unit.upper)
         w = end.scores.w if stored.has_features else None
         knots.append(_Knot(C, sides, end.beta[sides == 0], w))
@@ -255,7 +255,7 @@ def _gap(unit: DualQP, left: End, right: End) -> float:
         return gap
     C = math.sqrt(left.C * right.C)
     ends = [(end.C, end.beta, end.scores.w) for end in (left, right)]
-    halfway = End.assessed(C, certified(unit.scaled(C), _between(unit, C, *ends)))
+    halfway = End.assessed(unit, C, certified(unit.scaled(C), _between(unit, C, *ends)))
     return max(_gap(unit, left, halfway), _gap(unit, halfway, right))
 
 

@@ -27,3 +27,11 @@ def test_it_bounds_the_gap_all_along_the_line(mode):
         C, beta, offsets = (a + share * (b - a) for a, b in zip(ends[0][:3], ends[1], strict=False))
         gap = certify(unit.scaled(C), Candidate(beta, offsets)).certificate.gap
         assert 1e-4 < gap <= bound
+
+
+@pytest.mark.parametrize(("C", "mode"), [(1e3, "free"), (0.5, "none")])
+def test_an_infeasible_answer_with_no_residuals_is_not_optimal(C, mode):
+    """Interpolating with no intercept misses Σβ = 0, or leaves a small box."""
+    svm = SoftMargin([0, 1, 5], [0, 1, 1], kernel=RBF(1.0), intercept_mode=mode)
+    beta = np.linalg.solve(svm.gram.matrix(), svm.signs)
+    assert End.scored(svm.qp, C, beta, score(svm.qp, Candidate(beta, np.zeros(1)))) is None
