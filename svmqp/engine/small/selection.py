@@ -10,9 +10,12 @@ from svmqp.engine.small.point import Point
 from svmqp.numerics.linking import linked
 
 # A working set is twice as large as the support, within these limits.
-SMALLEST_SET, LARGEST_SET = 96, 384
+SMALLEST_SET, LARGEST_SET = 112, 448
 # A solve may move a gradient by this many times the worst violation.
-REACH = 3
+REACH = 2
+# All that could move are taken at once if their block has fewer values than the rounds to come
+# would need: at least so many, and so many more where they are all support vectors.
+FEWEST_ROUNDS, MORE_ROUNDS = 2.5, 6
 
 
 @linked
@@ -27,7 +30,8 @@ def working_set(
         support += beta[v] != 0
         near += point.violations[v] >= -REACH * worst
     wanted = min(max(2 * support, SMALLEST_SET), LARGEST_SET)
-    variables, takes_all = np.empty(size, np.intp), near <= 1.5 * wanted
+    variables, rounds = np.empty(size, np.intp), FEWEST_ROUNDS + MORE_ROUNDS * support / max(near, 1)
+    takes_all = near * near <= rounds * wanted * (wanted + size / 2)
     if takes_all or is_due:
         for v in range(point.featured):
             is_near = takes_all and point.violations[v] >= -REACH * worst

@@ -23,7 +23,7 @@ MOST_ALONE, MOST_AMONG_MANY = 1500, 4000
 # With explicit features SMO is slow past about this many rows, and so many more for each feature.
 FEW_ROWS, ROWS_PER_FEATURE, MOST_WITH_FEATURES = 250, 6, 700
 # In multiply-adds: storing a kernel value, and reading it again.
-STORE_COST, READ_COST = 30, 12
+STORE_COST, READ_COST = 30, 50
 
 
 class Solved(NamedTuple):
