@@ -3,16 +3,23 @@
 import sys
 import warnings
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import ContextVar, copy_context
+from functools import partial
 from numbers import Integral
+from threading import Event
 from typing import Any, TypeVar
 
 from svmqp.errors import InputError
-from svmqp.numerics.threads import one_thread
+from svmqp.numerics.threads import one_thread, serial_blas, thread_count
 from svmqp.phrases import Phrase
 
 Shared = TypeVar("Shared")
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+#: Is set once nobody waits for this thread's task any more.
+abandoned: ContextVar[Event | None] = ContextVar("abandoned", default=None)
 
 
 def worker_count(n_jobs: int | None) -> int:
@@ -42,10 +49,18 @@ def run_tasks(
     shared: Shared,
     items: Sequence[Item],
     n_jobs: int | None,
+    most_threads: int = 1,
 ) -> Iterator[Result]:
-    """`task(shared, item)` for each item, in order. A cluster is sent `shared` only once."""
+    """`task(shared, item)` for each item, in order. A cluster is sent `shared` only once.
+
+    If neither `n_jobs` nor joblib asks for workers, up to `most_threads` tasks run side by side.
+    """
     if worker_count(n_jobs) == 1 or len(items) <= 1:
-        yield from (task(shared, item) for item in items)
+        threads = min(most_threads, len(items), thread_count()) if most_threads > 1 else 1
+        if n_jobs is None and threads > 1:
+            yield from _side_by_side(partial(_run_alone, task, shared), items, threads)
+        else:
+            yield from (task(shared, item) for item in items)
         return
     from joblib.parallel import Parallel, delayed, get_active_backend
 
@@ -59,6 +74,19 @@ def run_tasks(
         delayed(_run_alone)(task, handle, item) if alone else delayed(task)(handle, item)
         for item in items
     )
+
+
+def _side_by_side(
+    task: Callable[[Item], Result], items: Sequence[Item], threads: int
+) -> Iterator[Result]:
+    """After an error or Ctrl-C, the tasks that have begun find that they are `abandoned`."""
+    context, ended = copy_context(), Event()
+    context.run(abandoned.set, ended)
+    with serial_blas(), ThreadPoolExecutor(threads, "svmqp") as pool:
+        try:
+            yield from pool.map(lambda item: context.copy().run(task, item), items)
+        finally:
+            ended.set()
 
 
 def _run_alone(task: Callable[[Shared, Item], Result], shared: Shared, item: Item) -> Result:

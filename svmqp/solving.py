@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
 
+from svmqp.arrays import Indices
 from svmqp.certificate import DEFAULT_TOL
 from svmqp.certificate.record import RESIDUAL_TOL
 from svmqp.engine import Clock
@@ -29,12 +30,13 @@ from svmqp.inputs import as_matrix, as_number, as_vector, check_choice
 from svmqp.numerics.rows import dense
 from svmqp.phrases import Message, Phrase
 from svmqp.qp import Candidate
+from svmqp.recovery.concurrency import is_for_engine, threads_for
 from svmqp.recovery.exact import exact_solution
 from svmqp.recovery.primal import primal_solution, stated_form
 from svmqp.recovery.shortfall import shortfall
-from svmqp.recovery.stacked import stacked_fit
+from svmqp.recovery.stacked import StackedFit, small_machines, solved_stacks, unsolved
 from svmqp.results import Result, Solution, result_of
-from svmqp.svms import SVM, Answer, Machine, Noun, Problem, SoftMargin, check_problem
+from svmqp.svms import SVM, Answer, Machine, ManyClasses, Noun, Problem, SoftMargin, check_problem
 
 if TYPE_CHECKING:
     from svmqp.builders import SVMProblem
@@ -83,16 +85,30 @@ def solve(  # type: ignore[misc]
         raise InputError("start is for one machine.", "Use regularization_path for warm starts.")
     options = {"polish": polish, "tol": tol, "start": start, "time_limit": time_limit}
     options |= {"solver": solver, "form": form, "solver_options": solver_options}
-    singly = partial(svm.each_machine, partial(_solve_machine, options), n_jobs)
-    result: Result | None = None
-    is_for_engine = checked_solver(solver, form) in (AUTO, ENGINE) and form != "primal"
-    if is_for_engine and not solver_options:
-        result = stacked_fit(
-            svm, checked_tol(tol) or DEFAULT_TOL, _clock(time_limit), n_jobs, singly
-        )
-    result = result or result_of(svm, singly(None))
+    result = solve_machines(svm, options, n_jobs)
     warn_unless_optimal(result)
     return result
+
+
+def solve_machines(problem: Problem, options: Mapping[str, Any], n_jobs: int | None) -> Result:
+    """`solve` with no warning: the small machines in stacks, and the others singly."""
+    numbers = stackable_machines(problem, options)
+    tol = checked_tol(options.get("tol")) or DEFAULT_TOL
+    stacks = solved_stacks(problem, numbers, tol, n_jobs) if len(numbers) else []
+    left = list(range(len(problem.machines()))) if not stacks else unsolved(problem, stacks)
+    threads = threads_for(problem, options) if len(left) > 1 else 1
+    solutions = problem.each_machine(partial(_solve_machine, options), n_jobs, left, threads)
+    if stacks:
+        return StackedFit(problem, stacks, dict(zip(left, solutions, strict=True)))
+    return result_of(problem, solutions)
+
+
+def stackable_machines(problem: Problem, options: Mapping[str, Any]) -> Indices:
+    """The numbers of those that the compiled loop is to take."""
+    is_stacked = isinstance(problem, ManyClasses) and is_for_engine(options)
+    if not (is_stacked and _clock(options.get("time_limit")).is_unhurried):
+        return np.empty(0, np.intp)
+    return small_machines(problem)
 
 
 def solve_quietly(

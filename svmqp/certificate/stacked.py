@@ -33,10 +33,12 @@ from svmqp.qp.stack import Layout, part
 
 #: The rows of the table of points.
 EXPANSION, HIGH, LOW, ERROR, RESOLUTION = range(5)
+#: Some columns of the figures. The first eight are a certificate's.
+GAP, COMPLEMENTARITY, OBJECTIVE, DUAL_OBJECTIVE, SQUARED_NORM = 2, 6, 8, 9, 10
 
 
 class Assessments:
-    """`certificates[m]` is QP m's, and `self[m]` its whole `Assessment`."""
+    """`figures[m]` is about QP m, and `self[m]` is its whole `Assessment`."""
 
     def __init__(self, stack: Stack, source: Source, beta: Vector, w: Matrix, tol: float) -> None:
         qp, features = stack.qp, stack.qp.gram.feature_tiles
@@ -46,16 +48,9 @@ class Assessments:
         self.offsets, figures = np.empty((stack.size, len(qp.sums))), np.empty((stack.size, 11))
         _assess_each(
             source, features.rows if features else None, qp.terms, stack.layout, beta, w,
-            self.table, self.residuals, self.loss_errors, self.offsets, figures,
+            self.table, self.residuals, self.loss_errors, self.offsets, figures, tol,
         )  # fmt: skip
-        self.objectives, self.dual_objectives, self.squared_norms = figures[:, 8:].T
-        taken = assumptions(qp)
-        self.certificates = [
-            Certificate(
-                upper, lower, gap, tol, box, missed, 0.0, drift, slack, rounding, assumptions=taken
-            )
-            for upper, lower, gap, box, missed, drift, slack, rounding in figures[:, :8].tolist()
-        ]
+        self.figures, self.tol, self.assumptions = figures, tol, assumptions(qp)
 
     def __getitem__(self, number: int) -> Assessment:
         own = slice(*self.layout.starts[number : number + 2])
@@ -66,11 +61,19 @@ class Assessments:
             Scores(w, expansion, *table[HIGH:]),
             self.residuals[own],
             self.loss_errors[own],
-            float(self.objectives[number]),
-            float(self.dual_objectives[number]),
+            float(self.figures[number, OBJECTIVE]),
+            float(self.figures[number, DUAL_OBJECTIVE]),
             0.0,
-            self.certificates[number],
+            certificate_of(self.figures[number], self.tol, self.assumptions),
         )
+
+
+def certificate_of(figures: Vector, tol: float, taken: tuple[str, ...]) -> Certificate:
+    """Its gap is infinite unless β is feasible, so the gap alone tells whether it is optimal."""
+    upper, lower, gap, box, missed, drift, slack, rounding = figures[:OBJECTIVE].tolist()
+    return Certificate(
+        upper, lower, gap, tol, box, missed, 0.0, drift, slack, rounding, assumptions=taken
+    )
 
 
 @compiled
@@ -86,6 +89,7 @@ def _assess_each(
     loss_errors: Vector,
     all_offsets: Matrix,
     figures: Matrix,
+    tol: float,
 ) -> None:
     for number in range(len(figures)):
         qp, points = part(terms, layout, number)
@@ -144,7 +148,7 @@ def _assess_each(
         upper, lower = bounds(qp, offsets, primal, dual)
         outside, missed, complementarity = violations(qp, beta, beta, residuals, excess)
         # The lower bound holds only for a β that is feasible, and for a K that is PSD along it.
-        if not (outside == 0 and missed <= SUM_SLACK and norm > 0):
+        if not (outside == 0 and missed <= min(SUM_SLACK, tol) and norm > 0):
             lower = -math.inf
         for column, figure in enumerate((
             upper, lower, relative_gap(upper, lower), outside, missed,

@@ -16,7 +16,7 @@ from svmqp.engine.progress import Clock, Run
 from svmqp.engine.rays import recession_problem, refuse_if_unbounded
 from svmqp.engine.recentring import recentred
 from svmqp.engine.routes import first_answer
-from svmqp.engine.small.stacks import ROUTE, solve_alone
+from svmqp.engine.small.stacks import ROUTE, Solved, solve_alone
 from svmqp.engine.working import WorkingQP, may_be_infeasible
 from svmqp.errors import UnboundedError
 from svmqp.numerics.threads import serial_blas
@@ -30,19 +30,19 @@ def minimize(
     """The optimum with its certificate, or the best answer that was reached; and how."""
     with serial_blas(), np.errstate(over="ignore", invalid="ignore"):
         _refuse_if_unsolvable(qp, tol, clock)
-        solved = solve_alone(qp, tol, clock) if start is None else None
+        solved = solve_alone(qp, start, tol, clock)
         if solved and solved.is_finished[0]:
             result, trace = solved.assessments[0], solved.trace(0)
         else:
-            near = solved.assessments[0].candidate if solved and solved.rounds[0] >= 0 else None
+            near = solved if solved and solved.rounds[0] >= 0 else None
             result, trace = _step_by_step(qp, start, near, tol, clock)
         return recentred(qp, result, lambda near, at: minimize(near, at, tol, clock)[0]), trace
 
 
 def _step_by_step(
-    qp: DualQP, start: Candidate | None, near: Candidate | None, tol: float, clock: Clock
+    qp: DualQP, start: Candidate | None, near: Solved | None, tol: float, clock: Clock
 ) -> tuple[Assessment, Trace]:
-    """`near` is the optimum as float64 sees it, if the compiled loop has found that already."""
+    """`near` has the optimum as float64 sees it, if the compiled loop has found that already."""
     state, run = iterate_for(WorkingQP(qp)), Run(clock)
     try:
         refuse_if_unbounded(state.problem)
@@ -52,9 +52,9 @@ def _step_by_step(
     if near is None:
         first_answer(state, start, run)
     else:
-        run.route += ROUTE
-        state.move(state.problem.every, state.problem.gathered(near.beta))
-        state.start_w(near.w)
+        run.route, state.start, found = list(ROUTE), near.start, near.assessments[0].candidate
+        state.move(state.problem.every, state.problem.gathered(found.beta))
+        state.start_w(found.w)
     result, start_status = close_gap(state, tol, run)
     stopped = stop_reason(result, run, partial(is_dual_rounding, result))
     if stopped != Stop.CONVERGED and qp.is_general:

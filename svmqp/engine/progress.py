@@ -8,6 +8,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 
 from svmqp.numerics.compiling import loading_seconds
+from svmqp.parallel import abandoned
 from svmqp.trace import Stop
 
 REPORT_SECONDS = 0.2
@@ -64,7 +65,7 @@ class Clock:
 
     def allows(self, estimate_gap: Callable[[], float]) -> bool:
         """Whether another round may begin. Counts it, and reports to anyone who is watching."""
-        if self.iterations >= self._most_iterations:
+        if self.iterations >= self._most_iterations or ((end := abandoned.get()) and end.is_set()):
             self._deadline = self._started
         now = time.monotonic()
         if now - self._reported > REPORT_SECONDS and (report := _watcher.get()) is not None:

@@ -1,7 +1,7 @@
 """Many classes' small machines, solved in stacks. A `Solution` is made only when it is read."""
 
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -10,8 +10,8 @@ import numpy as np
 from scipy import sparse
 
 from svmqp.arrays import Indices, Matrix, Vector
-from svmqp.certificate import Certificate, assess, score
-from svmqp.engine import Clock
+from svmqp.certificate import assess, score
+from svmqp.certificate.stacked import GAP, OBJECTIVE, certificate_of
 from svmqp.engine.small.stacks import ROUTE, is_stackable, most_rows, solve_stack, source_for
 from svmqp.kernels.source import Source
 from svmqp.numerics.compiling import loading_seconds
@@ -37,27 +37,22 @@ class Kept(NamedTuple):
     coefficients: Any
     w: Matrix | None
     offsets: Vector
-    objectives: Vector
-    certificates: list[Certificate]
+    figures: Matrix
     rounds: Indices
     seconds: Vector
+    tol: float
+    assumptions: tuple[str, ...]
 
 
-def stacked_fit(
-    problem: Problem,
-    tol: float,
-    clock: Clock,
-    n_jobs: int | None,
-    solve_singly: Callable[[Sequence[int]], list[Solution]],
-) -> Fit | None:
-    """None if no machine is for a stack. Those that no stack certifies are solved singly."""
-    if not isinstance(problem, ManyClasses) or not clock.is_unhurried:
-        return None
+def small_machines(problem: Any) -> Indices:
+    """The numbers of those of a `ManyClasses` that are small enough for a stack."""
     if (qp := problem.row_variables) is None or not is_stackable(qp):
-        return None
+        return np.empty(0, np.intp)
+    return np.flatnonzero(problem.sizes <= most_rows(qp, many=True))
+
+
+def solved_stacks(problem: Any, numbers: Indices, tol: float, n_jobs: int | None) -> list[Kept]:
     sizes = problem.sizes
-    if not len(numbers := np.flatnonzero(sizes <= most_rows(qp, many=True))):
-        return None
     ends = np.cumsum(sizes[numbers])
     length = min(max(SHARE * ends[-1], FEWEST_VARIABLES), MOST_VARIABLES)
     stacks = np.split(numbers, np.flatnonzero(np.diff(ends // length)) + 1)
@@ -72,11 +67,14 @@ def stacked_fit(
         with serial_blas():
             shared.source  # noqa: B018 (made here, on every thread)
             spread(task, len(stacks), VARIABLE_COST * float(ends[-1]), shares=len(stacks))
-    in_order = [kept[at] for at in range(len(stacks))]
-    is_left = np.ones(len(sizes), bool)
-    is_left[np.concatenate([each.numbers for each in in_order])] = False
-    left = np.flatnonzero(is_left).tolist()
-    return StackedFit(problem, in_order, dict(zip(left, solve_singly(left), strict=True)))
+    return [kept[at] for at in range(len(stacks))]
+
+
+def unsolved(problem: Problem, stacks: list[Kept]) -> list[int]:
+    """The machines that no stack has certified."""
+    is_left = np.ones(len(problem.machines()), bool)
+    is_left[np.concatenate([each.numbers for each in stacks])] = False
+    return [*np.flatnonzero(is_left).tolist()]
 
 
 @dataclass(frozen=True)
@@ -97,7 +95,7 @@ class _Shared:
 def _solved(shared: _Shared, numbers: Indices) -> Kept:
     problem, source = shared.problem, shared.source
     started, stack = time.monotonic() - loading_seconds(), problem.stack(numbers)
-    found, rounds, is_finished = solve_stack(stack, source, shared.tol)
+    found, rounds, is_finished, _ = solve_stack(stack, source, shared.tol)
     (starts, _, points), which = stack.layout, np.flatnonzero(is_finished)
     shape, used = (len(numbers), problem.n_samples), np.flatnonzero(found.beta)
     coefs = sparse.csr_array((found.beta[used], points[used], np.searchsorted(used, starts)), shape)
@@ -107,10 +105,11 @@ def _solved(shared: _Shared, numbers: Indices) -> Kept:
         coefs if is_finished.all() else coefs[which],
         found.w if found.w is None or is_finished.all() else found.w[which],
         found.offsets[which, 0],
-        found.objectives[which],
-        [found.certificates[at] for at in which.tolist()],
+        found.figures[which],
         rounds[which],
         np.diff(starts)[which] * seconds / starts[-1],
+        found.tol,
+        found.assumptions,
     )
 
 
@@ -136,12 +135,13 @@ class StackedFit(Fit):
 
     @property
     def gap(self) -> float:
-        gaps = [certificate.gap for kept in self._kept for certificate in kept.certificates]
+        gaps = [float(kept.figures[:, GAP].max(initial=0.0)) for kept in self._kept]
         return max(gaps + [each.gap for each in self._singles.values()])
 
     @property
     def objective(self) -> float:
-        return float(self._each("objectives", lambda each: each.objective).sum())
+        stacked = sum(float(kept.figures[:, OBJECTIVE].sum()) for kept in self._kept)
+        return stacked + sum(each.objective for each in self._singles.values())
 
     @property
     def seconds(self) -> float:
@@ -190,9 +190,9 @@ def _solution(machine: Any, kept: Kept, at: int) -> Solution:
     beta, own = np.zeros(svm.n_samples), slice(*coefs.indptr[at : at + 2])
     beta[np.searchsorted(machine.rows, coefs.indices[own])] = coefs.data[own]
     candidate = Candidate(beta, kept.offsets[at : at + 1], None if kept.w is None else kept.w[at])
-    certificate = kept.certificates[at]
+    certificate = certificate_of(kept.figures[at], kept.tol, kept.assumptions)
     result = assess(svm.qp, candidate, certificate.tol, score(svm.qp, candidate))
-    result = replace(result, certificate=certificate, objective=float(kept.objectives[at]))
+    result = replace(result, certificate=certificate, objective=float(kept.figures[at, OBJECTIVE]))
     return replace(
         as_solution(svm, result, solver="ENGINE", form="dual"),
         trace=Trace(ROUTE, None, Stop.CONVERGED.value, int(kept.rounds[at])),

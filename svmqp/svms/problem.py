@@ -89,10 +89,11 @@ class Problem(ABC):
         task: Callable[["Machine"], Outcome],
         n_jobs: int | None = None,
         numbers: Sequence[int] | None = None,
+        most_threads: int = 1,
     ) -> list[Outcome]:
         """`task(machine)` for each, or for some, as joblib tasks. An error names its machine."""
         numbers = range(len(self.machines())) if numbers is None else numbers
-        return list(run_tasks(partial(_on_machine, task), self, numbers, n_jobs))
+        return list(run_tasks(partial(_on_machine, task), self, numbers, n_jobs, most_threads))
 
     @property
     def change_name(self) -> str:

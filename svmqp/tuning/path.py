@@ -7,8 +7,17 @@ from numbers import Real
 from typing import Any
 
 from svmqp.conventions import standard_C
+from svmqp.errors import SvmqpError
+from svmqp.recovery.concurrency import threads_for
 from svmqp.results import Result, Solution, result_of
-from svmqp.solving import ENGINE, kept, solve_quietly, warn_unless_optimal
+from svmqp.solving import (
+    ENGINE,
+    kept,
+    solve_machines,
+    solve_quietly,
+    stackable_machines,
+    warn_unless_optimal,
+)
 from svmqp.svms import Machine, Problem, check_problem
 from svmqp.tuning.grid import C_values
 
@@ -40,12 +49,28 @@ def outcomes(
     problem: Problem, steps: Sequence[Step], options: Options, n_jobs: int | None = 1
 ) -> list[Result | Exception]:
     """A path that neither warns nor raises: a step that fails gives its exception."""
-    paths = problem.each_machine(partial(_machine_path, steps, options), n_jobs)
+    if problem.multi_class != "single" and (whole := _in_stacks(problem, steps, options, n_jobs)):
+        return whole
+    threads = threads_for(problem, options) if n_jobs is None else 1
+    paths = problem.each_machine(partial(_machine_path, steps, options), n_jobs, None, threads)
     results: list[Result | Exception] = []
     for step, point in zip(steps, zip(*paths, strict=True), strict=True):
         errors = [outcome for outcome in point if isinstance(outcome, Exception)]
         results.append(errors[0] if errors else result_of(problem.replace(**step), point))
     return results
+
+
+def _in_stacks(
+    problem: Problem, steps: Sequence[Step], options: Options, n_jobs: int | None
+) -> list[Result | Exception]:
+    """Empty unless every machine is small. A stack from nothing then beats a start for each."""
+    try:
+        problems, count = [problem.replace(**step) for step in steps], len(problem.machines())
+        if all(len(stackable_machines(each, options)) == count for each in problems):
+            return [solve_machines(each, options, n_jobs) for each in problems]
+    except SvmqpError:  # The usual way tells which steps fail.
+        pass
+    return []
 
 
 def _machine_path(

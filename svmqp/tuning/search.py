@@ -13,6 +13,7 @@ from svmqp.errors import InputError, NotOptimalWarning
 from svmqp.inputs import as_labels
 from svmqp.parallel import run_tasks
 from svmqp.phrases import Phrase
+from svmqp.recovery.concurrency import threads_for
 from svmqp.solving import solve_quietly
 from svmqp.study.left_out import can_update
 from svmqp.svms import Problem, check_problem
@@ -73,7 +74,11 @@ def tune(
     )
     run, count = (run_left_out, len(steps)) if is_updated else (run_fold, len(folds))
     tasks = list(product(range(len(settings)), range(count)))
-    trials = list(with_progress(run_tasks(run, study, tasks, n_jobs), len(tasks), progress))
+    stated = [problem for problem in study.problems if isinstance(problem, Problem)]
+    threads = 1 if callable(scoring) else min((threads_for(p, options) for p in stated), default=1)
+    trials = list(
+        with_progress(run_tasks(run, study, tasks, n_jobs, threads), len(tasks), progress)
+    )
     cells = []
     for at, setting in enumerate(settings):
         own = trials[at * count : (at + 1) * count]

@@ -14,7 +14,14 @@ from svmqp.engine.finish.basis import first_basis
 from svmqp.engine.finish.pivoting import FLAT, Block
 from svmqp.engine.finish.snapping import DEGENERATE, snap_to_bounds, sum_correction
 from svmqp.engine.kernel.smo import GATES, GRADIENT, pair_steps
-from svmqp.engine.small.point import Point, centred, expansion, follow, starting_point
+from svmqp.engine.small.point import (
+    Point,
+    centred,
+    expansion,
+    follow,
+    starting_point,
+    take_best_multiple,
+)
 from svmqp.engine.small.selection import working_set
 from svmqp.kernels.source import Source, allowances, evaluate, precise_scores
 from svmqp.numerics.compiling import compiled
@@ -45,11 +52,14 @@ def solve_each(
     betas: Vector,
     weights: Matrix,
     rounds: Indices,
-) -> None:
+    is_warm: bool,
+) -> bool:
     """Take each feasible β to its optimum, with w beside it if there are features.
 
-    `rounds` gets each one's count of working sets, or −1 if it was not solved.
+    `rounds` gets each one's count of working sets, or −1 if it was not solved. Returns whether
+    the last start was kept, where `is_warm` says that β = 0 is feasible too.
     """
+    is_kept = True
     for number in range(len(rounds)):
         qp, points = part(terms, layout, number)
         beta = betas[layout.starts[number] : layout.starts[number + 1]]
@@ -57,6 +67,8 @@ def solve_each(
         variables, is_slow, exact_rounds, noise = point.every[:0], False, 0, -1.0
         for turn in range(MOST_ROUNDS):
             follow(source, point)
+            if is_warm and not turn:
+                is_kept = take_best_multiple(point)
             worst, scale = centred(point)
             if worst <= noise:
                 rounds[number] = turn
@@ -80,6 +92,7 @@ def solve_each(
             _correct_sums(point, point.every)
         for v in range(len(beta)):
             beta[v] = point.beta[v]
+    return is_kept
 
 
 @linked

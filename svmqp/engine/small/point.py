@@ -101,3 +101,28 @@ def centred(point: Point) -> tuple[float, float]:
     if not abs(objective) < math.inf:
         return math.inf, 0.0
     return worst, abs(objective) / (2 * weight) if weight else 0.0
+
+
+@linked
+def fullest(qp: Terms, beta: Vector) -> float:
+    """The largest share of the way from 0 to its bound that any variable has gone."""
+    most = 0.0
+    for v in range(len(beta)):
+        bound = qp.upper[v] if beta[v] > 0 else qp.lower[v]
+        most = max(most, beta[v] / bound) if bound else most
+    return most
+
+
+@linked
+def take_best_multiple(point: Point) -> bool:
+    """A start for another C is best scaled. Returns False, at β = 0, if it is worse than that."""
+    qp, linear, quadratic = point.qp, 0.0, 0.0
+    for v in range(len(point.beta)):
+        linear += point.beta[v] * qp.target[v]
+        quadratic += point.beta[v] * (qp.target[v] - point.gradient[v])
+    best = min(linear / quadratic, 1 / max(fullest(qp, point.beta), 1e-6))
+    factor = (best if best > 1.01 else 1.0) if 2 * linear > quadratic else 0.0
+    for v in range(len(point.beta) * (factor != 1)):
+        point.gradient[v] = qp.target[v] + (factor and factor * (point.gradient[v] - qp.target[v]))
+        point.beta[v] = point.seen[v] = min(max(factor * point.beta[v], qp.lower[v]), qp.upper[v])
+    return factor > 0

@@ -30,7 +30,10 @@ def working_set(
         support += beta[v] != 0
         near += point.violations[v] >= -REACH * worst
     wanted = min(max(2 * support, SMALLEST_SET), LARGEST_SET)
-    variables, rounds = np.empty(size, np.intp), FEWEST_ROUNDS + MORE_ROUNDS * support / max(near, 1)
+    variables, rounds = (
+        np.empty(size, np.intp),
+        FEWEST_ROUNDS + MORE_ROUNDS * support / max(near, 1),
+    )
     takes_all = near * near <= rounds * wanted * (wanted + size / 2)
     if takes_all or is_due:
         for v in range(point.featured):
