@@ -1,5 +1,7 @@
 """The kinds of error and warning. Each gives its cause, then its remedies."""
 
+import inspect
+import warnings
 from typing import Any, Self
 
 import numpy as np
@@ -100,3 +102,11 @@ class TooLargeError(SvmqpError):
 
 class NotOptimalWarning(_Explained, UserWarning):
     """The certificate did not close the gap. Its bounds still hold."""
+
+
+def warn(warning: Warning | str, category: type[Warning] | None = None) -> None:
+    """At the line that called into svmqp, however deep in it the cause was found."""
+    frame, level = inspect.currentframe(), 1
+    while frame and frame.f_globals.get("__name__", "").partition(".")[0] == "svmqp":
+        frame, level = frame.f_back, level + 1
+    warnings.warn(warning, category, stacklevel=level)

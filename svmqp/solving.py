@@ -4,7 +4,6 @@ Whatever needs CVXPY is imported where it is used, so that the engine's route ne
 """
 
 import math
-import warnings
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import replace
@@ -25,6 +24,7 @@ from svmqp.errors import (
     NotOptimalWarning,
     SvmqpError,
     TooLargeError,
+    warn,
 )
 from svmqp.inputs import as_matrix, as_number, as_vector, check_choice
 from svmqp.numerics.rows import dense
@@ -173,7 +173,7 @@ def warn_unless_optimal(result: Result) -> None:
     if machine.name:
         count = f"{len(short)} of {len(solutions)} machines are not certified"
         message = message.within(f"{count}, the first being {machine.name}")
-    warnings.warn(NotOptimalWarning(message), stacklevel=3)
+    warn(NotOptimalWarning(message))
 
 
 def recover(problem: "SVMProblem", *, polish: bool = True, tol: float | None = None) -> Solution:

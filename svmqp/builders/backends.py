@@ -2,7 +2,6 @@
 
 import math
 import time
-import warnings
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
@@ -11,7 +10,7 @@ import cvxpy as cp
 from svmqp.builders.cvxpy_internals import installed, takes
 from svmqp.builders.problem import SVMProblem, stated
 from svmqp.certificate.conjugates import has_conjugate_bound
-from svmqp.errors import BackendError
+from svmqp.errors import BackendError, warn
 from svmqp.phrases import Message, Phrase
 
 # OSQP refuses a limit of zero, and SCS reads it as none.
@@ -139,7 +138,7 @@ def run(
     backend, started = BACKENDS.get(solver, Backend()), time.monotonic()
     if math.isfinite(seconds) and not backend.time_limit:
         cause = Phrase("{name} cannot be given a {time_limit}, and runs to its end.", name=solver)
-        warnings.warn(UserWarning(Message(cause, Phrase('Use {solver="auto"}.'))), stacklevel=2)
+        warn(UserWarning(Message(cause, Phrase('Use {solver="auto"}.'))))
     settings = _settings(backend, problem, seconds, tolerance, options)
     problem.is_quiet = True
     try:

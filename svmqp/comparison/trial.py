@@ -12,7 +12,6 @@ import numpy as np
 from numba.core import event
 
 from svmqp.comparison.worker import SETUP_SECONDS, Allow
-from svmqp.engine.routes import FEW_FEATURES
 from svmqp.results import Solution
 from svmqp.solving import ENGINE, capable_backends, engine_form, solve_quietly
 from svmqp.svms import Noun
@@ -20,7 +19,7 @@ from svmqp.svms import Noun
 # A backend needs only to have been run once. The engine picks its method, and so what it compiles,
 # by the rows against the features, and rehearses on enough rows to make the same choice.
 BACKEND_REHEARSAL_ROWS = 20
-ENGINE_REHEARSAL_ROWS = FEW_FEATURES
+ENGINE_REHEARSAL_ROWS = 1000
 # A solver that stops itself at the limit needs a moment more, to certify what it has.
 GRACE_SECONDS, GRACE_SHARE = 2.0, 0.1
 # A user's kernel might compile something on every call.

@@ -20,8 +20,6 @@ from svmqp.qp import Candidate
 
 # Up to this many features in all outputs, a grouped Newton step is cheaper than SMO.
 MOST_GROUPED = 3000
-# On this many rows, a solve takes much the same route as on more.
-FEW_FEATURES = 1000
 # A solve on explicit features costs about this many passes over them.
 PASSES = 100
 # Sparse rows are all but independent up to this share of the number of features.

@@ -3,7 +3,7 @@
 import math
 import time
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -16,6 +16,7 @@ from svmqp.errors import InputError
 from svmqp.estimators.base import KernelEstimator, SVMEstimator, from_data
 from svmqp.inputs import as_labels, check_choice
 from svmqp.losses import Hinge, HuberHinge, Logistic, SquaredHinge
+from svmqp.model import Model
 from svmqp.numerics.rows import take
 from svmqp.phrases import Phrase
 from svmqp.registry import LOSSES
@@ -30,6 +31,15 @@ NEARLY_ALL = 1 - 1e-6
 
 def _calibrates(estimator: Any) -> bool:
     return getattr(estimator, "probability", False) not in (False, "deprecated")
+
+
+def _class_scores(model: Model, X: Any) -> Matrix:
+    """As scikit-learn's `decision_function`, whatever the rule for ties."""
+    if model.scheme != "ovo":
+        return model.decision_function(X)
+    scores = model.machine_scores(X)
+    # It gives a score of 0 to the pair's first class here, unlike in `predict`.
+    return model.votes(np.where(scores == 0, -TINY, scores))
 
 
 def _has_probabilities(estimator: Any) -> bool:
@@ -50,7 +60,7 @@ class Classifier(ClassifierMixin, SVMEstimator):  # type: ignore[misc]
 
     def decision_function(self, X: Any) -> Matrix:
         """f(x) for two classes. For more, a score for each class."""
-        return self.model_.decision_function(self._points(X))
+        return _class_scores(self.model_, self._points(X))
 
     @available_if(_has_probabilities)  # type: ignore[untyped-decorator]
     def predict_proba(self, X: Any) -> Matrix:
@@ -62,7 +72,7 @@ class Classifier(ClassifierMixin, SVMEstimator):  # type: ignore[misc]
             raise NotFittedError(
                 "This model was fitted without probabilities. Fit it again with probability=True."
             )
-        scores = model.decision_function(X)
+        scores = _class_scores(model, X)
         probabilities: Matrix = self._sigmoids.predict_proba(scores.reshape(len(scores), -1))
         return probabilities
 
@@ -83,6 +93,11 @@ class _KernelClassifier(Classifier, KernelEstimator):
     multi_class: str = "ovo"
     n_jobs: int | None = None
 
+    @property
+    def model_(self) -> Model:
+        model = self._fitted.model
+        return replace(model, first_wins_ties=False) if self.break_ties else model
+
     def predict(self, X: Any) -> Labels:
         """Tied votes go to the first class, or with `break_ties` to the largest summed score."""
         model = self.model_
@@ -91,13 +106,9 @@ class _KernelClassifier(Classifier, KernelEstimator):
                 Phrase('{break_ties} must be False with {decision_function_shape="ovo"}.'),
                 Phrase('Use {decision_function_shape="ovr"}, whose scores break the ties.'),
             )
-        if model.scheme != "ovo":
+        if model.scheme != "ovo" or not self.break_ties:
             return model.predict(self._points(X))
-        if self.break_ties:
-            votes = self.decision_function(X)
-        else:
-            votes = model.decision_function(self._points(X)).round()
-        labels: Labels = self.classes_[votes.argmax(axis=1)]
+        labels: Labels = self.classes_[self.decision_function(X).argmax(axis=1)]
         return labels
 
     def decision_function(self, X: Any) -> Matrix:
@@ -105,13 +116,9 @@ class _KernelClassifier(Classifier, KernelEstimator):
 
         With decision_function_shape="ovo", a score for each pair, positive for its first class.
         """
-        if self.model_.scheme != "ovo":
-            return super().decision_function(X)
-        scores = self.model_.machine_scores(self._points(X))
-        if self.decision_function_shape == "ovo":
-            return -scores
-        # scikit-learn gives a score of 0 to the pair's first class here, unlike in `predict`.
-        return self.model_.votes(np.where(scores == 0, -TINY, scores))
+        if self.model_.scheme == self.decision_function_shape == "ovo":
+            return -self.model_.machine_scores(self._points(X))
+        return super().decision_function(X)
 
     @property
     def n_iter_(self) -> Indices:
@@ -162,7 +169,7 @@ class _KernelClassifier(Classifier, KernelEstimator):
         from svmqp.estimators.calibration import fitted_sigmoids, held_out_rows
 
         data, time_limit, latest = fit.problem, self.time_limit, fit
-        rows, scores = np.flatnonzero(data.weights), fit.decision_function(X)
+        rows, scores = np.flatnonzero(data.weights), _class_scores(fit.model, X)
         classes = np.unique(data.y[rows], return_inverse=True)[1]
         for test in (rows[fold] for fold in held_out_rows(classes)):
             if latest.status == "user_limit":  # It has warned, and the rest would stop too.
@@ -175,7 +182,7 @@ class _KernelClassifier(Classifier, KernelEstimator):
             with suppress(InputError):
                 latest = self._solved(self._describe(X, data.y, weights), time_limit)
                 if latest.status != "user_limit":
-                    scores[test] = latest.decision_function(take(X, test))
+                    scores[test] = _class_scores(latest.model, take(X, test))
         return fitted_sigmoids(scores[rows], classes, data.sample_weight[rows])
 
     def _shared_settings(self, X: Points, y: Any, weights: Vector) -> dict[str, Any]:

@@ -2,7 +2,6 @@
 
 import math
 import time
-import warnings
 from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
@@ -11,7 +10,7 @@ from typing import Any
 from sklearn.exceptions import ConvergenceWarning
 
 from svmqp.engine.progress import limited_to, watching
-from svmqp.errors import NotOptimalWarning
+from svmqp.errors import NotOptimalWarning, warn
 from svmqp.inputs import as_number, printable
 from svmqp.phrases import Phrase
 from svmqp.results import Fit, Solution
@@ -51,7 +50,7 @@ def limited_fit(
         gap=fit.gap,
     )
     remedy = Phrase("Raise {limit}, or leave it out.", limit=limit)
-    warnings.warn(StoppedEarlyWarning(cause, remedy), stacklevel=4)
+    warn(StoppedEarlyWarning(cause, remedy))
     return fit
 
 

@@ -1,12 +1,12 @@
 """`OneClassSVM`."""
 
-import warnings
 from dataclasses import dataclass
 from typing import Any
 
 from sklearn.base import OutlierMixin
 
 from svmqp.arrays import Points, Vector
+from svmqp.errors import warn
 from svmqp.estimators.base import KernelEstimator
 from svmqp.recovery.exact import BlankModelError
 from svmqp.results import Fit
@@ -43,7 +43,7 @@ class OneClassSVM(OutlierMixin, KernelEstimator):  # type: ignore[misc]
         try:
             return super()._solved(problem, time_limit)
         except BlankModelError as error:
-            warnings.warn(error.message, stacklevel=4)
+            warn(error.message)
             return Fit(problem, [error.solution])
 
     def _describe(self, X: Points, y: Any, weights: Vector) -> OneClass:

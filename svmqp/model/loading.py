@@ -82,7 +82,8 @@ def _check_model(model: Model) -> None:
     _require(0 <= model.dead_zone < np.inf, "dead_zone")
     _require(model.centre is None or _is_numbers(model.centre, (width,)), "centre")
     _require(model.scale is None or _is_numbers(model.scale, (width,)), "scale")
-    _require(isinstance(model.is_logistic, bool), "is_logistic")
+    for name in ("is_logistic", "first_wins_ties"):
+        _require(isinstance(getattr(model, name), bool), name)
     _require(model.is_sphere in (False, model.task == "novelty"), "is_sphere")
     _require(model.rule is None and isinstance(model.variables, dict), "variables")
     _require(isinstance(model.metadata, dict), "metadata")

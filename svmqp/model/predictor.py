@@ -82,6 +82,8 @@ class Model:
     has_rule: bool = False
     variables: Mapping[str, Any] = field(default_factory=dict)
     imported: Imported | None = None
+    #: Whether tied votes go to the first class, as in LIBSVM, or else to the largest summed score.
+    first_wins_ties: bool = False
 
     def __post_init__(self) -> None:
         own: dict[str, Any] = {"width": self.n_features, "centre": self.centre, "scale": self.scale}
@@ -121,10 +123,14 @@ class Model:
     def decision_function(self, X: Any) -> Matrix:
         """f(x) for one machine. For many classes, a score for each class; the largest wins.
 
-        One-vs-one counts votes, and breaks ties by adding less than ⅓ for the summed scores.
+        One-vs-one counts votes, and adds less than ⅓ for the summed scores.
         """
         if self.scheme == "ovo":
-            return np.concatenate([self.votes(scores) for scores in self._score_blocks(X)])
+            votes = np.concatenate([self.votes(scores) for scores in self._score_blocks(X)])
+            if self.first_wins_ties:  # It trades places with the best of the classes that it ties.
+                pairs = np.column_stack([votes.round().argmax(1), votes.argmax(1)])
+                np.put_along_axis(votes, pairs, np.take_along_axis(votes, pairs[:, ::-1], 1), 1)
+            return votes
         scores = self.machine_scores(X)
         return scores[:, 0] if self.scheme == "single" else scores
 
@@ -169,8 +175,9 @@ class Model:
         """
         arrays: Arrays = {}
         state = self.__getstate__() | {"rule": None}
-        if self.imported is None:
-            del state["imported"]
+        for name in ("imported", "first_wins_ties"):
+            if not state[name]:
+                del state[name]
         stored = {name: encode(value, arrays) for name, value in state.items()}
         write_archive(path, stored, arrays)
 
@@ -229,7 +236,7 @@ class Model:
         return scores
 
     def votes(self, scores: Matrix) -> Matrix:
-        """`decision_function` in one-vs-one, from `machine_scores`."""
+        """Each class's votes in one-vs-one, plus less than ⅓ for its summed `machine_scores`."""
         if self.imported is not None:
             scores = np.where(scores, scores, self._sides.T @ self.imported["places"])
         # A class wins each pair in which it is negative, unless that machine says otherwise.

@@ -7,9 +7,6 @@ C order, which Fortran reads as a lower triangle.
 from typing import Any
 
 import numpy as np
-from llvmlite import binding
-from numba import types
-from numba.extending import get_cython_function_address
 
 from svmqp.arrays import EPSILON, TINY, Indices, Matrix, Vector
 from svmqp.numerics import lapack
@@ -17,16 +14,7 @@ from svmqp.numerics.compiling import compiled
 
 # BLAS's letters for the lower triangle, for no transpose or a diagonal as it is, and a transpose.
 _L, _N, _T = (np.frombuffer(letter, np.uint8) for letter in (b"L", b"N", b"T"))
-
-
-def _routine(name: str, arguments: int) -> Any:
-    binding.add_symbol(
-        f"svmqp_{name}", get_cython_function_address("scipy.linalg.cython_blas", name)
-    )
-    return types.ExternalFunction(f"svmqp_{name}", types.void(*[types.uintp] * arguments))
-
-
-_dsyrk, _dtrsv = _routine("dsyrk", 10), _routine("dtrsv", 8)
+_dsyrk, _dtrsv = lapack.routine("dsyrk", 10, "blas"), lapack.routine("dtrsv", 8, "blas")
 
 
 def cholesky(matrix: Matrix, diagonal: Vector) -> Matrix:

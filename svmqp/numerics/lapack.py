@@ -13,13 +13,13 @@ from svmqp.numerics.compiling import inlined
 LOWER = ord("L")
 
 
-def _routine(name: str, arguments: int) -> Any:
-    address = get_cython_function_address("scipy.linalg.cython_lapack", name)
+def routine(name: str, arguments: int, library: str = "lapack") -> Any:
+    address = get_cython_function_address(f"scipy.linalg.cython_{library}", name)
     binding.add_symbol(f"svmqp_{name}", address)
     return types.ExternalFunction(f"svmqp_{name}", types.void(*[types.uintp] * arguments))
 
 
-_potrf, _pstrf = _routine("dpotrf", 5), _routine("dpstrf", 9)
+_potrf, _pstrf = routine("dpotrf", 5), routine("dpstrf", 9)
 
 
 @inlined

@@ -1,6 +1,5 @@
 """`Preparation`: its steps in order, and what each one learns."""
 
-import warnings
 from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass, field, replace
 from os import PathLike
@@ -13,7 +12,7 @@ from svmqp.arrays import Indices, Points, Vector
 from svmqp.column_names import column_names, in_order
 from svmqp.datafiles import Dataset, FileOptions, Layout
 from svmqp.datafiles.words import LABEL_NAMES, listed
-from svmqp.errors import InputError
+from svmqp.errors import InputError, warn
 from svmqp.inputs import as_weights, folded
 from svmqp.kernels import Kernel, Linear
 from svmqp.numerics.rows import dense
@@ -243,11 +242,10 @@ def _noted_categories(frame: Any, kernel: Kernel) -> list[int]:
     places = [at for at in category_columns(frame) if folded(names[at]) not in LABEL_NAMES]
     if not places or accepts(kernel, frame):
         return []
-    warnings.warn(
+    warn(
         f"Read the columns {listed([names[at] for at in places])} as categories, with a feature "
         "for each value. If one is the label, leave it out of X. Preparation(one_hot=True) "
-        "encodes them without this note.",
-        stacklevel=1,
+        "encodes them without this note."
     )
     return places
 

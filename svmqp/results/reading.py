@@ -119,6 +119,7 @@ class Result(Printed):
             dead_zone=solutions[0].score_error if problem.task == "novelty" else 0.0,
             thresholds=np.sort(solutions[0].level) if problem.is_ordinal else None,
             is_sphere=problem.is_sphere,
+            first_wins_ties=problem.multi_class == "ovo" and not problem.outputs,
             centre=preparation.centre,
             scale=preparation.scale,
             preparation=preparation,

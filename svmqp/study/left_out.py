@@ -1,7 +1,6 @@
 """Exact leave-one-out."""
 
 import math
-import warnings
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
@@ -13,7 +12,7 @@ from svmqp.certificate import DEFAULT_TOL, Assessment, Scores
 from svmqp.certificate.segments import End
 from svmqp.conventions import Convention
 from svmqp.engine import Clock, minimize
-from svmqp.errors import InputError, NotOptimalWarning, SvmqpError
+from svmqp.errors import InputError, NotOptimalWarning, SvmqpError, warn
 from svmqp.inputs import freeze
 from svmqp.phrases import Phrase
 from svmqp.qp import Candidate, DualQP
@@ -107,7 +106,7 @@ def leave_one_out(svm: Problem) -> LeftOut:
     status = min(set(statuses) - {"optimal"}, default="optimal")
     if status != "optimal":
         cause = f"Some of the SVMs without a row are not certified: the gap is {max(gaps):.1e}."
-        warnings.warn(NotOptimalWarning(cause, Phrase("Try {standardize=True}.")), stacklevel=2)
+        warn(NotOptimalWarning(cause, Phrase("Try {standardize=True}.")))
     return LeftOut(svm, freeze(np.array(scores)), freeze(np.array(predictions)), max(gaps), status)
 
 

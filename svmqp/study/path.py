@@ -1,7 +1,6 @@
 """The whole path in C (Hastie, Rosset, Tibshirani and Zhu, 2004)."""
 
 import math
-import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -14,7 +13,7 @@ from svmqp.certificate import DEFAULT_TOL
 from svmqp.certificate.segments import End, segment_gap
 from svmqp.conventions import Convention, standard_C
 from svmqp.engine import Clock, minimize
-from svmqp.errors import InputError, NotOptimalWarning, SvmqpError, TooLargeError
+from svmqp.errors import InputError, NotOptimalWarning, SvmqpError, TooLargeError, warn
 from svmqp.inputs import as_number, freeze
 from svmqp.phrases import Phrase
 from svmqp.qp import Candidate, DualQP
@@ -161,7 +160,7 @@ def exact_path(svm: Problem, C_min: float | Convention, C_max: float | Conventio
     if short := np.count_nonzero(path.gaps > DEFAULT_TOL):
         cause = f"{short} of {len(gaps)} segments are not certified: the gap is {path.gap:.1e}."
         remedies = Phrase("Try {standardize=True}."), Phrase("Or lower {C_max}.")
-        warnings.warn(NotOptimalWarning(cause, *remedies), stacklevel=2)
+        warn(NotOptimalWarning(cause, *remedies))
     return path
 
 

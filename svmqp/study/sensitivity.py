@@ -1,7 +1,6 @@
 """`gradients`: how a solution's scores move with C, the weights and the kernel."""
 
 import math
-import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from svmqp.arrays import Vector
-from svmqp.errors import InputError
+from svmqp.errors import InputError, warn
 from svmqp.inputs import as_vector, freeze
 from svmqp.losses import SmoothLoss
 from svmqp.numerics.threads import serial_blas
@@ -56,7 +55,7 @@ class Gradients:
         """By each row's weight; from above, where that is 0. It is worked out when first read."""
         slopes = self._by_sample_weight()
         if count := np.count_nonzero(np.isnan(slopes)):
-            _warn_of_none(f"{count} of the {len(slopes)} sample weights", stacklevel=4)
+            _warn_of_none(f"{count} of the {len(slopes)} sample weights")
         return freeze(slopes)
 
 
@@ -92,7 +91,7 @@ def gradients(solution: Result, Z: Any, weights: Any = None) -> Gradients:
             for name, value, changed in parameters_of(svm.kernel)
         }
     if missing := [name for name, each in (kernel | params).items() if np.isnan(each).any()]:
-        _warn_of_none(", ".join(missing), stacklevel=3)
+        _warn_of_none(", ".join(missing))
     return Gradients(C, kernel, params, source.by_sample_weight)
 
 
@@ -129,9 +128,8 @@ def _as_weights(weights: Any, solution: Solution, Z: Any) -> Any:
     return as_vector(np.ravel(weights), math.prod(shape), "weights").reshape(shape)
 
 
-def _warn_of_none(what: str, stacklevel: int) -> None:
-    warnings.warn(
+def _warn_of_none(what: str) -> None:
+    warn(
         f"There is no derivative by {what}, as this is a breakpoint for them. They are NaN.",
         RuntimeWarning,
-        stacklevel=stacklevel,
     )

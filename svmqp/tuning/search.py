@@ -1,7 +1,6 @@
 """`tune`: cross-validation over a grid."""
 
 import inspect
-import warnings
 from collections.abc import Mapping, Sequence
 from itertools import product
 from typing import Any
@@ -9,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from svmqp.arrays import Labels
-from svmqp.errors import InputError, NotOptimalWarning
+from svmqp.errors import InputError, NotOptimalWarning, warn
 from svmqp.inputs import as_labels
 from svmqp.parallel import run_tasks
 from svmqp.phrases import Phrase
@@ -150,9 +149,8 @@ def _scorer(scoring: Any, svm: Problem) -> Any:
 
 def _warn_of_uncertified(cells: Sequence[Cell]) -> None:
     if count := sum(cell.status not in ("optimal", "failed") for cell in cells):
-        warnings.warn(
+        warn(
             f"{count} of {len(cells)} cells have a fold that is not certified. Their scores are "
             "kept; see the status and gap columns.",
             NotOptimalWarning,
-            stacklevel=3,
         )

@@ -39,7 +39,7 @@ def test_tune_agrees_with_scikit_learn(run, rows):
     line = "tune three.csv -C 1,10 --gamma 0.5,2 --folds 3 --no-shuffle"
     record = run(line, "--json", "-o", "model").json
     expected = [
-        cross_val_score(SVC(C=C, gamma=g, tol=1e-9, break_ties=True), X, y["three"], cv=3).mean()
+        cross_val_score(SVC(C=C, gamma=g, tol=1e-9), X, y["three"], cv=3).mean()
         for g in (0.5, 2)
         for C in (1, 10)
     ]

@@ -13,6 +13,7 @@ from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.model_selection import cross_val_score
 from sklearn.multiclass import OneVsRestClassifier
 
+import svmqp
 from svmqp import SVC, SVR, InputError, LinearSVC, NuSVC, OneClassSVM, verify_model
 from svmqp.kernels import RBF, Precomputed, Spectrum
 from svmqp.losses import LeastSquares
@@ -75,7 +76,7 @@ def test_a_class_without_weight_is_absent(kind, multi_class, classes):
 
 
 @pytest.mark.parametrize("break_ties", [False, True])
-def test_tied_votes(break_ties):
+def test_tied_votes(break_ties, tmp_path):
     points, labels = make_blobs(60, centers=4, cluster_std=4, random_state=27)
     grid = np.random.default_rng(0).uniform(points.min(), points.max(), (4000, 2))
     model = SVC(kernel="linear", break_ties=break_ties).fit(points, labels)
@@ -86,6 +87,9 @@ def test_tied_votes(break_ties):
     assert np.array_equal(model.predict(grid), scores.argmax(axis=1)) == break_ties
     theirs = svm.SVC(kernel="linear", break_ties=break_ties, tol=1e-10).fit(points, labels)
     assert_array_equal(model.predict(grid[tied]), theirs.predict(grid[tied]))
+    model.model_.save(tmp_path / "model")
+    assert_array_equal(svmqp.load(tmp_path / "model").predict(grid), model.predict(grid))
+    assert_array_equal(model.model_.decision_function(grid).argmax(axis=1), model.predict(grid))
 
 
 def test_one_against_the_rest():

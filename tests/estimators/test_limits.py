@@ -41,3 +41,10 @@ def test_only_verbose_says_anything(capsys):
     assert not any(capsys.readouterr())
     SVC(verbose=True).fit(X[:60], y[:60])
     assert "class 0 against 2: optimal, gap" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("probability", [False, True])
+def test_a_warning_points_at_the_caller(probability):
+    with pytest.warns(ConvergenceWarning) as caught:
+        SVC(time_limit=0, probability=probability).fit(X, y)
+    assert {each.filename for each in caught} == {__file__}

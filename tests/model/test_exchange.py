@@ -245,9 +245,8 @@ def test_the_tools_predict_from_an_exported_model(path, tool, name):
     predicted, values, labels = theirs(tool, path, NEW)
     assert_same_scores(model, values, labels, tool == "libsvm")
     is_clear = np.ones(len(NEW), bool)
-    if model.scheme != "single":  # LIBSVM has its own rule for tied votes, and its own rounding.
-        scores = model.decision_function(NEW).round(0 if model.scheme == "ovo" else 15)
-        is_clear = np.diff(np.sort(scores))[:, -1] > 1e-9
+    if model.scheme == "ovr":  # LIBSVM has its own rounding.
+        is_clear = np.diff(np.sort(model.decision_function(NEW)))[:, -1] > 1e-9
         assert is_clear.mean() > 0.8
     assert_allclose(predicted[is_clear], model.predict(NEW)[is_clear], atol=1e-9)
     assert_allclose(svmqp.load(path).predict(NEW)[is_clear], predicted[is_clear], atol=1e-9)

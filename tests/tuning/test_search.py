@@ -48,7 +48,7 @@ def test_many_classes_with_sparse_rows(scoring):
     class_weight = {0: 1.7, 2: 0.9}
     problem = describe(SoftMargin, points, labels, class_weight=class_weight)
     result = tune(problem, C=C, kernels=KERNELS, scoring=scoring, cv=3)
-    model = svm.SVC(class_weight=class_weight, break_ties=True)
+    model = svm.SVC(class_weight=class_weight)
     assert_as_grid_search(result, model, {"C": C}, points, labels, scoring=scoring, cv=3)
 
 

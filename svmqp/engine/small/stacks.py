@@ -30,7 +30,7 @@ ROUTE = ("SMO", "active set")
 # The most rows of a problem that is alone, and of one among many: those go on threads of their own.
 MOST_ALONE, MOST_AMONG_MANY = 1500, 5000
 # With explicit features SMO is slow past about this many rows, and so many more for each feature.
-FEW_ROWS, ROWS_PER_FEATURE, MOST_WITH_FEATURES = 250, 6, 700
+FEW_ROWS, ROWS_PER_FEATURE, MOST_WITH_FEATURES, FEW_WITH_RIDGE = 250, 6, 700, 100
 # A start has exact bounds if few of its variables are near one, for the largest, yet off it.
 NEAR_BOUND, FEW_NEAR = 1e-5, 0.01
 # In multiply-adds: storing a kernel value, and reading it again.
@@ -83,6 +83,8 @@ def most_rows(qp: DualQP, many: bool) -> int:
     features = qp.gram.feature_tiles
     if features is None:
         return most
+    if qp.ridge.all():  # Most rows may be free, which costs Newton's method nothing.
+        most = min(most, max(FEW_WITH_RIDGE, ROWS_PER_FEATURE * features.width))
     rows = min(FEW_ROWS + ROWS_PER_FEATURE * features.value_cost, MOST_WITH_FEATURES)
     return min(int(rows) * (1 + many), most)
 

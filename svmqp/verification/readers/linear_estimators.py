@@ -13,7 +13,7 @@ from svmqp.errors import InputError
 from svmqp.inputs import as_labels, as_matrix, as_weights
 from svmqp.losses import Hinge, HuberHinge, LeastSquares, Logistic, Loss, SquaredHinge
 from svmqp.numerics.rows import dense
-from svmqp.svms import CrammerSinger, Regression, Variant
+from svmqp.svms import CrammerSinger, Regression
 from svmqp.verification.multinomial import Multinomial
 from svmqp.verification.readers.liblinear import (
     all_classes,
@@ -90,12 +90,12 @@ def _classifier(
     if isinstance(loss, Logistic):
         raise _unjudged("the logistic loss with the elastic net", "Use l1_ratio=0 or 1.")
     # Importing CVXPY is slow.
-    from svmqp.builders.elastic_net import sparse_weights
+    from svmqp.variants import elastic_net
 
     settings |= {"C": multiple * C / (1 - l1_share), "loss": loss}
     reading = one_vs_rest(X, y, places, coefs, offsets, settings)
     l1 = l1_share / (1 - l1_share)
-    return replace(reading, problem=Variant(reading.problem, sparse_weights, {"l1": l1}))
+    return replace(reading, problem=elastic_net(reading.problem, l1))
 
 
 def _is_multinomial(model: Any) -> bool:
