@@ -80,5 +80,7 @@ def _probabilities(model: Any, X: Any) -> Any:
     try:
         return model.predict_proba(X)
     except svmqp.InputError as error:  # Its remedy is an option of another command.
+        if model.imported:
+            raise
         remedy = "Train a classifier with svmqp fit --loss logistic, or give --scores."
         raise svmqp.InputError(error.cause, remedy) from None

@@ -85,9 +85,9 @@ def verify(
     elif own.answer is not None:
         chosen, answer = settings.one_setting(svm), svmqp.verification.read_answer(own.answer)
         rows = training.load(path, data, [chosen])
-        # The answer's w and its test points are in the features that the solver saw.
-        X = rows.points(chosen)
-        problem = rows.problem(chosen).replace(X=X, preparation=svmqp.Preparation())
+        # The answer's w has every column, so none may be left out.
+        steps = replace(rows.preparation, open_width=False)
+        problem = rows.problem(chosen).replace(preparation=steps)
         with terminal.progress("Solving for the reference"):
             result = svmqp.verification.verify_answer(problem, answer, **limits)
     else:

@@ -150,11 +150,14 @@ class StandardEstimator(SVMEstimator):
         return int(self._iterations().max())
 
     def _trained(self, X: Points, y: Any, weights: Vector) -> Fit:
-        problem = self._describe(X, y, weights)
-        if hasattr(self, "feature_names_in_") and not problem.kernel.is_pairwise:
-            names = tuple(self.feature_names_in_)
-            problem = problem.replace(preparation=Preparation(columns=names))
-        return self._solved(problem, self.time_limit)
+        return self._solved(self._describe(X, y, weights), self.time_limit)
+
+    def _data(self, weights: Vector) -> dict[str, Any]:
+        """A noun's arguments for the rows' weights and the columns' names."""
+        if not hasattr(self, "feature_names_in_"):
+            return {"sample_weight": weights}
+        names = tuple(self.feature_names_in_)
+        return {"sample_weight": weights, "preparation": Preparation(columns=names)}
 
     def _solved(self, problem: Problem, time_limit: float | None) -> Fit:
         options: dict[str, Any] = {"solver": self.solver, "tol": self.tol}

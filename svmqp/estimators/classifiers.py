@@ -194,7 +194,7 @@ class _KernelClassifier(Classifier, KernelEstimator):
             )
         return {
             "kernel": self._kernel_for(X, y, weights),
-            "sample_weight": weights,
+            **self._data(weights),
             "class_weight": self.class_weight,
             "multi_class": self.multi_class,
         }

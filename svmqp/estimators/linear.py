@@ -116,7 +116,7 @@ class LinearSVC(Classifier, LinearEstimator):
             "C": self.C,
             "loss": named_loss("hinge" if is_hinge else self.loss),
             "penalty": self.penalty,
-            "sample_weight": weights,
+            **self._data(weights),
             "class_weight": self.class_weight,
         }
         if not weights.all():
@@ -153,6 +153,6 @@ class LinearSVR(RegressorMixin, LinearEstimator):  # type: ignore[misc]
 
     def _describe(self, X: Points, y: Any, weights: Vector) -> Problem:
         check_choice(self.loss, "loss", ("epsilon_insensitive", "squared_epsilon_insensitive"))
-        settings = self._intercept()
+        settings = self._intercept() | self._data(weights)
         settings["squared"] = self.loss != "epsilon_insensitive"
-        return regression(X, y, self.C, self.epsilon, sample_weight=weights, **settings)
+        return regression(X, y, self.C, self.epsilon, **settings)

@@ -47,4 +47,4 @@ class OneClassSVM(OutlierMixin, KernelEstimator):  # type: ignore[misc]
             return Fit(problem, [error.solution])
 
     def _describe(self, X: Points, y: Any, weights: Vector) -> OneClass:
-        return OneClass(X, self.nu, kernel=self._kernel_for(X, y, weights), sample_weight=weights)
+        return OneClass(X, self.nu, kernel=self._kernel_for(X, y, weights), **self._data(weights))

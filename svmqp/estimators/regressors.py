@@ -26,7 +26,7 @@ class SVR(_Regressor):
     epsilon: float = 0.1
 
     def _describe(self, X: Points, y: Any, weights: Vector) -> Problem:
-        settings = {"kernel": self._kernel_for(X, y, weights), "sample_weight": weights}
+        settings = {"kernel": self._kernel_for(X, y, weights), **self._data(weights)}
         return regression(X, y, self.C, self.epsilon, **settings)
 
 
@@ -42,7 +42,7 @@ class NuSVR(_Regressor):
 
     def _describe(self, X: Points, y: Any, weights: Vector) -> NuRegression:
         kernel = self._kernel_for(X, y, weights)
-        return NuRegression(X, y, self.C, self.nu, kernel=kernel, sample_weight=weights)
+        return NuRegression(X, y, self.C, self.nu, kernel=kernel, **self._data(weights))
 
 
 def regression(X: Points, y: Any, C: Any, epsilon: float, **settings: Any) -> Problem:

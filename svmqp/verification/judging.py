@@ -17,7 +17,8 @@ from svmqp.results import Solution, offset_distance
 from svmqp.svms import SVM, JointClassifier, Machine, Noun, SoftMargin
 from svmqp.verification.claim import Claim, as_candidate, claimed_scores, starting_point
 from svmqp.verification.diagnosis.convergence import KNOWN_GAP, LOOSE, loosely_solved
-from svmqp.verification.diagnosis.search import diagnosed
+from svmqp.verification.diagnosis.costs import cost_fault
+from svmqp.verification.diagnosis.search import diagnosed, search_clock
 from svmqp.verification.multinomial import Multinomial, MultinomialOptimum
 from svmqp.verification.optimum import Optimum, kkt_violations, snapped_to_box
 from svmqp.verification.primal import SOLVER, ConjugateOptimum, PrimalOptimum
@@ -42,6 +43,9 @@ def judge_machines(reading: Reading, criteria: Criteria) -> Verdict:
         verdict = judge(svm, claim, criteria, reading.is_complete)
         if reading.was_cut_short and verdict.codes == ("unexplained",):
             verdict = replace(verdict, findings=(_CUT_SHORT,))
+        if reading.slips:
+            findings = (*reading.slips, *verdict.findings)
+            verdict = replace(verdict, outcome="not_optimal", findings=findings, kkt_tol=None)
         return Part(machine.name, rows, verdict)
 
     parts = reading.problem.each_machine(judged, n_jobs=1)
@@ -62,6 +66,8 @@ def judge(noun: Noun, claim: Claim, criteria: Criteria, problem_is_known: bool =
         reference = _primal_optimum(noun, _reference_tol(criteria), clock)
         with np.errstate(over="ignore", invalid="ignore"):
             verdict = _primal_verdict(claim, reference, criteria)
+        if verdict.codes == ("unexplained",) and not problem_is_known:
+            verdict = _with_cost(verdict, clock)
         return _with_convergence(verdict, reference.unit, criteria.kkt_tol, problem_is_known)
     optimum = _optimum(svm, claim, criteria, clock)
     # A wild answer may overflow, which only makes its errors infinite.
@@ -78,6 +84,17 @@ def judge(noun: Noun, claim: Claim, criteria: Criteria, problem_is_known: bool =
             return verdict
         found = diagnosed(verdict, claim, scores, criteria, clock, problem_is_known)
     return verdict if found.inconclusive else found
+
+
+def _with_cost(verdict: Verdict, clock: Clock) -> Verdict:
+    answer, reference = verdict.answer, verdict.reference
+    assert answer is not None
+    assert reference is not None
+    clock = search_clock(reference, clock)
+    fault = cost_fault(
+        answer, reference, lambda other: _primal_optimum(other, DEFAULT_TOL, clock).reference
+    )
+    return replace(verdict, findings=(fault,)) if fault else verdict
 
 
 def _with_convergence(

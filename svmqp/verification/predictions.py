@@ -12,6 +12,7 @@ from svmqp.inputs import as_matrix
 from svmqp.kernels.tiles import tiles_of
 from svmqp.model import Model
 from svmqp.phrases import Message
+from svmqp.preparation import Preparation
 from svmqp.results import Solution
 from svmqp.svms import Problem
 from svmqp.verification.judging import rounding_doubt
@@ -75,7 +76,10 @@ def _implied_scores(verdict: Verdict, problem: Problem, points: Any) -> Matrix:
     for machine, part in enumerate(verdict.machine_verdicts):
         assert part.answer is not None
         assert part.reference is not None
-        model, points = part.answer.model, X
+        # The points are in the features that the solver saw, as its w is.
+        unprepared: Any = {"centre": None, "scale": None, "preparation": Preparation()}
+        width = part.answer.svm.X.shape[1] if X.ndim == 2 else None
+        model, points = replace(part.answer.model, n_features=width, **unprepared), X
         if verdict.parts and problem.kernel.is_pairwise:
             points = X[:, verdict.parts[machine].rows]
         scores = model.machine_scores(points)[:, 0]

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from os import PathLike
 from typing import Any
@@ -18,13 +19,14 @@ from svmqp.model.exchange.liblinear import LiblinearModel
 from svmqp.model.exchange.libsvm import LibsvmModel
 from svmqp.svms import Noun, Problem, SoftMargin, check_problem
 from svmqp.verification.claim import Claim, as_claim
+from svmqp.verification.diagnosis.hypotheses import SUPPORT_FROM_ONE
 from svmqp.verification.judging import judge_machines
 from svmqp.verification.predictions import with_predictions
 from svmqp.verification.readers.answer_file import AnswerFile, read_answer
 from svmqp.verification.readers.liblinear import read_liblinear
 from svmqp.verification.readers.libsvm import read_libsvm, trained_settings
 from svmqp.verification.readers.own import read_model
-from svmqp.verification.readers.reading import Reading, foreign
+from svmqp.verification.readers.reading import Reading, StrayRowError, foreign
 from svmqp.verification.tolerances import VERIFY_TOL, Criteria
 from svmqp.verification.verdict import Part, Verdict, combined
 
@@ -102,10 +104,24 @@ def verify_answer(
     declared = precision or answer.precision or "float64"
     criteria = Criteria(tol, precision or "float64", time_limit, declared, kkt_tol)
     reading = answer.reading(problem)
-    verdict = judge_machines(reading, criteria)
+    try:
+        verdict = judge_machines(reading, criteria)
+    except StrayRowError:
+        if (shifted := _counted_from_one(answer.reading(problem, 1), criteria)) is None:
+            raise
+        verdict = shifted
     if answer.test is None:
         return verdict
     return with_predictions(verdict, reading.problem, answer, criteria)
+
+
+def _counted_from_one(reading: Reading, criteria: Criteria) -> Verdict | None:
+    """The verdict with each row one earlier, if the answer then makes sense."""
+    with suppress(StrayRowError):
+        verdict = judge_machines(replace(reading, slips=(SUPPORT_FROM_ONE,)), criteria)
+        if not {"unexplained", "equality_violated"} & set(verdict.codes):
+            return verdict
+    return None
 
 
 def verify_model(

@@ -219,3 +219,13 @@ def test_what_has_no_known_problem_is_refused(lab, model, message):
     X, y = lab.blobs(0, classes=3)
     with pytest.raises(InputError, match=message):
         verify_model(model.fit(X, y), X, y)
+
+
+@pytest.mark.parametrize("solver", [0, 4, 5, 6])
+def test_another_C_is_named_in_the_primal(lab, tmp_path, solver):
+    X, y = lab.blobs(1)
+    path = liblinear_file(tmp_path, X, y, f"-s {solver} -c 0.3 -B 2")
+    (finding,) = verify_model(path, X, y, C=1).findings
+    assert finding.code == "C_scale"
+    # With the hinge, a whole range of C may share the optimum.
+    assert verify_model(path, X, y, C=finding.value, tol=1e-4)

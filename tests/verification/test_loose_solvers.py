@@ -7,7 +7,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.svm import SVC, SVR, NuSVC, NuSVR, OneClassSVM
 
 from benchmarks.diagnosis import FAULTS, Trial
-from svmqp import InputError, SoftMargin, solve, verify, verify_model
+from svmqp import InputError, SoftMargin, describe, solve, verify, verify_model
 from svmqp.kernels import RBF
 from svmqp.verification import verify_answer
 
@@ -113,3 +113,25 @@ def test_a_finding_is_said_once_for_the_pairs_that_share_it():
 def test_a_bad_kkt_tol(kkt_tol):
     with pytest.raises(InputError, match="kkt_tol"):
         verify(SoftMargin([0, 1], [0, 1]), w=[1], kkt_tol=kkt_tol)
+
+
+def test_support_counted_from_one_with_many_classes():
+    X, y = (
+        part[np.arange(150).reshape(3, 50).T.ravel()[:30]] for part in load_iris(return_X_y=True)
+    )
+    fit = solve(problem := describe(SoftMargin, X, y))
+
+    def answer(first_row):
+        machines = zip([[0, 1], [0, 2], [1, 2]], fit.rows, fit.solutions, strict=True)
+        return {
+            "machines": [
+                {"classes": pair, "support": rows + first_row, "alpha": each.alpha, "b": each.b}
+                for pair, rows, each in machines
+            ]
+        }
+
+    assert verify_answer(problem, answer(0))
+    verdict = verify_answer(problem, answer(1), kkt_tol=1e-3)
+    assert (verdict.outcome, verdict.codes) == ("not_optimal", ("support_from_one",))
+    with pytest.raises(InputError, match="not one of this problem's rows"):
+        verify_answer(problem, answer(2))

@@ -62,6 +62,11 @@ def export_model(model: "Model", path: FilePath, format: str, numbered: bool) ->
             "This model encodes columns of categories, and the tools take only numbers.",
             "Encode them yourself, and train on the result.",
         )
+    if model.preparation.missing:
+        raise InputError(
+            "This model fills missing cells, and the tools would take them as 0.",
+            "Fill them yourself, or drop their rows, and train on the result.",
+        )
     f = _expansion(model)
     if format == "liblinear" and not isinstance(f.kernel, Linear):
         raise InputError(

@@ -90,12 +90,10 @@ def _parameters(start: Hypothesis, evidence: Evidence) -> Iterator[_Parameter]:
         mend = "Check the solver's ν, which sets Σ|α|."
         yield plain("wrong_nu", "nu", svm.nu, lambda: _nu(start), mend)
     if isinstance(svm, SoftMargin | Regressor):
-        C, mend = (
-            standard_C(svm.C, svm.sample_weight),
-            "Here the objective is ½‖w‖² + C Σζ, so convert C.",
-        )
+        C = standard_C(svm.C, svm.sample_weight)
+        mend = "Here the objective is ½‖w‖² + C Σζ, so convert C."
         cost = plain("C_scale", "C", C, lambda: C * _cost_ratio(start, evidence), mend)
-        yield cost._replace(slips=_conventions(C, float(svm.sample_weight.sum())))
+        yield cost._replace(slips=conventions(C, float(svm.sample_weight.sum())))
     if isinstance(svm, Regression):
         mend = "Here ε is the tube's half-width."
         yield plain("wrong_epsilon", "epsilon", svm.epsilon, lambda: _tube(start, evidence), mend)
@@ -122,7 +120,7 @@ def _class_weight(start: Hypothesis, svm: SoftMargin, which: int, evidence: Evid
     )
 
 
-def _conventions(C: float, n: float) -> dict[str, float]:
+def conventions(C: float, n: float) -> dict[str, float]:
     return {
         "the objective were ½‖w‖² + (C/n) Σζ": C / n,
         "the losses were doubled": 2 * C,
@@ -174,7 +172,13 @@ def _tube(start: Hypothesis, evidence: Evidence) -> float:
 def _by_solving(start: Hypothesis, parameter: _Parameter, evidence: Evidence) -> float:
     """Without α, the value whose optimum is nearest to the claim. Each that is tried is a solve."""
     if parameter.name == "C":
-        return _cost_from_norm(start, parameter.stated, evidence)
+        norm = math.sqrt(evidence.scores(start.svm, start.claim).squared_norm)
+
+        def norm_at(C: float) -> float:
+            optimum = evidence.optimum(start.svm if parameter.stated == C else parameter.problem(C))
+            return math.nan if optimum is None else optimum.norm
+
+        return C_from_norms(parameter.stated, norm, norm_at)
     base = parameter.stated or evidence.unit / 10
 
     def squared_misfit(decades: float) -> float:
@@ -203,16 +207,15 @@ def least(function: Callable[[float], float], grid: Iterable[float]) -> float:
     return float(best)
 
 
-def _cost_from_norm(start: Hypothesis, stated: float, evidence: Evidence) -> float:
+def C_from_norms(stated: float, norm: float, norm_at: Callable[[float], float]) -> float:
     """‖w‖ never falls as C rises, so the C that gives this norm is a root in one variable."""
-    norm = math.sqrt(evidence.scores(start.svm, start.claim).squared_norm)
 
     @cache
     def excess(decades: float) -> float:
-        svm = start.svm.replace(C=stated * 10**decades) if decades else start.svm
-        if (optimum := evidence.optimum(svm)) is None or not optimum.norm * norm:
+        if math.isnan(ratio := norm_at(stated * 10**decades) / norm - 1):
             raise ArithmeticError
-        ratio = math.log(optimum.norm / norm)
+        # Under L1, a small enough C gives w = 0.
+        ratio = math.log1p(max(ratio, SAME_SETTING - 1))
         return ratio if abs(ratio) > SAME_SETTING**3 else 0.0
 
     with suppress(ArithmeticError):

@@ -169,6 +169,11 @@ def scalings(given: Hypothesis) -> Iterator[Hypothesis]:
     svm, X, n = given.svm, given.svm.X, given.svm.n_samples
     if not svm.kernel.is_formula or n < 2:
         return
+    if (steps := svm.preparation).scale is not None:
+        rows = replace(steps, centre=None, scale=None).applied(svm.given)
+        mend, setting = "Standardise the solver's rows.", "the problem without {standardize=True}"
+        finding = other_problem("unstandardized", "the data before it was scaled", mend, setting)
+        yield given.changed(svm.replace(X=rows, preparation=Preparation()), finding)
     (mean, deviation), (low, high) = means_and_deviations(X, np.ones(n)), extremes(X)
     span = np.where(low < high, high - low, 1.0)
     ways = {

@@ -13,6 +13,7 @@ import numpy as np
 from svmqp.certificate import Scores
 from svmqp.engine import Clock
 from svmqp.phrases import Message, Phrase
+from svmqp.results import Solution
 from svmqp.svms import SVM
 from svmqp.verification.claim import Claim
 from svmqp.verification.diagnosis.convergence import (
@@ -79,6 +80,10 @@ class _Search:
                     return
 
 
+def search_clock(reference: Solution, clock: Clock) -> Clock:
+    return Clock(min(max(SEARCH_SECONDS, SEARCH_SOLVES * reference.seconds), clock.remaining))
+
+
 def diagnosed(
     verdict: Verdict,
     claim: Claim,
@@ -91,8 +96,7 @@ def diagnosed(
     reference, slack = verdict.reference, verdict.tolerances.feasibility
     assert reference is not None
     svm = reference.svm.base
-    seconds = min(max(SEARCH_SECONDS, SEARCH_SOLVES * reference.seconds), clock.remaining)
-    evidence = Evidence(svm, claim, scores, reference, Clock(seconds))
+    evidence = Evidence(svm, claim, scores, reference, search_clock(reference, clock))
     given = unsigned(svm, claim) or Hypothesis(svm, claim)
     exact = Gradient(given, evidence, slack)
 

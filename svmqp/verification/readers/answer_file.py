@@ -38,13 +38,13 @@ class AnswerFile:
         """One-vs-rest if each entry names one class; one-vs-one if it names a pair."""
         return "ovr" if len(self.machines[0].get("classes", ())) == 1 else "ovo"
 
-    def reading(self, problem: Problem) -> Reading:
+    def reading(self, problem: Problem, first_row: int = 0) -> Reading:
         if problem.multi_class not in ("single", self.multi_class):
             problem = problem.replace(multi_class=self.multi_class)
         order, signs = self.placement(problem)
 
         def claim_for(machine: int, svm: SVM, rows: Indices) -> Claim:
-            claim = _claim(svm, rows, self.machines[order[machine]])
+            claim = _claim(svm, rows, self.machines[order[machine]], first_row)
             if self.test is not None and claim.b is None:
                 raise InputError('Test points cannot be checked without "b" or "intercept".')
             return claim if signs[machine] > 0 else claim.negated()
@@ -193,7 +193,7 @@ def _sign(problem: Problem, entry: Mapping[str, Any]) -> float:
     return 1.0 if named[-1] else -1.0
 
 
-def _claim(svm: SVM, rows: Indices, entry: Mapping[str, Any]) -> Claim:
+def _claim(svm: SVM, rows: Indices, entry: Mapping[str, Any], first_row: int) -> Claim:
     alpha = entry.get("alpha")
     if "support" in entry:
         listed = np.asarray(entry["support"], dtype=object).ravel()
@@ -205,6 +205,6 @@ def _claim(svm: SVM, rows: Indices, entry: Mapping[str, Any]) -> Claim:
         if (support % 1).any() or len(np.unique(support)) < len(support):
             raise InputError('"support" must list whole row numbers, each once.')
         values = as_shaped(alpha, "alpha", (len(support), *[svm.outputs or 0] * bool(svm.outputs)))
-        at = support.clip(-1e18, 1e18).astype(np.intp)
+        at = support.clip(-1e18, 1e18).astype(np.intp) - first_row
         alpha = np.apply_along_axis(scattered, 0, values, at, rows)
     return as_claim(svm, alpha, *map(entry.get, ("w", "b", "intercept", "variables")))

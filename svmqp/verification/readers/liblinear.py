@@ -128,7 +128,7 @@ def all_classes(
     if problem.outputs != len(coefs):
         raise _weightless_classes()
     claim = Claim(None, coefs[order].T, offsets[order])
-    return Reading(problem, lambda machine, svm, rows: claim)
+    return Reading(problem, lambda machine, svm, rows: claim, is_complete=False)
 
 
 def _weightless_classes() -> InputError:

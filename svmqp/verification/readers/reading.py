@@ -13,6 +13,7 @@ from svmqp.errors import InputError
 from svmqp.phrases import Phrase, Setting
 from svmqp.svms import Problem
 from svmqp.verification.claim import Claim
+from svmqp.verification.verdict import Finding
 
 # Points are the same if they agree to this share of the largest value. A pipeline's `transform`
 # rounds differently from the `fit_transform` that the model saw, and may do so in float32.
@@ -40,6 +41,12 @@ class Reading:
     #: Why a failure would prove nothing, and why a pass would not; None where it would.
     doubt: str | None = None
     flaw: str | None = None
+    #: Faults that the reader had to undo, each of which fails the answer.
+    slips: tuple[Finding, ...] = ()
+
+
+class StrayRowError(InputError):
+    """An α is listed for a row that its machine does not have."""
 
 
 def foreign(reason: str) -> InputError:
@@ -59,7 +66,7 @@ def scattered(values: Vector, support: Indices, rows: Indices) -> Vector:
     """Values on some rows of the whole, as a vector on a machine's own sorted `rows`."""
     places = np.searchsorted(rows, support).clip(max=len(rows) - 1)
     if (strays := (rows[places] != support) & (values != 0)).any():
-        raise InputError(
+        raise StrayRowError(
             f"Row {support[strays][0]} has an α, but is not one of this problem's rows.",
             "Count rows from 0, in the order of the data.",
         )
