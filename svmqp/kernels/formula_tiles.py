@@ -1,5 +1,7 @@
 """Tiles of the built-in kernels, by compiled sweeps on a pool of threads."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from copy import copy
 from functools import cached_property
 from typing import Any, Self
@@ -8,6 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from svmqp.arrays import Indices, Matrix, Points, Vector
+from svmqp.kernels.cache import LineCache
 from svmqp.kernels.formula_loops import (
     COLUMNS,
     EXPONENTIAL,
@@ -21,7 +24,7 @@ from svmqp.kernels.formula_loops import (
     sweep,
 )
 from svmqp.kernels.source import Source, allowances, source_of
-from svmqp.kernels.tiles import Tiles
+from svmqp.kernels.tiles import READ_COST, Tiles, copy_stored, stored_sums
 from svmqp.numerics.centring import median_row
 from svmqp.numerics.lanes import aligned, padded
 from svmqp.numerics.rows import Rows, as_rows, dense, make_rows, shifted, spread_sample
@@ -39,6 +42,8 @@ MIXED_ANCHORS = 4096
 LINK_COST = 20
 # A stored matrix is filled this many columns at a time.
 STRIP = 128
+# Values that cost this much are cached: each is then worked out once, and read some ten times.
+WORTH_CACHING = 200
 # With this share of non-zeros, dot products are quicker on full rows.
 DENSE_SHARE = 0.45
 # Full rows are centred this many values at a time, which stay in the cache; and one's cost.
@@ -84,6 +89,7 @@ class FormulaTiles(Tiles):
             self._is_dense = formula.measure == PRODUCT and _is_dense(points, None)
             self.right = self._side(points)
         self.left = self.right
+        self._cache: LineCache | None = None
 
     @property
     def has_float32(self) -> bool:
@@ -103,8 +109,20 @@ class FormulaTiles(Tiles):
 
     def facing(self, points: Points) -> Self:
         other = copy(self)
-        other.left = self._side(points)
+        other.left, other._cache = self._side(points), None
         return other
+
+    @contextmanager
+    def caching(self) -> Iterator[None]:
+        """Solves that begin within this share its cache, on whichever thread."""
+        if self._cache or self.left is not self.right or self.value_cost < WORTH_CACHING:
+            yield
+            return
+        self._cache = LineCache(self.right.shape[0])
+        try:
+            yield
+        finally:
+            self._cache = None
 
     def block(self, rows: Indices, columns: Indices) -> Matrix:
         out: Matrix = aligned(len(rows), len(columns), np.float64)
@@ -112,7 +130,20 @@ class FormulaTiles(Tiles):
         return out[:, : len(columns)]
 
     def fill(self, out: Any, rows: Indices, columns: Indices) -> None:
-        self._sweep(self.right, columns, self.left, rows, NO_COEFS[out.dtype], out)
+        # A value that is read alone costs a whole cache line of the processor's.
+        reading = READ_COST * min(self.right.shape[0] / max(len(columns), 1), 12)
+        if (cache := self._cache) is None or self.value_cost * out.itemsize / 8 < reading:
+            self._compute(out, rows, columns)
+            return
+        # The rest is in float64 too, so that no value depends on what has been cached.
+        places = cache.places[rows]
+        held, others = np.flatnonzero(places >= 0), np.flatnonzero(places < 0)
+        copy_stored(cache.lines, places[held], columns, out, held)
+        rest = aligned(min(len(others), 4 * STRIP), len(columns), np.float64)
+        for at in range(0, len(others), 4 * STRIP):
+            strip = others[at : at + 4 * STRIP]
+            self._compute(rest, rows[strip], columns)
+            out[strip, : len(columns)] = rest[: len(strip), : len(columns)]
 
     def diagonal(self) -> Vector:
         """k(x, x); for a negative shift, a bound on its terms."""
@@ -196,7 +227,20 @@ class FormulaTiles(Tiles):
             rows, norms = shifted(as_rows(points), centre, scale)
         return _Side(rows, norms, np.zeros(len(norms)) if self._centre is None else -norms / 2)
 
+    def _compute(self, out: Any, rows: Indices, columns: Indices) -> None:
+        self._sweep(self.right, columns, self.left, rows, NO_COEFS[out.dtype], out)
+
     def _sums(self, rows: Indices, columns: Indices, coefs: Any) -> Any:
+        """Two rows: K[rows, columns] @ coefs, and the sum of its terms' sizes."""
+        if (cache := self._cache) is None:
+            return self._computed_sums(rows, columns, coefs)
+        every = np.arange(len(cache.places))
+        places = cache.fetch(columns, lambda out, points: self._compute(out, points, every))
+        is_held = places >= 0
+        sums = stored_sums(cache.lines, rows, places[is_held], coefs[is_held])
+        return sums + self._computed_sums(rows, columns[~is_held], coefs[~is_held])
+
+    def _computed_sums(self, rows: Indices, columns: Indices, coefs: Any) -> Any:
         if not len(columns):
             return np.zeros((2, len(rows)))
         out = np.empty((2, padded(len(rows), coefs.dtype)), coefs.dtype)

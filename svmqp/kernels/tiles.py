@@ -1,6 +1,7 @@
 """Kernel values between two sets of points, worked out a tile at a time and never all held."""
 
 from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, nullcontext
 from copy import copy
 from functools import cached_property
 from typing import Any, Self
@@ -9,6 +10,7 @@ import numpy as np
 
 from svmqp.arrays import EPSILON, Indices, Matrix, Points, Vector
 from svmqp.kernels.source import SUM_ROUNDINGS, Source, given_source, read_stored
+from svmqp.numerics.compiling import compiled
 from svmqp.numerics.rows import take
 from svmqp.numerics.threads import spread
 
@@ -16,6 +18,8 @@ from svmqp.numerics.threads import spread
 TILE = 256
 # The most memory for kernel values that could be worked out again.
 MOST_STORED_BYTES = 2**30
+# Reading a stored value, in multiply-adds.
+READ_COST = 30
 
 
 def tiles_of(count: int) -> Iterator[slice]:
@@ -48,6 +52,10 @@ class Tiles:
     def source(self) -> Source | None:
         """The same values for compiled code, if that can have them."""
         return None
+
+    def caching(self) -> AbstractContextManager[None]:
+        """Within this, values are kept where that is cheaper than working them out again."""
+        return nullcontext()
 
     def symmetric_block(self, rows: Indices) -> Matrix:
         """K[rows, rows] in C's order, perhaps with further columns of zeros."""
@@ -102,32 +110,63 @@ class StoredTiles(Tiles):
     """A symmetric matrix that is already in memory."""
 
     def __init__(self, matrix: Matrix) -> None:
-        self.left = self.right = self.matrix = np.ascontiguousarray(matrix).view()
-        self.matrix.setflags(write=False)
+        self.left = self.right = self.matrix = _read_only(np.ascontiguousarray(matrix))
 
     @cached_property
     def source(self) -> Source:
         return given_source(self.matrix)
 
     def block(self, rows: Indices, columns: Indices) -> Matrix:
-        if len(rows) and len(columns) and _is_run(rows) and _is_run(columns):
-            return self.matrix[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1].copy()
-        return self.matrix[np.ix_(rows, columns)]
+        out = np.empty((len(rows), len(columns)))
+        self.fill(out, rows, columns)
+        return out
+
+    def fill(self, out: Any, rows: Indices, columns: Indices) -> None:
+        copy_stored(self.matrix, rows, columns, out, np.arange(len(rows)))
 
     def diagonal(self) -> Vector:
         return self.matrix.diagonal().copy()
 
     def scores(self, rows: Indices, columns: Indices, coefs: Vector) -> tuple[Vector, Vector]:
-        out = np.zeros((2, len(rows)))
-
-        def task(part: slice) -> None:
-            piece = np.zeros((2, len(rows[part])))
-            read_stored(self.matrix, rows[part].copy(), columns.copy(), coefs.copy(), piece)
-            out[:, part] = piece
-
-        spread(task, len(rows), 12.0 * len(rows) * len(columns), TILE)
-        return out[0], SUM_ROUNDINGS * EPSILON * out[1]
+        values, sizes = stored_sums(self.matrix, rows, columns, coefs)
+        return values, SUM_ROUNDINGS * EPSILON * sizes
 
 
-def _is_run(indices: Indices) -> bool:
-    return bool((np.diff(indices) == 1).all())
+def stored_sums(K: Matrix, positions: Indices, lines: Indices, coefs: Any) -> Matrix:
+    """Two rows: coefs @ K[lines, positions], and the sum of its terms' sizes."""
+    out, K = np.zeros((2, len(positions))), _read_only(K)
+    lines, coefs = lines.astype(np.intp), coefs.astype(np.float64)
+
+    def task(part: slice) -> None:
+        piece = np.zeros((2, len(positions[part])))
+        read_stored(K, positions[part].astype(np.intp), lines, coefs, piece)
+        out[:, part] = piece
+
+    if len(lines):
+        spread(task, len(positions), READ_COST * len(positions) * len(lines), TILE)
+    return out
+
+
+def copy_stored(K: Matrix, lines: Indices, positions: Indices, out: Any, places: Indices) -> None:
+    """out[places] starts with K[lines, positions]."""
+    K, lines, positions = _read_only(K), lines.astype(np.intp), positions.astype(np.uintp)
+    spread(
+        lambda part: _copy(K, lines[part], positions, out, places[part]),
+        len(lines),
+        READ_COST * len(lines) * len(positions),
+    )
+
+
+@compiled
+def _copy(K: Matrix, lines: Indices, positions: Any, out: Any, places: Indices) -> None:
+    for j in range(len(lines)):
+        line, place = np.uint64(lines[j]), np.uint64(places[j])
+        for i in range(len(positions)):
+            out[place, i] = K[line, positions[i]]
+
+
+def _read_only(K: Matrix) -> Matrix:
+    """Numba would compile again for a matrix that can be written."""
+    K = K.view()
+    K.setflags(write=False)
+    return K
