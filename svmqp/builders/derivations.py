@@ -1,6 +1,7 @@
 """A primal's terms, whoever wrote them, as a `Program`; and a point of that in their own words."""
 
 from collections.abc import Mapping
+from functools import cached_property
 from typing import Any
 
 import cvxpy as cp
@@ -71,7 +72,10 @@ class Derivation:
         own = cp.hstack([self._parts["b"], *(each.b for each in primal.functions)]).variables()
         intercepts = [column for b in own for column in qp.columns.get(b.id, ())]
         self.program = Program.of(qp.P, qp.q, qp.constant, self._rows, functions, intercepts)
-        self.dual = DerivedDual(self.program)
+
+    @cached_property
+    def dual(self) -> DerivedDual:
+        return DerivedDual(self.program)
 
     def evaluation(self, x: Vector, multipliers: Vector) -> Evaluation:
         values, worst, cost = self._values(x), {}, 0.0

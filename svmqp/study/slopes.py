@@ -8,11 +8,22 @@ from typing import Any, NamedTuple
 
 from svmqp.kernels import Kernel, Landmarks
 
-# Differences of the fourth order, for which this share balances rounding against truncation.
-STEP = 2.0**-11
-CENTRAL = {-2: 1 / 12, -1: -2 / 3, 1: 2 / 3, 2: -1 / 12}
-# At 0 a parameter may have only one side.
-FORWARD = {0: -25 / 12, 1: 4.0, 2: -3.0, 3: 4 / 3, 4: -1 / 4}
+
+class Rule(NamedTuple):
+    """Finite differences, with the relative step that balances rounding against truncation."""
+
+    step: float
+    central: dict[int, float]
+    #: At 0 a parameter may have only one side.
+    forward: dict[int, float]
+
+
+SECOND_ORDER = Rule(2.0**-16, {-1: -1 / 2, 1: 1 / 2}, {0: -3 / 2, 1: 2.0, 2: -1 / 2})
+FOURTH_ORDER = Rule(
+    2.0**-11,
+    {-2: 1 / 12, -1: -2 / 3, 1: 2 / 3, 2: -1 / 12},
+    {0: -25 / 12, 1: 4.0, 2: -3.0, 3: 4 / 3, 4: -1 / 4},
+)
 
 
 class Parameter(NamedTuple):
@@ -22,9 +33,11 @@ class Parameter(NamedTuple):
     changed: Callable[[float], Any]
 
 
-def slope(function: Callable[[float], Any], at: float, size: float = 1.0) -> Any:
+def slope(
+    function: Callable[[float], Any], at: float, size: float = 1.0, rule: Rule = FOURTH_ORDER
+) -> Any:
     """The derivative of a smooth function that involves no solve. `size` is for a value of 0."""
-    step, stencil = STEP * (abs(at) or size), CENTRAL if at else FORWARD
+    step, stencil = rule.step * (abs(at) or size), rule.central if at else rule.forward
     return sum(weight * function(at + k * step) for k, weight in stencil.items()) / step
 
 

@@ -3,40 +3,47 @@
 Add εL to the objective, where L = Σ weightsⱼ f(zⱼ). The optimal value's derivative by ε is L, and
 by a parameter it is the Lagrangian's (Danskin, 1966). So L's derivative by the parameter is the
 Lagrangian's by both. A QP's optimum is linear in ε while no constraint changes its role, so a
-small tilt each way gives that exactly, and the two ways differ where there is a kink.
+small tilt each way gives that exactly, and the two ways differ where there is a kink. Where the
+optimum is not unique, any tilt makes it jump, and tilts of two sizes must agree as well.
 """
 
 import math
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from svmqp.arrays import Vector
+from svmqp.arrays import Matrix, Vector
 from svmqp.builders.derivations import Derivation, derive
 from svmqp.builders.primals import primal_for_derivation
 from svmqp.certificate import DEFAULT_TOL
 from svmqp.certificate.scores import score_rows
 from svmqp.conventions import Convention, standard_C
-from svmqp.derivation import Point, Program
+from svmqp.derivation import DerivedDual, Program
 from svmqp.engine import Clock
 from svmqp.errors import InputError, NoDualError
 from svmqp.kernels import Kernel
-from svmqp.recovery.derived import as_derived_solution
+from svmqp.phrases import Phrase
+from svmqp.recovery.derived import as_derived_solution, start_from
 from svmqp.recovery.shared_prices import optimum
 from svmqp.results import Solution
-from svmqp.study.slopes import slope
+from svmqp.study.slopes import FOURTH_ORDER, SECOND_ORDER, Rule, slope
 from svmqp.svms import NuMargin, Variant
 
 # The tilts that are tried, as shares of the largest multiplier, until neither way meets an event.
-TILTS = (1e-3, 1e-5, 1e-7)
+TILTS = (1e-3, 1e-5, 1e-6)
 # The two ways agree if they differ by this share of their size, or by the rounding of an optimum.
 LEAST_KINK, ROUNDING = 1e-6, 1e-13
+# The slopes by the weights, found all at once, must give that along one direction to this share.
+AGREEMENT = 1e-8
 
 
-class _Optimum(NamedTuple):
+class _Step(NamedTuple):
+    """How far a tilt moves the optimum, for each unit of that tilt."""
+
     x: Vector
     multipliers: Vector
     #: For each of a function's values, its point's coefficient in w.
@@ -48,46 +55,54 @@ class Tilting:
 
     def __init__(self, solution: Solution, Z: Any, weights: Any) -> None:
         self.svm, self._Z, self._weights = solution.svm, Z, weights
+        if self.svm.kernel.is_pairwise and self.svm.gram.features is None:
+            raise InputError(
+                "Where the dual is derived, gradients need the kernel between the points of Z, "
+                "which a precomputed one does not give.",
+                Phrase("Give the kernel as a function, with {Custom}."),
+            )
         self._unit = self.svm.unit(solution.level)
         self._value = float(np.sum(weights * solution.decision_function(Z)))
         self._problem = primal_for_derivation(level := self._tilted(self.svm, 0.0))
         try:
-            self._derivation = Derivation(self._problem)
+            self._derivation = derivation = Derivation(self._problem)
         except NoDualError as error:
             raise InputError(error.cause, "Gradients come from that QP.") from None
-        point, certificate, _ = optimum(self._derivation.dual, None, DEFAULT_TOL, Clock())
-        found = as_derived_solution(level, self._derivation, point, certificate, "ENGINE", "dual")
+        coefs = self.svm.coefficients(np.nan_to_num(solution.alpha)) * self._unit
+        start = start_from(derivation, solution.answer.multipliers, coefs)
+        self._at, certificate, _ = optimum(derivation.dual, start, DEFAULT_TOL, Clock())
+        found = as_derived_solution(level, derivation, self._at, certificate, "ENGINE", "dual")
         if not math.isclose(found.objective, solution.objective, rel_tol=1e-6, abs_tol=1e-12):
             raise InputError(
                 "This solution is not the problem's optimum now: a parameter may have changed.",
                 "Solve it again.",
             )
-        self._at = _optimum_at(self._derivation, point)
-        size = (np.abs(point.multipliers).max(initial=0.0) or 1.0) * self._unit
-        for self._share in TILTS:
-            self._tilt = self._share * size / (np.abs(weights).sum() or 1.0)
-            self._sides = [self._optimum(side * self._tilt) for side in (1, -1)]
-            if self._is_linear():
-                break
+        self._prices = derivation.prices(self._at.x, self._at.multipliers)
+        self._share, self._steps = self._tilted_steps()
 
     def by_C(self) -> float:
         C = float(standard_C(self.svm.setting("C"), self.svm.sample_weight))
         return self._by_noun(lambda value: self.svm.replace(C=self._like_C(value / C)), C)
 
     def by_kernel(self, changed: Callable[[float], Kernel], at: float) -> float:
-        return self._by_noun(lambda value: self.svm.replace(kernel=changed(value)), at)
+        return self._by_noun(
+            lambda value: self.svm.replace(kernel=changed(value)), at, FOURTH_ORDER
+        )
 
     def by_sample_weight(self) -> Vector:
-        """The problem is stated again for each weight, as its terms may use them in any way."""
-        weights = self.svm.sample_weight
-
-        def changed(row: int, value: float) -> Any:
-            return self.svm.replace(sample_weight=_with_entry(weights, row, value))
-
-        return np.array([
-            self._by_noun(partial(changed, row), weight) if weight else math.nan
-            for row, weight in enumerate(weights)
-        ])  # fmt: skip
+        """A variant's terms may use the weights in any way, and then each row is taken in turn."""
+        weights, random = self.svm.sample_weight, np.random.default_rng(0)
+        slopes, rows = self._by_own_costs(random), np.flatnonzero(weights)
+        labels = 0 * rows if self.svm.classes is None else self.svm.y[rows]
+        for label in np.unique(labels):  # What a weight does through its class's total.
+            own = rows[labels == label]
+            slopes[own] += self._by_row(own[0]) - slopes[own[0]]
+        direction = weights * random.uniform(-1, 1, len(weights))
+        missed = np.abs(direction @ slopes - self._along(direction))
+        if not (missed <= AGREEMENT * (np.abs(direction) @ np.abs(slopes) + self._scale)).all():
+            slopes[rows] = [self._by_row(row) for row in rows]
+        pairs = zip(slopes, weights, strict=True)
+        return np.array([self._agreed(own, at) if at else math.nan for own, at in pairs])
 
     def by_params(self) -> Iterator[tuple[str, Any]]:
         """Each `cvxpy.Parameter` in the terms, and each number in a variant's `params`."""
@@ -116,58 +131,130 @@ class Tilting:
         return self.svm.replace(params={**self.svm.params, name: value})
 
     def _with_parameter(self, key: int, values: Any, at: int, value: float) -> Vector:
-        given = {key: _with_entry(values, at, value)}
-        return self._changes(Derivation(self._problem, given).program)
+        values = values.copy()
+        values.flat[at] = value
+        return self._changes(Derivation(self._problem, {key: values}).program)
 
-    def _by_noun(self, changed: Callable[[float], Any], at: float) -> float:
+    def _by_own_costs(self, random: np.random.Generator) -> Matrix:
+        """Each weight's slopes through those of the program's costs that are multiples of it.
+
+        Every weight changes by a factor of its own, with each class's total held. So the factor
+        by which a cost changes says whose it is.
+        """
+        weights, own = self.svm.sample_weight, self._derivation.program
+        groups = np.zeros(len(weights), np.intp)
+        if self.svm.classes is not None:
+            groups = np.unique(self.svm.y, return_inverse=True)[1]
+        factors = random.uniform(1, 2, len(weights))
+        totals, changed = (
+            np.bincount(groups, each)[groups] for each in (weights, factors * weights)
+        )
+        factors *= totals / np.where(changed > 0, changed, 1.0)
+        other = derive(self._tilted(self.svm.replace(sample_weight=factors * weights), 0.0)).program
+        slopes, order = np.zeros((len(weights), len(self._steps))), np.argsort(factors)
+        if other.size != own.size:
+            return slopes
+        between = (factors[order[1:]] + factors[order[:-1]]) / 2
+        steps = np.column_stack([step.x for step in self._steps])
+        for old, new, x in ((own.costs, other.costs, 1), (own.squares, other.squares, self._at.x)):
+            used = np.flatnonzero((old != 0) & ~np.isclose(new, old, rtol=1e-12, atol=0))
+            rows = order[np.searchsorted(between, new[used] / old[used])]
+            np.add.at(slopes, rows, (old * x)[used, None] * steps[used])
+        return slopes / np.where(weights > 0, weights, math.inf)[:, None]
+
+    def _by_row(self, row: int) -> Vector:
+        weights = self.svm.sample_weight
+        return np.asarray(self._along(weights * (np.arange(len(weights)) == row)) / weights[row])
+
+    def _along(self, direction: Vector) -> Any:
+        """The slopes as the weights move in this direction."""
+
         def changes(value: float) -> Vector:
-            svm = changed(value)
-            # Beside w and b, f may have a term of its own in the kernel, as a sphere's does.
-            own = svm.f_from(0 * self._weights, svm.preparation.points(self._Z, svm.kernel))
-            program = derive(self._tilted(svm, 0.0)).program
-            return self._changes(program) + float(np.sum(self._weights * own))
+            weights = self.svm.sample_weight + (value - 1) * direction
+            return self._noun_changes(self.svm.replace(sample_weight=weights))
 
-        return self._by(changes, at)
+        return slope(changes, 1.0, rule=SECOND_ORDER)
 
-    def _by(self, changes: Callable[[float], Vector], at: float) -> float:
-        forward, backward = slope(changes, at)
-        scale = np.abs(self._weights).sum() * np.abs(self._at.x).max() / (abs(at) or 1.0)
-        allowed = LEAST_KINK * (abs(forward + backward) + scale) + ROUNDING / self._share * scale
-        return float(forward + backward) / 2 if abs(forward - backward) <= allowed else math.nan
+    def _by_noun(
+        self, changed: Callable[[float], Any], at: float, rule: Rule = SECOND_ORDER
+    ) -> float:
+        return self._by(lambda value: self._noun_changes(changed(value)), at, rule)
+
+    def _by(
+        self, changes: Callable[[float], Vector], at: float, rule: Rule = SECOND_ORDER
+    ) -> float:
+        return self._agreed(slope(changes, at, rule=rule), at)
+
+    @property
+    def _scale(self) -> float:
+        """A derivative's natural size, for a relative change in its parameter."""
+        return float(np.abs(self._weights).sum() * np.abs(self._at.x).max())
+
+    def _agreed(self, slopes: Vector, at: float) -> float:
+        """The derivative by a parameter whose value is `at`, if every tilt gives the same."""
+        mean, scale = float(slopes.mean()), self._scale / (abs(at) or 1.0)
+        allowed = LEAST_KINK * (2 * abs(mean) + scale) + ROUNDING / self._share * scale
+        return mean if np.ptp(slopes) <= allowed else math.nan
+
+    def _noun_changes(self, svm: Any) -> Vector:
+        # Beside w and b, f may have a term of its own in the kernel, as a sphere's does.
+        own = svm.f_from(0 * self._weights, svm.preparation.points(self._Z, svm.kernel))
+        program = derive(self._tilted(svm, 0.0)).program
+        return self._changes(program) + float(np.sum(self._weights * own))
 
     def _changes(self, program: Program) -> Vector:
-        """The slope of a program's Lagrangian along the optimum's step for each tilt."""
-        own, at = self._derivation.program, self._at
+        """The slope of a program's Lagrangian along each tilt's step."""
+        own, x, prices = self._derivation.program, self._at.x, self._prices
         if program.M.shape != own.M.shape:
-            return np.full(2, math.nan)
-        by_x = program.squares * at.x + program.costs - at.multipliers @ program.M
-        by_multipliers = program.M @ at.x + program.h
-        changes = np.zeros(2)
-        for way, side in enumerate(self._sides):
-            step = _Optimum(*(new - old for new, old in zip(side, at, strict=True)))
-            for gram, values, weights in program.functions:
-                if program.M[:, weights].nnz or program.costs[weights].any():
-                    w, move = (score_rows(gram, each.x[weights], None) for each in (at, step))
-                    changes[way] -= step.prices[values] @ w.high + at.prices[values] @ move.high
-                    continue
-                coefs = step.prices[values] / own.squares[weights[0]]
-                changes[way] -= coefs @ score_rows(gram, None, at.prices[values]).high
-                if gram.features is None:  # This entry is ‖w‖, which is not linear in the tilt.
-                    step.x[weights[0]] = coefs @ at.x[values] / (at.x[weights[0]] or 1.0)
-            changes[way] += by_x @ step.x - by_multipliers @ step.multipliers
-        return np.array([changes[0] / self._tilt, -changes[1] / self._tilt])
+            return np.full(len(self._steps), math.nan)
+        by_x = program.squares * x + program.costs - self._at.multipliers @ program.M
+        by_multipliers = program.M @ x + program.h
+        changes = [by_x @ step.x - by_multipliers @ step.multipliers for step in self._steps]
+        for gram, values, weights in program.functions:
+            if program.M[:, weights].nnz or program.costs[weights].any():
+                f = score_rows(gram, x[weights], None).high
+                for at, step in enumerate(self._steps):
+                    changes[at] -= prices[values] @ score_rows(gram, step.x[weights], None).high
+                    changes[at] -= step.prices[values] @ f
+            else:
+                f = score_rows(gram, None, prices[values]).high / own.squares[weights[0]]
+                changes = [
+                    old - step.prices[values] @ f
+                    for old, step in zip(changes, self._steps, strict=True)
+                ]
+        return np.array(changes)
 
-    def _is_linear(self) -> bool:
-        """Judged by f at the points, as other unknowns and multipliers may not be unique."""
-        values = np.concatenate([function.values for function in self._derivation.outputs])
-        up, down, at = (each.x[values] for each in (*self._sides, self._at))
-        allowed = LEAST_KINK * np.abs(up - down).max() + ROUNDING * np.abs(at).max()
-        return bool(np.abs(up + down - 2 * at).max() <= allowed)
+    def _tilted_steps(self) -> tuple[float, list[_Step]]:
+        """The least share that was needed; and its steps, with the last share's if they jump."""
+        own, steps = self._derivation.program, list[_Step]()
+        size = (np.abs(self._at.multipliers).max(initial=0.0) or 1.0) * self._unit
+        size /= np.abs(self._weights).sum() or 1.0
+        costs = derive(self._tilted(self.svm, size)).program.costs - own.costs
+        for share in TILTS:
+            pair = [self._step(side * share * costs, side * share * size) for side in (1, -1)]
+            if all(self._is_linear(step, costs / size, share) for step in pair):
+                return share, pair
+            steps = steps[-2:] + pair
+        return share, steps
 
-    def _optimum(self, tilt: float) -> _Optimum:
-        derivation = derive(self._tilted(self.svm, tilt))
-        start = derivation.dual.start(self._at.multipliers)
-        return _optimum_at(derivation, optimum(derivation.dual, start, DEFAULT_TOL, Clock())[0])
+    def _step(self, costs: Vector, tilt: float) -> _Step:
+        derivation, at = self._derivation, self._at
+        program = replace(derivation.program, costs=derivation.program.costs + costs)
+        dual = DerivedDual(program)
+        new = optimum(dual, dual.start(at.multipliers), DEFAULT_TOL, Clock()).point
+        x, prices = new.x - at.x, derivation.prices(new.x, new.multipliers) - self._prices
+        prices -= costs[: len(prices)]
+        for gram, values, weights in program.functions:
+            if gram.features is None:  # This entry is ‖w‖, which is not linear in the tilt.
+                slope_of_norm = program.squares[weights[0]] * at.x[weights[0]]
+                x[weights[0]] = prices[values] @ at.x[values] / (slope_of_norm or 1.0)
+        return _Step(x / tilt, (new.multipliers - at.multipliers) / tilt, prices / tilt)
+
+    def _is_linear(self, step: _Step, costs: Vector, share: float) -> bool:
+        """While no constraint changes its role, either its multiplier or its room stays at 0."""
+        crossed = abs(step.multipliers @ (self._derivation.program.M @ step.x))
+        terms = np.abs(step.multipliers) @ (abs(self._derivation.program.M) @ np.abs(step.x))
+        return bool(crossed <= LEAST_KINK * abs(costs @ step.x) + ROUNDING / share * terms)
 
     def _tilted(self, svm: Any, tilt: float) -> Variant:
         def change(p: Any) -> Any:
@@ -190,13 +277,3 @@ class _Multiple(Convention):
     def coefficients(self, n: float) -> tuple[float, float]:
         on_norm, on_loss = self._convention.coefficients(n)
         return on_norm, on_loss * self._factor
-
-
-def _optimum_at(derivation: Derivation, point: Point) -> _Optimum:
-    return _Optimum(point.x, point.multipliers, derivation.prices(point.x, point.multipliers))
-
-
-def _with_entry(values: Vector, at: int, value: float) -> Vector:
-    values = values.copy()
-    values.flat[at] = value
-    return values

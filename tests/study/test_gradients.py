@@ -1,3 +1,5 @@
+from unittest.mock import Mock
+
 import cvxpy as cp
 import numpy as np
 import pytest
@@ -6,9 +8,9 @@ import svmqp
 from svmqp import SoftMargin, Variant, solve
 from svmqp.conventions import MeanLoss, standard_C
 from svmqp.errors import InputError
-from svmqp.kernels import RBF, Landmarks, Linear, Polynomial
+from svmqp.kernels import RBF, Landmarks, Linear, Polynomial, Precomputed
 from svmqp.losses import HuberHinge, Logistic, SquaredHinge
-from svmqp.study import NoDerivativeError, exact_path, gradients
+from svmqp.study import NoDerivativeError, exact_path, gradients, tilting
 
 Z, WEIGHTS = np.array([[0.3, -0.2], [1.1, 0.4], [-0.8, 0.9]]), np.array([1.0, -0.5, 2.0])
 STEP = 1e-6
@@ -133,6 +135,7 @@ def test_refusals(data):
     for arguments, words in [
         ((svm, Z), "Expected a solution"),
         ((solve(svm), Z, [1, 2]), "weights"),
+        ((solve(svmqp.Ordinal(X @ X.T, y, kernel=Precomputed())), Z @ X.T), "as a function"),
         ((solve(svmqp.svms.describe(SoftMargin, X, np.arange(16) % 3)), Z), "Each machine"),
     ]:
         with pytest.raises(InputError, match=words):
@@ -156,3 +159,25 @@ def test_a_whole_number_is_a_parameter_unless_it_is_a_count(data):
     expected = gradients(solve(svmqp.Quantile(X, t, 3, **RBF1)), Z).C
     assert found.params == {"C": pytest.approx(expected)}
     assert found.params["C"] == found.C
+
+
+@pytest.mark.parametrize("standardize", [False, True])
+def test_a_variants_weights_are_taken_together_where_they_only_scale_costs(
+    data, standardize, monkeypatch
+):
+    preparation = svmqp.Preparation(standardize=standardize)
+    settings = {"class_weight": "balanced", "preparation": preparation, **RBF1}
+    svm = SoftMargin(data[0][:9], data[1][:9], MeanLoss(21.0), **settings)
+    expected = gradients(solve(svm), Z, WEIGHTS).sample_weight
+    found = gradients(solve(Variant(svm, lambda p: p)), Z, WEIGHTS)
+    monkeypatch.setattr(tilting, "derive", derive := Mock(wraps=tilting.derive))
+    assert found.sample_weight == pytest.approx(expected, abs=1e-7)
+    assert (derive.call_count > 9) == standardize
+
+
+def test_a_variant_with_an_empty_margin_has_none_by_the_weights():
+    """b is midway, so it jumps as far for a tilt one way as the other."""
+    variant = Variant(SoftMargin([0, 4], [0, 1], 0.01), lambda p: p.extend([p.w <= 0.02]))
+    found = gradients(solve(variant), [2])
+    with pytest.warns(RuntimeWarning, match="2 of the 2 sample weights"):
+        assert np.isnan(found.sample_weight).all()
