@@ -12,6 +12,11 @@ def name(request):
 
 
 @pytest.fixture
+def names():
+    return NOUNS
+
+
+@pytest.fixture
 def stated():
     """A function that states a noun on 40 noisy rows. Ranking has 40 pairs of them."""
     random = np.random.default_rng(0)

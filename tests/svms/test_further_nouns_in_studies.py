@@ -10,6 +10,7 @@ from sklearn import metrics, svm as sklearn_svm
 
 import svmqp
 from svmqp import InputError, Ranking, pairs_from, solve, tune
+from svmqp.comparison import Comparison
 from svmqp.kernels import RBF, Linear, Precomputed
 from svmqp.tuning.folds import pair_folds
 
@@ -78,16 +79,23 @@ def test_a_path_has_each_optimum_and_is_drawn(stated, name, kernel):
         plt.close("all")
 
 
-def test_compare_scores_a_test_set(stated, name):
-    whole = stated(name)
-    svm, test = whole.subset(TRAIN), whole.subset(TEST)
-    truth = test.pairs if name == "Ranking" else np.ones(16) if name == "SVDD" else test.y
-    comparison = svmqp.compare(svm, solvers=["ENGINE", "CLARABEL"], test=(test.X, truth))
-    expected = held_out_score(whole, solve(svm).predict(test.X), np.ones(40))
-    assert [row.status for row in comparison] == ["optimal"] * 3
-    assert [row.score for row in comparison] == pytest.approx([expected] * 3)
+def test_compare_scores_a_test_set(stated, names):
+    """All in one comparison, as each starts a process."""
+    svms, tests, expected = [], {}, []
+    for name in names:
+        whole = stated(name)
+        svms.append(svm := whole.subset(TRAIN))
+        test = whole.subset(TEST)
+        truth = test.pairs if name == "Ranking" else np.ones(16) if name == "SVDD" else test.y
+        tests[name] = test.X, truth
+        expected += [held_out_score(whole, solve(svm).predict(test.X), np.ones(40))] * 3
+    comparison = svmqp.compare(*svms, names=names, solvers=["ENGINE", "CLARABEL"], test=tests)
+    assert {row.status for row in comparison} == {"optimal"}
+    assert [row.score for row in comparison] == pytest.approx(expected)
     assert max(row.w_distance for row in comparison) < 1e-3
-    assert svm.measure.title in str(comparison)
+    for svm in svms:
+        own = tuple(row for row in comparison if row.solution.svm is svm)
+        assert svm.measure.title in str(Comparison(own))
 
 
 @pytest.mark.parametrize("width", [1, 2])
