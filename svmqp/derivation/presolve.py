@@ -106,7 +106,7 @@ class Presolved:
         self.dual, self._steps = dual, list(earlier)
         for _ in range(MOST_ROUNDS):
             done = len(self._steps)
-            for rule in (_pairs, _opposites, _free_variables, _singles):
+            for rule in (_pairs, _opposites, _capped, _free_variables, _singles):
                 if self.dual.is_removable.any():
                     self._apply(rule(self.dual))
             if len(self._steps) == done:
@@ -231,6 +231,27 @@ def _opposites(dual: Dual) -> Reduction | None:
     upper, most = dual.upper.copy(), np.maximum(*totals)[fits] / signed[1:, fits]
     upper[sides[:, fits]] = np.minimum(upper[sides[:, fits]], most)
     return Reduction(found.where(fits), dual.lower, upper, ratios=ratios[fits])
+
+
+def _capped(dual: Dual) -> Reduction | None:
+    """A slack with two bounds gives α = C − μ + λ. Only one of μ and λ is ever in use, so α's box
+    becomes a box on each, and they take its place."""
+    columns, variables, coefs = dual.equalities(3)
+    longest_first = np.argsort(-dual.lengths[variables], axis=0, kind="stable")
+    variables = np.take_along_axis(variables, longest_first, 0)
+    coefs = np.take_along_axis(coefs, longest_first, 0)
+    pivots, sides = variables[0], variables[1:]
+    # The pivot is `level` plus each side times its rate.
+    level, rates = -dual.constants[columns] / coefs[0], -coefs[1:] / coefs[0]
+    is_bound = (dual.lengths[sides] == 1) & (dual.lower[sides] == 0) & np.isinf(dual.upper[sides])
+    fits = is_bound.all(axis=0) & (rates[0] * rates[1] < 0)
+    fits &= (dual.target[sides] / np.abs(rates)).sum(axis=0) <= 0
+    fits &= (dual.lower[pivots] <= level) & (level <= dual.upper[pivots])
+    most = (np.where(rates > 0, dual.upper[pivots], dual.lower[pivots]) - level) / rates
+    upper, origin = dual.upper.copy(), np.zeros(len(dual.target))
+    upper[sides[:, fits]] = most[:, fits]
+    origin[sides[:, fits]] = np.clip(-level / rates, 0.0, most)[:, fits]
+    return Reduction(Equalities(columns, variables, coefs).where(fits), dual.lower, upper, origin)
 
 
 def _dominated(dual: Dual) -> Reduction | None:

@@ -78,6 +78,18 @@ def test_a_plain_hinge_presolves_to_one_box_for_each_row_and_one_sum():
         assert (qp.size, len(qp.sums), qp.gram) == (45, 1, svm.gram)
 
 
+@pytest.mark.parametrize("kernel", [Linear(), KERNEL], ids=repr)
+def test_a_cap_on_the_slacks_presolves_to_boxes(kernel):
+    plain = svmqp.SVDD(X, 0.5, kernel=kernel)
+    cap = svmqp.solve(plain).zeta.max() / 2
+    variant = Variant(plain, lambda p: p.extend({"cap": p.zeta <= cap}))
+    assert len(derivations.derive(variant).dual.qp.sums) == 1
+    solution = svmqp.solve(variant)
+    assert (solution.status, solution.solver) == ("optimal", "ENGINE")
+    assert solution.objective == pytest.approx(svmqp.primal(variant).solve("CLARABEL"), rel=1e-6)
+    assert solution.multipliers["cap"].max() > 0
+
+
 def test_variables_and_multipliers_come_back_by_name(by_hand):
     def change(p):
         width = cp.Variable(name="width")
