@@ -130,14 +130,10 @@ class Result(Printed):
             has_rule=problem.predict is not None,
             is_logistic=type(problem.setting("loss")) is Logistic,
         )
-        is_ball = problem.is_sphere and type(kernel) is Linear and not sparse.issparse(problem.X)
-        if not is_ball or solutions[0].norm ** 2 <= FAR_BALL * abs(solutions[0].level):
-            return model
-        # So far from the origin 2w·x − ‖x‖² cancels, so rows are measured from w itself.
-        centre = coefs[0] * (1.0 if model.scale is None else model.scale)
-        centre += 0.0 if model.centre is None else model.centre
-        offsets = np.array([-solutions[0].level / 2])
-        return replace(model, centre=centre, coefs=0 * coefs, offsets=offsets)
+        is_ball = problem.is_sphere and type(kernel) is Linear
+        if is_ball and solutions[0].norm ** 2 > FAR_BALL * abs(solutions[0].level):
+            return _about_its_centre(model, problem.X, solutions[0].level)
+        return model
 
     def decision_function(self, X: Any) -> Matrix:
         return self.model.decision_function(X)
@@ -183,6 +179,20 @@ class Result(Printed):
             (values, np.concatenate(columns), np.cumsum([0, *map(len, columns)])),
             shape=(len(vectors), self.problem.n_samples),
         )
+
+
+def _about_its_centre(ball: Model, X: Points, squared_radius: float) -> Model:
+    """Far from the origin 2w·x − ‖x‖² cancels, so rows are measured from w itself.
+
+    Sparse rows are moved only in the columns that are mostly filled, and so stay sparse.
+    """
+    w = shift = ball.coefs[0]
+    if sparse.issparse(X):
+        shift = np.where(2 * X.count_nonzero(axis=0) > X.shape[0], w, 0.0)
+    centre = shift * (1.0 if ball.scale is None else ball.scale)
+    centre += 0.0 if ball.centre is None else ball.centre
+    offset = (np.square(w - shift).sum() - squared_radius) / 2
+    return replace(ball, centre=centre, coefs=(w - shift)[None], offsets=np.array([offset]))
 
 
 def _with_further_points(

@@ -226,6 +226,14 @@ def test_the_sphere_measures_distances_in_feature_space(stated, kernel):
     assert_allclose(solution.decision_function(NEW), solution.level - squares, atol=1e-9)
 
 
+@pytest.mark.parametrize("kind", [np.array, sparse.csr_array])
+def test_a_ball_far_from_the_origin_predicts_with_all_its_digits(kind):
+    X = np.column_stack([1e7 + NEW, np.eye(25, 200)])
+    solution = solve(SVDD(kind(X), 0.3))
+    expected = solution.level - np.square(X - solution.w).sum(axis=1)
+    assert_allclose(solution.decision_function(kind(X)), expected, atol=1e-7)
+
+
 def test_what_training_never_saw_is_far_from_the_centre():
     solution = solve(SVDD(["abab", "baba", "aabb", "bbaa"], nu=0.25, kernel=Spectrum(2)))
     near, far = solution.decision_function(["abab", "ababxyxyxy"])
