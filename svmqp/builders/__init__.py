@@ -1,4 +1,4 @@
-"""The nouns as CVXPY problems. No other part of the package imports CVXPY."""
+"""The nouns as CVXPY problems. Only this part of the package and `variants` import CVXPY."""
 
 from svmqp.builders import noun_primals  # noqa: F401  (registers them)
 from svmqp.builders.duals import dual

@@ -13,8 +13,7 @@ from svmqp.builders.derivations import Derivation, derive
 from svmqp.builders.factor import refuse_if_too_large
 from svmqp.builders.formulation import Formulation, Outcome, row_data
 from svmqp.builders.problem import SVMProblem
-from svmqp.errors import BackendError, InputError
-from svmqp.phrases import Phrase
+from svmqp.errors import InputError
 from svmqp.qp import Candidate, DualQP
 from svmqp.svms import Noun
 
@@ -29,12 +28,7 @@ class DerivedForm(Formulation):
         return np.ravel(multipliers.get("balance", ()))
 
     def candidate(self, outcome: Outcome) -> Candidate:
-        if outcome.prices is None:
-            raise BackendError(
-                f"{outcome.solver} gave no multipliers, and a dual's b is one of them.",
-                Phrase('Use {form="primal"}.'),
-            )
-        return Candidate(outcome.parts["beta"], 0.0 - outcome.prices)
+        return Candidate(outcome.parts["beta"], 0.0 - outcome.dual_prices)
 
     def extended(self, constraints: Mapping[str, Any], costs: tuple[Any, ...]) -> NoReturn:
         raise InputError(

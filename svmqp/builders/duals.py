@@ -16,7 +16,7 @@ from svmqp.builders.expressions import affine_parts, contains, jacobian, priced_
 from svmqp.builders.factor import Basis, Factor
 from svmqp.builders.formulation import Formulation, Outcome, power_of, row_data, with_unit_C
 from svmqp.builders.problem import SVMProblem
-from svmqp.errors import BackendError, InputError
+from svmqp.errors import InputError
 from svmqp.phrases import Phrase
 from svmqp.qp import Candidate, DualQP
 from svmqp.svms import SVM, Noun, check_noun
@@ -92,12 +92,7 @@ class Dual(Formulation):
         qp = self.svm.base.qp
         assert qp is not None
         beta = self.signs * outcome.parts.get("sides", outcome.parts["alpha"])
-        if outcome.prices is None:
-            raise BackendError(
-                f"{outcome.solver} gave no multipliers, and a dual's b is one of them.",
-                Phrase('Use {form="primal"}.'),
-            )
-        if np.isnan(outcome.prices).any():
+        if np.isnan(outcome.dual_prices).any():
             raise InputError(
                 "b is the multiplier of Σαy, and these terms state that sum in a way that leaves "
                 "it undetermined.",
@@ -107,7 +102,7 @@ class Dual(Formulation):
             )
         # The price of Σβ is the intercept, −b. A penalised intercept prices it in the objective.
         penalty = 0.0 if qp.fixes_sums else qp.intercept_scaling**2 * beta.sum()
-        return Candidate(beta, 0.0 - penalty - outcome.prices)
+        return Candidate(beta, 0.0 - penalty - outcome.dual_prices)
 
     def extended(self, constraints: Mapping[str, Any], costs: tuple[Any, ...]) -> Self:
         if constraints.get("weightless") is not self.written.get("weightless"):

@@ -198,13 +198,9 @@ def _probed(expression: Any, node: Any, value: Any, *held: Any) -> Any:
 
 def _substituted(expression: Any, nodes: dict[int, Any], value_of: Callable[[Any], Any]) -> Any:
     """A copy with `nodes` replaced, and with a constant for each other variable or parameter."""
-    if id(expression) in nodes:
-        return nodes[id(expression)]
-    if isinstance(expression, cp.Variable | cp.Parameter):
-        return cp.Constant(value_of(expression))
-    if not (expression.variables() or expression.parameters()):
-        return expression
-    return expression.copy([_substituted(part, nodes, value_of) for part in expression.args])
+    leaves = (*expression.variables(), *expression.parameters())
+    constants = {id(leaf): cp.Constant(value_of(leaf)) for leaf in leaves if id(leaf) not in nodes}
+    return moved(expression, constants | nodes)
 
 
 def _parts(term: Any) -> list[Any]:

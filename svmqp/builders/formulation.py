@@ -12,7 +12,7 @@ import numpy as np
 
 from svmqp.arrays import Vector
 from svmqp.certificate.residuals import ConicAnswer
-from svmqp.errors import InputError
+from svmqp.errors import BackendError, InputError
 from svmqp.phrases import Phrase
 from svmqp.qp import Candidate
 from svmqp.svms import Noun, Variant
@@ -43,6 +43,16 @@ class Outcome:
     def has_answer(self) -> bool:
         return bool(self.parts) and all(np.isfinite(part).all() for part in self.parts.values())
 
+    @property
+    def dual_prices(self) -> Vector:
+        """`prices`, without which a dual's answer has no b."""
+        if self.prices is None:
+            raise BackendError(
+                f"{self.solver} gave no multipliers, and a dual's b is one of them.",
+                Phrase('Use {form="primal"}.'),
+            )
+        return self.prices
+
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Formulation(ABC):
@@ -62,7 +72,7 @@ class Formulation(ABC):
     C: Any = None
     #: The stated objective over the standard one.
     scale: float = 1.0
-    #: Whether the problem has a user's terms, so that no bound can be computed for it.
+    #: Whether only its terms state the problem, so that any dual QP must be derived from them.
     is_custom: bool = False
 
     form: ClassVar[str]

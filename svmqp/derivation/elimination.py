@@ -20,7 +20,7 @@ class Equalities(NamedTuple):
     """Each of `columns` is to be solved for its first variable, which is in no other of them."""
 
     columns: Indices
-    #: The variables whose rows settle the unknowns, and their coefficients: a row for each term.
+    #: The variables whose rows determine the unknowns, and their coefficients: a row for each term.
     variables: Any
     coefs: Matrix
 

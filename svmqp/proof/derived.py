@@ -11,9 +11,9 @@ import numpy as np
 
 from svmqp.arrays import EPSILON, Vector
 from svmqp.builders.derivations import Derivation, derive
-from svmqp.certificate import DEFAULT_TOL, Scores
+from svmqp.certificate import DEFAULT_TOL
 from svmqp.certificate.scores import score_rows
-from svmqp.derivation import DerivedDual, Point, Program
+from svmqp.derivation import DerivedDual, Point, Program, between
 from svmqp.engine import Clock, minimize
 from svmqp.errors import InfeasibleError, NoDualError, UnboundedError
 from svmqp.kernels.gram import Gram
@@ -133,11 +133,5 @@ def _strictly_feasible(program: Program, point: Point) -> Point:
     if not (needed <= LARGEST_SHARE * spare)[needed > 0].all():
         return point
     share = float((needed[needed > 0] / spare[needed > 0]).max(initial=0.0))
-
-    def mixed(own: Scores, other: Scores) -> Scores:
-        name = "expansion" if own.w is None else "w"
-        start, end = getattr(own, name), getattr(other, name)
-        return replace(own, **{name: start + share * (end - start)})
-
-    each = list(map(mixed, point.scores, inner.scores))
-    return Point(x + share * (inner.x - x), point.multipliers, each)
+    x, mixed = between(program, inner, point, share)
+    return Point(x, point.multipliers, mixed)

@@ -39,6 +39,11 @@ def is_near(gram: Gram, coefs: Vector, sum_: Vector, w: Any, accuracy: float) ->
     return bool(miss <= 0 or miss <= CANCELLATION * (np.abs(coefs) @ gram.lengths))
 
 
+def gives(gram: Gram, coefs: Vector, w: Any) -> bool:
+    """Whether these coefficients give an explicit w, as they need not if a term acts on w."""
+    return is_near(gram, coefs, combined(gram, coefs), w, ALPHA_ACCURACY)
+
+
 def factor_giving(gram: Gram, prices: Vector, w: Any) -> float:
     """The multiple of the points' prices that gives an explicit w, or else NaN.
 

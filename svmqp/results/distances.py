@@ -31,8 +31,8 @@ def _squared_norm(gram: Gram, difference: Vector) -> float:
     rows = np.flatnonzero(difference)
     values, _, errors = gram.scores(rows, rows, difference[rows])
     square = float(difference[rows] @ values)
-    is_blurred = np.abs(difference[rows]) @ errors > DISTANCE_ACCURACY * square
-    if is_blurred and len(rows) <= MOST_PRECISE_ROWS:
+    is_inaccurate = np.abs(difference[rows]) @ errors > DISTANCE_ACCURACY * square
+    if is_inaccurate and len(rows) <= MOST_PRECISE_ROWS:
         # Different α can give the same w, and then float64 sees only its own rounding.
         square = float(difference[rows] @ gram.precise_scores(rows, rows, difference[rows])[0])
     return max(square, 0.0)

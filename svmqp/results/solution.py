@@ -103,7 +103,7 @@ class Solution(Result, Tabulated):
 
     @property
     def shown_gap(self) -> float:
-        """The gap; or the largest KKT residual, where a user's terms leave no bound."""
+        """The gap; or the largest KKT residual, where the problem is no QP and has no bound."""
         return self.certificate.error if self.certificate.kind == "residuals" else self.gap
 
     @property

@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from svmqp.arrays import Matrix, Vector
+from svmqp.arrays import Indices, Matrix, Vector
 from svmqp.builders.derivations import Derivation, derive
 from svmqp.builders.primals import primal_for_derivation
 from svmqp.certificate import DEFAULT_TOL
@@ -92,15 +92,16 @@ class Tilting:
     def by_sample_weight(self) -> Vector:
         """A variant's terms may use the weights in any way, and then each row is taken in turn."""
         weights, random = self.svm.sample_weight, np.random.default_rng(0)
-        slopes, rows = self._by_own_costs(random), np.flatnonzero(weights)
-        labels = 0 * rows if self.svm.classes is None else self.svm.y[rows]
-        for label in np.unique(labels):  # What a weight does through its class's total.
-            own = rows[labels == label]
+        labels: Any = 0 * weights if self.svm.classes is None else self.svm.y
+        groups, rows = np.unique(labels, return_inverse=True)[1], np.flatnonzero(weights)
+        slopes = self._by_own_costs(groups, random)
+        for group in np.unique(groups[rows]):  # What a weight does through its class's total.
+            own = rows[groups[rows] == group]
             slopes[own] += self._by_row(own[0]) - slopes[own[0]]
         direction = weights * random.uniform(-1, 1, len(weights))
         missed = np.abs(direction @ slopes - self._along(direction))
         if not (missed <= AGREEMENT * (np.abs(direction) @ np.abs(slopes) + self._scale)).all():
-            slopes[rows] = [self._by_row(row) for row in rows]
+            slopes[rows] = [self._by_row(row) for row in rows.tolist()]
         pairs = zip(slopes, weights, strict=True)
         return np.array([self._agreed(own, at) if at else math.nan for own, at in pairs])
 
@@ -135,16 +136,13 @@ class Tilting:
         values.flat[at] = value
         return self._changes(Derivation(self._problem, {key: values}).program)
 
-    def _by_own_costs(self, random: np.random.Generator) -> Matrix:
+    def _by_own_costs(self, groups: Indices, random: np.random.Generator) -> Matrix:
         """Each weight's slopes through those of the program's costs that are multiples of it.
 
         Every weight changes by a factor of its own, with each class's total held. So the factor
         by which a cost changes says whose it is.
         """
         weights, own = self.svm.sample_weight, self._derivation.program
-        groups = np.zeros(len(weights), np.intp)
-        if self.svm.classes is not None:
-            groups = np.unique(self.svm.y, return_inverse=True)[1]
         factors = random.uniform(1, 2, len(weights))
         totals, changed = (
             np.bincount(groups, each)[groups] for each in (weights, factors * weights)

@@ -164,10 +164,10 @@ class SVM(Registered, HoldsData):
         """Refuse an answer, by f at the rows, if it shows that the statement is at fault."""
 
     def _alpha(self, beta: Vector) -> Vector:
-        return beta
+        return self.coefficients(beta)  # A change of sign is its own inverse.
 
     def _beta(self, alpha: Vector) -> Vector:
-        return alpha
+        return self.coefficients(alpha)
 
     def _level(self, offsets: Vector) -> float | None:
         return None

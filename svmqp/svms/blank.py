@@ -73,9 +73,3 @@ class Blank(HasIntercept):
                 f"y has {count} classes with weight, but there are scores for {self.outputs or 2}.",
                 Phrase(f"Use {{outputs={count}}}, for a score for each class."),
             )
-
-    def _alpha(self, beta: Vector) -> Vector:
-        return self.coefficients(beta)
-
-    def _beta(self, alpha: Vector) -> Vector:
-        return self.coefficients(alpha)

@@ -54,12 +54,6 @@ class Classifier(SVM):
     def slacks(self, scores: Vector, level: float | None) -> Vector:
         return np.maximum(1 - self.signs * scores, 0.0)
 
-    def _alpha(self, beta: Vector) -> Vector:
-        return beta * self.signs
-
-    def _beta(self, alpha: Vector) -> Vector:
-        return self.coefficients(alpha)
-
     def signed_qp(self, number: Number, costs: Vector, loss: Conjugate, **rest: Any) -> DualQP:
         """The QP in which αᵢ / costs[i] lies in the loss's box. `rest` overrides its fields."""
         absent, signs = costs == 0, number(self.signs)

@@ -68,7 +68,7 @@ def worst_margins(p: SVMProblem, radius: float, norm: float) -> SVMProblem:
 
 
 def distance_weighted(svm: SoftMargin, q: float = 1.0) -> Variant:
-    """Distance-weighted discrimination, in which every row pushes the boundary away. It is no QP.
+    """Distance-weighted discrimination, in which every row's margin counts. It is no QP.
 
     The loss of a margin u is 1 − u up to q/(q + 1), and beyond that falls as u to the power −q.
 
