@@ -59,6 +59,7 @@ def levelled_offsets(qp: Terms, beta: Vector, table: Matrix, wanted: Vector) -> 
     for turn in range(2 * len(offsets) * (qp.intercept_scaling > 0)):
         group, offset = turn // 2, offsets[turn // 2]
         weighted, weights, quietest, low, high = 0.0, 0.0, math.inf, -math.inf, math.inf
+        raised = raised_weights = 0.0
         for v in range(len(beta)):
             if qp.group[v] != group:
                 continue
@@ -75,9 +76,16 @@ def levelled_offsets(qp: Terms, beta: Vector, table: Matrix, wanted: Vector) -> 
                 if noise < quietest:
                     kept, quietest = (noise / quietest) ** 2, noise
                     weighted, weights = weighted * kept, weights * kept
-                weighted += (quietest / noise) ** 2 * threshold
-                weights += (quietest / noise) ** 2
-        if weights or qp.intercept_scaling == math.inf:
+                    raised, raised_weights = raised * kept, raised_weights * kept
+                weight = (quietest / noise) ** 2
+                weighted, weights = weighted + weight * threshold, weights + weight
+                if beta[v] > 0:
+                    raised, raised_weights = raised + weight * threshold, raised_weights + weight
+        upper, lower = raised / raised_weights, (weighted - raised) / (weights - raised_weights)
+        if quietest < upper - lower < math.inf and raised_weights < 0.999 * weights:
+            # Both sides were aimed past their margins, and each is to keep its share of that.
+            offsets[group] += (upper + lower) / 2
+        elif weights or qp.intercept_scaling == math.inf:
             offsets[group] += weighted / weights if weights else middle((low, high))
         else:
             offsets[group] = -(qp.intercept_scaling**2) * group_excess(qp, beta)[0]

@@ -25,6 +25,7 @@ from svmqp.kernels.source import (
 )
 from svmqp.numerics.compiling import compiled
 from svmqp.numerics.doubled import DOUBLED_ERROR, dot
+from svmqp.numerics.linking import borrowed
 from svmqp.numerics.rows import Rows, precise_add_rows
 from svmqp.qp import Candidate, Stack, Terms
 from svmqp.qp.feasible import SUM_SLACK, group_excess
@@ -91,6 +92,7 @@ def _assess_each(
     figures: Matrix,
     tol: float,
 ) -> None:
+    source, terms, layout = borrowed(source), borrowed(terms), borrowed(layout)
     for number in range(len(figures)):
         qp, points = part(terms, layout, number)
         at, end = layout.starts[number], layout.starts[number + 1]

@@ -13,7 +13,7 @@ from llvmlite import binding
 from numba import types, version_info
 from numba.core import cgutils
 from numba.core.typing.templates import AbstractTemplate, infer_global
-from numba.extending import lower_builtin
+from numba.extending import intrinsic, lower_builtin
 
 from svmqp.numerics.compiling import Function, compiled
 
@@ -45,6 +45,10 @@ def linked(function: Function) -> Function:
         callee = cgutils.get_or_insert_function(
             builder.module, convention.get_function_type(*kinds), link()
         )
+        if isinstance(signature.return_type, types.Number | types.Boolean | types.NoneType):
+            # The callee can keep nothing, so the caller's references are enough.
+            pairs = zip(signature.args, values, strict=True)
+            values = [_uncounted(context, builder, *pair) for pair in pairs]
         status, result = convention.call_function(builder, callee, *kinds, values)
         with cgutils.if_unlikely(builder, status.is_error):
             convention.return_status_propagate(builder, status)
@@ -52,6 +56,31 @@ def linked(function: Function) -> Function:
 
     vars(entry)["dispatcher"] = dispatcher
     return cast(Function, entry)
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def borrowed(typing: Any, value: Any) -> Any:
+    """The same arrays, or tuples of them, for use only while something else keeps them alive.
+
+    Numba counts references to each array of a tuple in every call, which costs more than a small
+    problem's arithmetic does. It counts none to these.
+    """
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return _uncounted(context, builder, value, values[0])
+
+    return value(value), lower
+
+
+def _uncounted(context: Any, builder: Any, kind: Any, value: Any) -> Any:
+    if isinstance(kind, types.Array):
+        array = context.make_array(kind)(context, builder, value)
+        array.meminfo = array.meminfo.type(None)
+        return array._getvalue()
+    for at, item in enumerate(kind if isinstance(kind, types.BaseTuple) else ()):
+        part = _uncounted(context, builder, item, builder.extract_value(value, at))
+        value = builder.insert_value(value, part, at)
+    return value
 
 
 def _machine_code(dispatcher: Any, kinds: tuple[Any, ...]) -> Any:

@@ -14,6 +14,7 @@ from svmqp.engine.finish.basis import first_basis
 from svmqp.engine.finish.pivoting import FLAT, Block
 from svmqp.engine.finish.snapping import DEGENERATE, snap_to_bounds, sum_correction
 from svmqp.engine.kernel.smo import GATES, GRADIENT, pair_steps
+from svmqp.engine.margins import widen_margins
 from svmqp.engine.small.point import (
     Point,
     centred,
@@ -26,7 +27,7 @@ from svmqp.engine.small.selection import working_set
 from svmqp.kernels.source import Source, allowances, evaluate, precise_scores
 from svmqp.numerics.compiling import compiled
 from svmqp.numerics.lanes import lane_matrix
-from svmqp.numerics.linking import linked
+from svmqp.numerics.linking import borrowed, linked
 from svmqp.numerics.rows import Rows, precise_add_rows
 from svmqp.qp import Terms
 from svmqp.qp.problem import residual
@@ -53,17 +54,19 @@ def solve_each(
     weights: Matrix,
     rounds: Indices,
     is_warm: bool,
+    tol: float,
 ) -> bool:
     """Take each feasible β to its optimum, with w beside it if there are features.
 
     `rounds` gets each one's count of working sets, or −1 if it was not solved. Returns whether
     the last start was kept, where `is_warm` says that β = 0 is feasible too.
     """
-    is_kept = True
+    source, terms, layout, is_kept = borrowed(source), borrowed(terms), borrowed(layout), True
     for number in range(len(rounds)):
         qp, points = part(terms, layout, number)
         beta = betas[layout.starts[number] : layout.starts[number + 1]]
-        point, rounds[number] = starting_point(source, qp, points, beta), -1
+        owner, rounds[number] = starting_point(source, qp, points, beta), -1
+        point = borrowed(owner)
         variables, is_slow, exact_rounds, noise = point.every[:0], False, 0, -1.0
         for turn in range(MOST_ROUNDS):
             follow(source, point)
@@ -81,6 +84,8 @@ def solve_each(
             is_slow = not _smo(point, variables, H, max(goal, 1e3 * EPSILON * scale))
             if is_last:
                 block = _block(source, features, point, variables, rows, H, weights[number])
+                if features is None and not exact_rounds:
+                    _widen(source, block, point, variables, tol)
                 noise, exact_rounds = _pivot(block, point, variables), exact_rounds + 1
                 if features is not None:
                     _add_to_w(features, rows, block.step, weights[number])
@@ -91,7 +96,7 @@ def solve_each(
         if snap_to_bounds(point.qp, point.lengths, point.beta, point.every, DEGENERATE):
             _correct_sums(point, point.every)
         for v in range(len(beta)):
-            beta[v] = point.beta[v]
+            beta[v] = owner.beta[v]
     return is_kept
 
 
@@ -170,6 +175,22 @@ def _block(
     return Block(
         H, table[0], table[1], table[2], table[3], table[4], group, table[5], table[6], table[7]
     )
+
+
+@linked
+def _widen(source: Source, block: Block, point: Point, variables: Indices, tol: float) -> None:
+    """`widen_margins`, with the gradients brought along."""
+    qp, noise = point.qp, 0.0
+    for i in range(len(variables)):
+        noise = max(noise, block.noise[i] * (block.below[i] < 0 < block.above[i]))
+    before, cost = qp.target_low.copy(), 1 + len(source.rows.values) / len(source.lengths)
+    if not widen_margins(qp, point.beta, 8 * noise, cost, tol):
+        return
+    for v in range(len(before)):
+        point.gradient[v] += qp.target_low[v] - before[v]
+    for i in range(len(variables)):
+        block.gradient[i] += qp.target_low[variables[i]] - before[variables[i]]
+        block.initial_gradient[i] = block.gradient[i]
 
 
 @linked

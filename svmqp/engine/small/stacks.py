@@ -119,6 +119,7 @@ def solve_stack(stack: Stack, source: Source, tol: float, start: Vector | None =
         w,
         rounds,
         is_warm,
+        tol,
     )
     assessments = Assessments(stack, source, merge.scatter(beta), w, tol)
     is_finished = (rounds >= 0) & _is_finished(assessments, source, tol)
