@@ -24,6 +24,8 @@ from svmqp.qp import Candidate, DualQP, Terms, feasible, leftovers
 
 # The gap that is aimed for, as a share of the tolerance.
 TOL_SHARE = 0.1
+# Where a kernel value takes more multiply-adds than this, double-double is too dear for that aim.
+COSTLY_VALUE, COSTLY_SHARE = 150, 0.5
 # Bounds this small, for the terms that cancel in them, show a general dual's optimum to be zero.
 CANCELLED = 64 * ASSEMBLY
 
@@ -44,6 +46,11 @@ class Assessment:
     certificate: Certificate
 
 
+def aimed_share(qp: DualQP) -> float:
+    is_costly = qp.gram.feature_tiles is None and qp.gram.tiles.value_cost > COSTLY_VALUE
+    return COSTLY_SHARE if is_costly else TOL_SHARE
+
+
 def certify(
     qp: DualQP, candidate: Candidate, tol: float = DEFAULT_TOL, scores: Scores | None = None
 ) -> Assessment:
@@ -56,7 +63,7 @@ def refined(qp: DualQP, result: Assessment) -> Assessment:
     for whole_support in (False, True):
         bounds, expansion = result.certificate, result.scores.expansion
         size = max(abs(result.objective), abs(result.dual_objective))
-        goal, spread = TOL_SHARE * tol * size, bounds.primal - bounds.dual
+        goal, spread = aimed_share(qp) * tol * size, bounds.primal - bounds.dual
         if expansion is None or spread <= goal or spread - 2 * bounds.rounding > tol * size:
             break
         wanted = qp.per_row(result.loss_errors) > goal / (4 * qp.size)

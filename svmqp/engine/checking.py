@@ -9,8 +9,8 @@ import numpy as np
 from svmqp.arrays import EPSILON, Vector
 from svmqp.certificate import (
     DEFAULT_TOL,
-    TOL_SHARE,
     Assessment,
+    aimed_share,
     assess,
     best_offsets,
     certify,
@@ -22,7 +22,7 @@ from svmqp.certificate import (
 from svmqp.engine.iterate import Iterate
 from svmqp.engine.optimality import largest_ordinary
 from svmqp.engine.progress import Run
-from svmqp.qp import Candidate
+from svmqp.qp import Candidate, DualQP
 from svmqp.trace import Stop
 
 # A computed value is noise below this share of its terms, or this many roundings of the scores.
@@ -57,9 +57,11 @@ def checked(
     return refined(qp, result) if is_last else result
 
 
-def is_finished(result: Assessment, tol: float) -> bool:
+def is_finished(qp: DualQP, result: Assessment, tol: float) -> bool:
     """A small gap can hide a row on the wrong bound, so the KKT conditions must hold too."""
-    return result.certificate.error <= TOL_SHARE * tol and (tol > DEFAULT_TOL or _meets_kkt(result))
+    return result.certificate.error <= aimed_share(qp) * tol and (
+        tol > DEFAULT_TOL or _meets_kkt(result)
+    )
 
 
 def stop_reason(result: Assessment, run: Run, is_rounding: Callable[[float], bool]) -> Stop:

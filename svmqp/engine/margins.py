@@ -8,20 +8,19 @@ the gap as well, but at some twenty times the cost of a pass.
 import math
 
 from svmqp.arrays import Vector
-from svmqp.certificate import TOL_SHARE
 from svmqp.numerics.linking import linked
 from svmqp.qp import Terms
 
 # Rounding may take this share of the gap that is aimed for.
 SHARE = 0.3
-# The aim is this many times the scores' allowance, and never more than that share of a target.
+# The shift is this many times the scores' allowance, and never more than that share of a target.
 HEADROOM, LARGEST = 1.25, 1e-10
 # With fewer multiply-adds than this among the free rows, double-double is cheap, and more exact.
 LEAST_WORK = 1e6
 
 
 @linked
-def widen_margins(qp: Terms, beta: Vector, error: float, value_cost: float, tol: float) -> bool:
+def widen_margins(qp: Terms, beta: Vector, error: float, value_cost: float, aim: float) -> bool:
     """Move the targets, if that pays for scores with this allowance. Returns whether it did."""
     objective = exposure = weight = largest = free = 0.0
     for v in range(len(beta)):
@@ -29,7 +28,7 @@ def widen_margins(qp: Terms, beta: Vector, error: float, value_cost: float, tol:
         weight, largest = weight + abs(beta[v]), max(largest, abs(qp.target[v]))
         if qp.lower[v] < beta[v] < qp.upper[v] and qp.ridge[v] == 0:
             exposure, free = exposure + qp.upper[v] - qp.lower[v] - abs(beta[v]), free + 1
-    goal, shift = SHARE * TOL_SHARE * tol * objective, HEADROOM * error
+    goal, shift = SHARE * aim * objective, HEADROOM * error
     pays = weight * shift < goal < exposure * error < math.inf
     if not (pays and shift < LARGEST * largest and free * free * value_cost > LEAST_WORK):
         return False

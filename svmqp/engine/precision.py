@@ -50,7 +50,7 @@ def close_gap(state: Iterate, tol: float, run: Run) -> tuple[Assessment, Start]:
         if rung.precision >= Precision.DECIMAL and not _is_worth_decimal(state, best):
             break
         # A rung is repeated for as long as it halves the gap.
-        while not is_finished(latest, tol):
+        while not is_finished(state.problem.whole, latest, tol):
             if (result := _climb(state, rung, latest, run)) is None:
                 break
             latest, error = result, best.certificate.error

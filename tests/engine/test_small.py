@@ -111,9 +111,9 @@ def test_a_stacks_certificate_is_the_usual_one(kernel, fault, overlapping):
 @pytest.mark.parametrize("layout", ["dense", "sparse", "stored", "given"])
 def test_a_source_gives_the_kernels_values(layout):
     random = np.random.default_rng(0)
-    X = random.normal(size=(300, 90)) * (random.random((300, 90)) < 0.3)
-    K, points = matrix(X, RBF(0.02)), sparse.csr_array(X) if layout == "sparse" else X
-    given_as = (K, Precomputed(psd=True)) if layout == "given" else (points, RBF(0.02))
+    X = random.normal(size=(300, 400)) * (random.random((300, 400)) < 0.3)
+    K, points = matrix(X, RBF(0.005)), sparse.csr_array(X) if layout == "sparse" else X
+    given_as = (K, Precomputed(psd=True)) if layout == "given" else (points, RBF(0.005))
     qp = svmqp.OneClass(given_as[0], kernel=given_as[1]).qp
     sizes = np.full(9 if layout == "stored" else 0, 300)
     source = with_scratch(stacks.source_for(qp, sizes, random.permutation(300)))
@@ -127,3 +127,15 @@ def test_a_source_gives_the_kernels_values(layout):
     assert sums == pytest.approx(np.array([part @ coefs, part @ np.abs(coefs)]), abs=1e-12)
     block = evaluate(source, rows, rows, np.empty(0), 42)
     assert block == pytest.approx(np.pad(K[np.ix_(rows, rows)], ((0, 1), (0, 23))), abs=1e-13)
+
+
+@pytest.mark.parametrize("kind", [svmqp.SoftMargin, svmqp.Regression])
+def test_a_large_C_on_many_features_needs_no_double_double(kind, monkeypatch):
+    monkeypatch.setattr("svmqp.kernels.gram.Gram.precise_scores", None)
+    X, y = classes(250, 200, 2)
+    y = np.random.default_rng(0).permutation(y) * (np.arange(250) % 3 > 0)
+    solution = svmqp.solve(kind(X, y, C=3e4, kernel=RBF(1 / 400)))
+    assert (solution.status, solution.trace.route) == ("optimal", stacks.ROUTE)
+    if kind is svmqp.SoftMargin:
+        K, beta = matrix(X, RBF(1 / 400)), solution.alpha * (2 * y - 1)
+        assert abs(plain_gap(K, 2 * y - 1, np.full(250, 3e4), beta, solution.b)) <= 1e-10

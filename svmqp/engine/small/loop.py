@@ -54,12 +54,13 @@ def solve_each(
     weights: Matrix,
     rounds: Indices,
     is_warm: bool,
-    tol: float,
+    aim: float,
 ) -> bool:
     """Take each feasible β to its optimum, with w beside it if there are features.
 
     `rounds` gets each one's count of working sets, or −1 if it was not solved. Returns whether
-    the last start was kept, where `is_warm` says that β = 0 is feasible too.
+    the last start was kept, where `is_warm` says that β = 0 is feasible too. `aim` is the gap
+    that is aimed for.
     """
     source, terms, layout, is_kept = borrowed(source), borrowed(terms), borrowed(layout), True
     for number in range(len(rounds)):
@@ -85,7 +86,7 @@ def solve_each(
             if is_last:
                 block = _block(source, features, point, variables, rows, H, weights[number])
                 if features is None and not exact_rounds:
-                    _widen(source, block, point, variables, tol)
+                    _widen(source, block, point, variables, aim)
                 noise, exact_rounds = _pivot(block, point, variables), exact_rounds + 1
                 if features is not None:
                     _add_to_w(features, rows, block.step, weights[number])
@@ -178,13 +179,13 @@ def _block(
 
 
 @linked
-def _widen(source: Source, block: Block, point: Point, variables: Indices, tol: float) -> None:
+def _widen(source: Source, block: Block, point: Point, variables: Indices, aim: float) -> None:
     """`widen_margins`, with the gradients brought along."""
     qp, noise = point.qp, 0.0
     for i in range(len(variables)):
         noise = max(noise, block.noise[i] * (block.below[i] < 0 < block.above[i]))
     before, cost = qp.target_low.copy(), 1 + len(source.rows.values) / len(source.lengths)
-    if not widen_margins(qp, point.beta, 8 * noise, cost, tol):
+    if not widen_margins(qp, point.beta, 8 * noise, cost, aim):
         return
     for v in range(len(before)):
         point.gradient[v] += qp.target_low[v] - before[v]

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from svmqp.arrays import Indices, Mask, Vector
-from svmqp.certificate import DEFAULT_TOL, TOL_SHARE
+from svmqp.certificate import DEFAULT_TOL, aimed_share
 from svmqp.certificate.stacked import (
     COMPLEMENTARITY,
     GAP,
@@ -110,6 +110,7 @@ def solve_stack(stack: Stack, source: Source, tol: float, start: Vector | None =
     if is_warm or not qp.contains_zero:
         beta = feasible(qp, beta)
     w = np.zeros((stack.size, features.width if features else 0))
+    aim = aimed_share(qp) * tol
     is_kept = solve_each(
         source,
         features.rows if features else None,
@@ -119,18 +120,18 @@ def solve_stack(stack: Stack, source: Source, tol: float, start: Vector | None =
         w,
         rounds,
         is_warm,
-        tol,
+        aim,
     )
     assessments = Assessments(stack, source, merge.scatter(beta), w, tol)
-    is_finished = (rounds >= 0) & _is_finished(assessments, source, tol)
+    is_finished = (rounds >= 0) & _is_finished(assessments, source, aim)
     return Solved(
         assessments, rounds, is_finished, ("kept" if is_kept else "dropped") if is_warm else None
     )
 
 
-def _is_finished(found: Assessments, source: Source, tol: float) -> Mask:
+def _is_finished(found: Assessments, source: Source, aim: float) -> Mask:
     """As `is_finished`, or stricter; and never where w may be nothing but rounding."""
-    starts, point_starts, _ = found.layout
+    (starts, point_starts, _), tol = found.layout, found.tol
     errors, misses = found.figures[:, GAP], found.figures[:, COMPLEMENTARITY]
     height, resolution = np.maximum.reduceat(
         np.abs(found.table[[HIGH, RESOLUTION]]), point_starts[:-1], axis=1
@@ -141,4 +142,4 @@ def _is_finished(found: Assessments, source: Source, tol: float) -> Mask:
     has_w = (found.figures[:, SQUARED_NORM] > NOISE * reach**2) & (
         misses <= max(tol, DEFAULT_TOL) * height
     )
-    return np.asarray((errors <= TOL_SHARE * tol) & (meets_kkt | (tol > DEFAULT_TOL)) & has_w)
+    return np.asarray((errors <= aim) & (meets_kkt | (tol > DEFAULT_TOL)) & has_w)
