@@ -35,7 +35,8 @@ def minimize(
             result, trace = solved.assessments[0], solved.trace(0)
         else:
             near = solved if solved and solved.rounds[0] >= 0 else None
-            result, trace = _step_by_step(qp, start, near, tol, clock)
+            with qp.gram.tiles.caching():
+                result, trace = _step_by_step(qp, start, near, tol, clock)
         return recentred(qp, result, lambda near, at: minimize(near, at, tol, clock)[0]), trace
 
 

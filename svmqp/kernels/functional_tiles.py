@@ -1,5 +1,7 @@
 """Tiles of Σ A K Aᵀ. A product is A(K(Aᵀβ)), over the points that the functionals touch."""
 
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from copy import copy
 from functools import cached_property
 from typing import Any, Self
@@ -45,6 +47,13 @@ class FunctionalTiles(Tiles):
         if self._width == self.spaces[0].size and counts.max(initial=0) <= 1:
             self._picks = np.zeros(self.count, np.intp), np.zeros(self.count)
             self._picks[0][counts > 0], self._picks[1][counts > 0] = matrix.indices, matrix.data
+
+    @contextmanager
+    def caching(self) -> Iterator[None]:
+        with ExitStack() as stack:
+            for space in self.spaces:
+                stack.enter_context(space.gram.tiles.caching())
+            yield
 
     def combined(self, A: Any) -> Self:
         other = copy(self)

@@ -5,6 +5,7 @@ of calls that would be most of the first run's time.
 """
 
 import hashlib
+from collections.abc import Callable
 from functools import partial, wraps
 from importlib import import_module
 from typing import Any, cast
@@ -15,12 +16,12 @@ from numba.core import cgutils
 from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import intrinsic, lower_builtin
 
-from svmqp.numerics.compiling import Function, compiled
+from svmqp.numerics.compiling import Function, compiled, reordered
 
 
-def linked(function: Function) -> Function:
+def linked(function: Function, compiler: Callable[[Function], Function] = compiled) -> Function:
     """As `compiled`, for a module-level function that is too large to gain from inlining."""
-    dispatcher = compiled(function)
+    dispatcher = compiler(function)
     if version_info.short < (0, 63):  # Intel Macs have no later one, and it cannot keep links.
         return dispatcher
 
@@ -81,6 +82,10 @@ def _uncounted(context: Any, builder: Any, kind: Any, value: Any) -> Any:
         part = _uncounted(context, builder, item, builder.extract_value(value, at))
         value = builder.insert_value(value, part, at)
     return value
+
+
+def linked_reordered(function: Function) -> Function:
+    return linked(function, reordered)
 
 
 def _machine_code(dispatcher: Any, kinds: tuple[Any, ...]) -> Any:
