@@ -1,0 +1,1 @@
+"""Damage each kind of file that svmqp parses, and check that it is read rightly or refused."""
