@@ -8,7 +8,7 @@ import numpy as np
 from svmqp.datafiles.cells import Column
 from svmqp.datafiles.columns import is_named_label
 from svmqp.datafiles.numerals import is_numeral
-from svmqp.datafiles.words import GAP_REMEDIES, MISSING, listed
+from svmqp.datafiles.words import GAP_REMEDIES, MISSING, as_seen, listed
 from svmqp.errors import InputError
 from svmqp.inputs import folded
 from svmqp.phrases import Message, Phrase
@@ -31,7 +31,8 @@ def category_note(column: Column, may_be_label: bool) -> Message:
     remedy = (
         "If it is the label, {label} leaves it out." if may_be_label else "{ignore} leaves it out."
     )
-    cause, words = f"Read {column} as categories, with a feature for each.", column.distinct()[0]
+    cause = f"Read {column} as categories, with a feature for each."
+    words = dict.fromkeys(map(as_seen, column.distinct()[0]))
     counts = Counter(folded(word) for word in words if folded(word) not in MISSING)
     if alike := sorted((word for word in words if counts[folded(word)] > 1), key=folded):
         cause += f" Its {listed(alike)} are kept apart; if they are the same, spell them alike."

@@ -1,5 +1,6 @@
 """The words that mean something in a file, and how words are shown in a message."""
 
+import unicodedata
 from collections.abc import Sequence
 
 from svmqp.phrases import Phrase
@@ -26,3 +27,8 @@ def listed(texts: Sequence[object]) -> str:
     shown = ", ".join(map(quoted, texts[:_LONGEST_LIST]))
     rest = len(texts) - _LONGEST_LIST
     return f"{shown} and {rest} more" if rest > 0 else shown
+
+
+def as_seen(text: str) -> str:
+    """One spelling for texts that differ only in spacing, or in how their accents are stored."""
+    return " ".join(unicodedata.normalize("NFC", text).split())

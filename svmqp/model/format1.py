@@ -2,7 +2,9 @@
 
 from typing import Any
 
+from svmqp.datafiles import Layout
 from svmqp.datafiles.labels import class_named
+from svmqp.model.annotations import conforms
 from svmqp.model.training import Training
 from svmqp.preparation import Preparation
 
@@ -14,7 +16,7 @@ def migrated(fields: dict[str, Any]) -> dict[str, Any]:
     metadata = fields["metadata"]
     layout = metadata.get("layout")
     # Users may have put anything of their own under these keys.
-    if not (isinstance(layout, dict) and {"feature_names", "index_base"} <= layout.keys()):
+    if not conforms(layout, Layout):
         layout = None
     columns = layout["feature_names"] if layout else metadata.get("columns")
     has_names = isinstance(columns, tuple | list) and len(columns) == fields["n_features"]

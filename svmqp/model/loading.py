@@ -10,8 +10,10 @@ import numpy as np
 from scipy import sparse
 
 from svmqp.arrays import Points
+from svmqp.datafiles import Layout
 from svmqp.errors import InputError, TooLargeError
 from svmqp.kernels import Clipped, Kernel, Landmarks, Spectrum
+from svmqp.model.annotations import conforms, fields_conform
 from svmqp.model.archive import FilePath, UnreadableError, read_archive
 from svmqp.model.encoding import check_width, decode
 from svmqp.model.exchange.importing import imported_model
@@ -82,27 +84,51 @@ def _check_model(model: Model) -> None:
     _require(0 <= model.dead_zone < np.inf, "dead_zone")
     _require(model.centre is None or _is_numbers(model.centre, (width,)), "centre")
     _require(model.scale is None or _is_numbers(model.scale, (width,)), "scale")
+    _require(model.scale is None or model.scale.all(), "scale")
     for name in ("is_logistic", "first_wins_ties"):
         _require(isinstance(getattr(model, name), bool), name)
     _require(model.is_sphere in (False, model.task == "novelty"), "is_sphere")
     _require(model.rule is None and isinstance(model.variables, dict), "variables")
     _require(isinstance(model.metadata, dict), "metadata")
-    _require(
-        model.training is None or model.training.keys() == Training.__required_keys__, "training"
-    )
+    _require(model.training is None or _is_training(model.training, model.anchors), "training")
     if model.imported is not None:
         places, sigmoids = model.imported["places"], model.imported["sigmoids"]
         count = 0 if model.classes is None else len(model.classes)
         _require(np.array_equal(np.sort(places), np.arange(count)), "imported")
         _require(sigmoids is None or _is_numbers(sigmoids, (2, machines)), "imported")
-    if model.training and model.training["noun"] == "quantile":
-        _require(0 < model.training["settings"]["tau"] < 1, "training")
+
+
+def _is_training(record: Training, anchors: Points | None) -> bool:
+    if not conforms(record, Training):
+        return False
+    if record["noun"] == "quantile" and not 0 < record["settings"]["tau"] < 1:
+        return False
+    if not conforms(record["settings"].get("weigh_rest", True), int):
+        return False
+    rows = record["anchor_rows"]
+    return rows is None or (anchors is not None and _is_indices(rows, record["n_samples"]))
+
+
+def _is_layout(layout: Any) -> bool:
+    if not conforms(layout, Layout) or layout["index_base"] not in (None, 0, 1):
+        return False
+    check_width(max(layout["n_features"], layout["n_columns"] or 0))
+    places = [*(layout["feature_columns"] or ()), layout["label_column"]]
+    places.append(layout.get("group", (None, None))[1])
+    return (
+        layout["n_features"] > 0
+        and all(at is None or 0 <= at < (layout["n_columns"] or 0) for at in places)
+        and all(0 <= at < layout["n_features"] for at in layout.get("category_features", ()))
+    )
 
 
 def _check_preparation(steps: Preparation) -> None:
     width = steps.width or 0
+    _require(fields_conform(vars(steps), Preparation), "preparation")
+    _require(steps.layout is None or _is_layout(steps.layout), "layout")
     _require(steps.columns is None or len(steps.columns) == width or not width, "columns")
-    _require(all(0 <= at < width and seen for at, seen in steps.categories.items()), "categories")
+    for at, seen in steps.categories.items():
+        _require(0 <= at < width and 0 < len(set(seen)) == len(seen), "categories")
     _require(len(steps.fills or ()) == width * bool(steps.missing), "fills")
     if (kept := steps.kept) is not None:
         _require(
@@ -145,8 +171,7 @@ def _checked_feature_count(kernel: Kernel, width: int | None) -> int | None:
 
 def _check_anchors(anchors: Points, kernel: Kernel, width: int | None) -> None:
     if kernel.is_pairwise:
-        is_indices = anchors.ndim == 1 and anchors.dtype.kind in "iu"
-        fits = is_indices and ((anchors >= 0) & (anchors < width)).all()
+        fits = _is_indices(anchors, width or 0)
     elif width is None:
         fits = anchors.ndim == 1 and all(isinstance(anchor, str) for anchor in anchors)
     else:
@@ -154,9 +179,14 @@ def _check_anchors(anchors: Points, kernel: Kernel, width: int | None) -> None:
     _require(fits, "anchors")
 
 
+def _is_indices(array: Any, count: int) -> bool:
+    return array.ndim == 1 and array.dtype.kind in "iu" and ((array >= 0) & (array < count)).all()
+
+
 def _is_numbers(array: Any, shape: tuple[int | None, ...]) -> bool:
     values = array.data if sparse.issparse(array) else array
-    return array.shape == shape and array.dtype.kind in "iuf" and bool(np.isfinite(values).all())
+    is_real = array.dtype.kind in "iuf" and array.dtype != np.float16  # SciPy has no halves.
+    return array.shape == shape and is_real and bool(np.isfinite(values).all())
 
 
 def _require(condition: Any, name: str) -> None:

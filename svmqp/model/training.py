@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import asdict, is_dataclass
+from inspect import signature
 from typing import Any, TypedDict
 
 import numpy as np
@@ -48,12 +49,18 @@ def recorded_noun(training: Training) -> tuple[type[SVM], dict[str, Any]]:
     """The noun's class, and its settings."""
     settings = training["settings"]
     try:
-        return NOUNS[training["noun"]], {name: _built(value) for name, value in settings.items()}
+        kind, built = NOUNS[training["noun"]], {name: _built(x) for name, x in settings.items()}
+        signature(kind).bind_partial(**{k: x for k, x in built.items() if k != "weigh_rest"})
+    except TypeError as error:
+        raise InputError(
+            f"This model's record of its training is damaged ({error}).", "Save it again."
+        ) from None
     except KeyError as error:
         raise InputError(
             f"This model was trained with {error}, which is not one of svmqp's own.",
             Phrase("Import the module that defines it first, as a {plugin}, or install it."),
         ) from None
+    return kind, built
 
 
 def _named(value: Any) -> Any:

@@ -2,12 +2,14 @@
 
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from functools import cache
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from svmqp.arrays import Mask, Points, Vector
+from svmqp.datafiles.words import as_seen
 from svmqp.errors import InputError
 from svmqp.inputs import as_matrix, freeze
 from svmqp.phrases import Phrase
@@ -16,10 +18,16 @@ from svmqp.phrases import Phrase
 Categories = Mapping[int, tuple[str, ...]]
 
 
-def as_cells(X: Any) -> Any:
+def as_cells(X: Any, worded: Iterable[int] = ()) -> Any:
     """X as a read-only table of Python objects, so that text can stand beside numbers."""
+    if sparse.issparse(X):
+        raise InputError("Sparse rows cannot hold categories.", "Give a table with their words.")
     cells = np.array(X, dtype=object)
-    return freeze(cells[:, None].copy() if cells.ndim == 1 else cells)
+    cells = cells[:, None].copy() if cells.ndim == 1 else cells
+    spelt = cache(as_seen)
+    for place in (place for place in worded if cells.ndim == 2 and place < cells.shape[1]):
+        cells[:, place] = [spelt(c) if isinstance(c, str) else c for c in cells[:, place]]
+    return freeze(cells)
 
 
 def is_missing(cells: Any) -> Mask:

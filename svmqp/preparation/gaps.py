@@ -14,7 +14,7 @@ def with_gaps(X: Any, categories: Categories) -> Points:
     if np.ma.is_masked(X):
         X = X.astype(object).filled(np.nan)
     is_numeric = hasattr(X, "shape") and len(X.shape) == 2 and np.asarray(X).dtype.kind == "f"
-    cells = np.asarray(X) if is_numeric and not categories else as_cells(X)
+    cells = np.asarray(X) if is_numeric and not categories else as_cells(X, categories)
     gaps = is_missing(cells)
     if not categories:
         cells = as_matrix(np.where(gaps, 0.0, cells))

@@ -157,6 +157,7 @@ class Preparation:
 
     def notes_on(self, X: Any) -> list[str]:
         """What a user should know of a later file's rows."""
+        X = as_cells(X, self.categories) if self.categories else X
         unseen = (set(X[:, at]) - set(seen) for at, seen in self.categories.items() if seen)
         words = (sorted(cell for cell in cells if isinstance(cell, str)) for cells in unseen)
         note = "Categories that training did not have count as none: {}."
@@ -173,7 +174,7 @@ class Preparation:
         X = in_order(X, self.columns)
         if self.missing and not sparse.issparse(X):
             return with_gaps(X, self.categories)
-        return as_cells(X) if self.categories else kernel.points(X)
+        return as_cells(X, self.categories) if self.categories else kernel.points(X)
 
     def fitted(self, rows: Points, weights: Vector, kernel: Kernel) -> Self:
         """With what these `checked` rows teach. Fitting twice changes nothing."""

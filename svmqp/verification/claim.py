@@ -64,7 +64,7 @@ def as_claim(
         return as_shaped(values, name, (length, svm.outputs), each)
 
     def offsets(values: Any, name: str) -> Any:
-        if svm.outputs is None or np.ndim(values) == 0:
+        if svm.outputs is None or np.asarray(values, dtype=object).ndim == 0:
             return _scalar(values, name) + (np.zeros(svm.outputs) if svm.outputs else 0.0)
         return _vector(values, name, svm.outputs, "output")
 

@@ -1,5 +1,6 @@
 """Columns of words in files."""
 
+import unicodedata
 from pathlib import Path
 
 import numpy as np
@@ -92,3 +93,16 @@ def test_typed_files_give_the_same_model(run, name):
 def test_spellings_that_differ_by_case_get_a_note(run):
     Path("case.csv").write_text("a,label\nred,0\nRed,0\nblue,1\nblue,1\n")
     assert "'red', 'Red' are kept apart" in run("fit case.csv").err
+
+
+def test_categories_that_look_the_same_are_the_same(run):
+    text = "town,label\nSão Paulo,0\nZürich,1\nSão Paulo,0\nZürich,1\n"
+    other = unicodedata.normalize("NFD", text).replace(" ", "\xa0")
+    Path("train.csv").write_text(text + other.partition("\n")[2], "utf-8")
+    Path("new.csv").write_text(other, "utf-8")
+    trained = run("fit train.csv -o model --json")
+    assert len(trained.json["w"]) == 2
+    predicted = run("predict model new.csv")
+    assert predicted.out.split() == ["0", "1", "0", "1"]
+    assert "note" not in predicted.err
+    assert "kept apart" not in trained.err

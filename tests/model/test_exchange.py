@@ -190,7 +190,7 @@ def test_a_loaded_precomputed_kernel(path):
     [
         ("label 7 -2", "label 7 7", "not distinct"),
         ("c_svc", "d_svc", "not one of c_svc"),
-        ("kernel_type rbf", "kernel_type precomputed", "anchors"),
+        ("kernel_type rbf", "kernel_type precomputed", "0:serial"),
         ("\nSV\n", "\n", "not a whole LIBSVM"),
     ],
 )

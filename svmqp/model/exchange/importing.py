@@ -70,7 +70,7 @@ def _libsvm(file: LibsvmModel, places: Indices) -> dict[str, Any]:
     coefs, offsets, sigmoids = _sorted_pairs(file, places) if file.labels else _single(file)
     kernel, base = file.kernel, int(file.vectors.indices.all())
     if kernel.is_pairwise:  # A support vector is its row's serial number.
-        anchors = file.vectors[:, [0]].toarray().ravel().astype(np.intp) - 1
+        anchors = file.serials.astype(np.intp) - 1
         width, base = int(anchors.max(initial=0)) + 1, 1
     else:
         check_width(width := max(file.vectors.shape[1] - base, 1))

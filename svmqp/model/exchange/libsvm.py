@@ -12,8 +12,10 @@ from scipy import sparse
 
 from svmqp.arrays import Indices, Matrix, Vector
 from svmqp.errors import InputError
+from svmqp.inputs import MOST_FEATURES
 from svmqp.kernels import Kernel
 from svmqp.model.exchange.text import ModelText, line_of
+from svmqp.preparation.widths import in_columns
 from svmqp.registry import KERNELS
 
 # Each in the order of LIBSVM's numbers for them, -s and -t.
@@ -55,8 +57,13 @@ class LibsvmModel:
             place = f"line {number}"
             coefs.append(text.numbers(words[: classes - 1], classes - 1, place))
             vectors.append(dict(_entry(text, word, place) for word in words[classes - 1 :]))
+            if len(vectors[-1]) < len(words) - (classes - 1):
+                raise text.damaged(f"{place}: an index is repeated.")
         if len(coefs) != total:
             raise text.damaged(f"it lists {len(coefs)} support vectors, but total_sv is {total}.")
+        serials = (vector.get(0, 0.0) for vector in vectors if kernel.is_pairwise)
+        if any(serial % 1 or not 1 <= serial <= MOST_FEATURES for serial in serials):
+            raise text.damaged("a support vector lacks its row's number, as 0:serial.")
         labels, counts, sigmoids = [], [float(total)], None
         if svm_type.endswith("svc"):
             labels, counts = text.labels(classes), text.values("nr_sv", classes)
@@ -100,6 +107,11 @@ class LibsvmModel:
     @property
     def task(self) -> str:
         return {"svc": "classification", "svr": "regression"}.get(self.svm_type[-3:], "novelty")
+
+    @property
+    def serials(self) -> Vector:
+        """With a precomputed kernel, each support vector's row, from 1."""
+        return np.ravel(in_columns(self.vectors, np.zeros(1, np.intp)).toarray())
 
     def lines(self) -> Iterator[str]:
         yield f"svm_type {self.svm_type}"

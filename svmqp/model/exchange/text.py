@@ -1,16 +1,19 @@
 """The text that LIBSVM's and LIBLINEAR's models share: `key values` lines, a marker, numbers."""
 
 import math
+import re
 from collections.abc import Collection
 from dataclasses import dataclass
 from os import PathLike, fspath
 from typing import Any, Self
 
 from svmqp.datafiles.sources import naming, whole_text
+from svmqp.datafiles.words import NUMBER
 from svmqp.errors import InputError
 
 # Enough of a file to hold its first word, in UTF-16 too.
 OPENING_BYTES = 64
+_NUMBER = re.compile(NUMBER)
 
 
 @dataclass(frozen=True)
@@ -73,11 +76,8 @@ class ModelText:
         return numbers
 
     def number(self, word: str, place: str) -> float:
-        try:
-            if math.isfinite(value := float(word)):
-                return value
-        except ValueError:
-            pass
+        if _NUMBER.fullmatch(word) and math.isfinite(value := float(word)):
+            return value
         raise self.damaged(f"{place} has {word!r:.40}, which is not a finite number.")
 
 

@@ -18,7 +18,7 @@ from svmqp.preparation.widths import padded
 from svmqp.results import Fit
 from svmqp.results.reading import Absent
 from svmqp.svms import SVM, NuMargin, NuRegression, OneClass, Regression, SoftMargin, describe
-from svmqp.verification.claim import Claim
+from svmqp.verification.claim import Claim, as_claim
 from svmqp.verification.readers.reading import (
     Reading,
     foreign,
@@ -90,9 +90,9 @@ def read_model(
         coefs, b = (coefs.T, model.offsets) if svm.outputs else (coefs[0], model.offsets[machine])
         own = {} if model.thresholds is None else {"thresholds": model.thresholds}
         if support is None:
-            return Claim(None, coefs, b, own)
+            return as_claim(svm, None, coefs, b, variables=own)
         # The coefficients are αy, and y² = 1.
-        return Claim(svm.coefficients(coefs), None, b, own)
+        return as_claim(svm, svm.coefficients(coefs), None, b, variables=own)
 
     assumed = () if record else (f"The problem: none is recorded, so it was taken as {problem!r}.",)
     return Reading(problem, claim_for, bool(record) and not given, assumptions=assumed, doubt=doubt)
