@@ -8,7 +8,7 @@ from svmqp.arrays import EPSILON, Indices, Matrix, Vector
 from svmqp.certificate.allowance import ASSEMBLY, Bound, independent_sum
 from svmqp.certificate.scores import Scores, score_rows, with_precise_rows
 from svmqp.numerics.compiling import inlined
-from svmqp.numerics.doubled import add_product, dot
+from svmqp.numerics.doubled import DOUBLED_ERROR, add_product, dot
 from svmqp.numerics.linking import linked
 from svmqp.qp import DualQP, Terms
 
@@ -30,7 +30,9 @@ def dual_bound(
         assert scores.w is not None
         rows = np.concatenate([qp.rows, qp.rows[absorbers]])
         v, rounding = features.precise_combine(rows, np.append(beta, -excess[: len(absorbers)]))
-        square, error, distance = dot(v, v), 0.0, float(np.square(scores.w - v).sum())
+        square, distance = dot(v, v), float(np.square(scores.w - v).sum())
+        lost = rounding * (DOUBLED_ERROR / EPSILON)
+        error = float(lost @ (2 * np.abs(v) + lost))
         vanishes = norm == 0 and bool((np.abs(v) <= ZERO_ROUNDINGS * rounding).all())
     else:
         assert scores.expansion is not None

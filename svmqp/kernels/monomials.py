@@ -32,8 +32,8 @@ HIGHEST_DEGREE = 16
 # Past this kernel value, rounding α moves a score by 1e-10 of α. With more monomials than rows, the
 # rows can usually be separated and α is small, so that matters only past the second.
 CANCELLING, CANCELLING_IF_WIDE = 1e6, 1e10
-# Past this one, Σαyφ(x) cancels by more digits than the certificate's double-doubles have.
-LARGEST_VALUE = 1e30
+# Past this one, a feature would be too large to be a value of X.
+LARGEST_VALUE = 1e100
 
 
 @dataclass(frozen=True, repr=False)
@@ -119,19 +119,31 @@ class RoundedFeatureTiles(FeatureTiles):
         return total + self._errors.combine(rows, coefs), rounding
 
 
-def on_monomials(kernel: Kernel, X: Points, present: Indices) -> Kernel:
-    """A polynomial kernel on its monomials, if they are few and α would not do."""
+def monomials_of(kernel: Kernel, X: Points) -> Monomials | None:
+    """A polynomial kernel on its monomials, if they are few and do not overflow."""
     if type(kernel) is not Polynomial or not _has_few_monomials(kernel, width := X.shape[1]):
+        return None
+    if X.shape[0] * _count(kernel, width) > MOST_VALUES:
+        return None
+    if _diagonal(kernel, X).max() >= LARGEST_VALUE:
+        return None
+    return Monomials(kernel.degree, kernel.gamma, kernel.coef0, width=width)
+
+
+def on_monomials(kernel: Kernel, X: Points, present: Indices) -> Kernel:
+    """The same, where α would not do at any ordinary C; and otherwise the kernel."""
+    if (explicit := monomials_of(kernel, X)) is None:
         return kernel
-    if X.shape[0] * (count := _count(kernel, width)) > MOST_VALUES:
-        return kernel
+    is_wide = _count(explicit, explicit.width) > len(present)
+    largest = _diagonal(explicit, X)[present].max(initial=0)
+    return explicit if largest > (CANCELLING_IF_WIDE if is_wide else CANCELLING) else kernel
+
+
+def _diagonal(kernel: Polynomial, X: Points) -> Vector:
     with np.errstate(over="ignore"):
         norms = (X.power(2) if sparse.issparse(X) else X * X).sum(axis=1)
-        diagonal = (kernel.gamma * norms + kernel.coef0) ** kernel.degree
-    cancelling = CANCELLING if count <= len(present) else CANCELLING_IF_WIDE
-    if diagonal[present].max(initial=0) <= cancelling or diagonal.max() >= LARGEST_VALUE:
-        return kernel
-    return Monomials(kernel.degree, kernel.gamma, kernel.coef0, width=width)
+        values: Vector = (kernel.gamma * norms + kernel.coef0) ** kernel.degree
+    return values
 
 
 def _count(kernel: Polynomial, width: int) -> int:

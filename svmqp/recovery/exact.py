@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from svmqp.arrays import EPSILON
-from svmqp.certificate import DEFAULT_TOL, TOL_SHARE, Assessment, certify, offset_intervals
+from svmqp.certificate import DEFAULT_TOL, TOL_SHARE, Assessment, offset_intervals
 from svmqp.engine import Clock, minimize
 from svmqp.errors import InputError
 from svmqp.numerics.rows import compact_rows, first_copies
@@ -221,23 +221,19 @@ def _without_a_tube(svm: NuRegression, solution: Solution, clock: Clock) -> Solu
     """Where ε is 0, α is the small difference of a row's two large variables and lacks digits.
 
     The same model is then the regression with ε = 0, in which one of the two is always zero.
+    Its bounds are this problem's too, so long as its Σ|α| is within Cνn.
     """
     plain = Regression(svm.X, svm.y, svm.C, 0.0, kernel=svm.kernel, sample_weight=svm.weights)
-    assert svm.qp is not None
     assert plain.qp is not None
     if np.abs(solution.alpha).sum() >= (1 - TUBE_SLACK) * svm.nu * svm.costs.sum():
         return solution
     tol, start = solution.certificate.tol, plain.encode(Answer(solution.alpha.copy(), solution.b))
     found, trace = minimize(plain.qp, start, tol, clock)
-    answer, trace = replace(plain.decode(found.candidate), level=0.0), solution.trace.then(trace)
-    result = certify(svm.qp, svm.encode(answer), tol)
-    if not result.certificate.optimal:
-        trace = replace(trace, stopped=solution.trace.stopped)
-        if result.certificate.error >= solution.certificate.error or (
-            result.objective > solution.certificate.primal
-        ):
-            return replace(solution, trace=replace(trace, start=solution.trace.start))
-    else:
-        trace = replace(trace, stopped=Stop.CONVERGED.value)
-    better = as_solution(svm, result, solver=solution.solver, form=solution.form)
-    return replace(better, answer=answer, trace=trace)
+    trace, bounds = solution.trace.then(trace), solution.certificate
+    is_better = found.certificate.optimal or (
+        found.certificate.error < bounds.error and found.objective <= bounds.primal
+    )
+    if not is_better or np.abs(found.candidate.beta).sum() > svm.nu * svm.costs.sum():
+        return replace(solution, trace=replace(solution.trace, route=trace.route))
+    better = as_solution(plain, found, solver=solution.solver, form=solution.form)
+    return replace(better, svm=svm, answer=replace(better.answer, level=0.0), trace=trace)
