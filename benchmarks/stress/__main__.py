@@ -7,6 +7,9 @@ from collections.abc import Callable, Sequence
 
 from joblib import Parallel, delayed
 
+from benchmarks.stress import outcomes
+from benchmarks.stress.arithmetic import balls
+from benchmarks.stress.problems import further_case
 from benchmarks.stress.trial import PEERS, Trial, run
 
 SOUND = ("optimal", "refused", "warned")
@@ -14,6 +17,8 @@ SOUND = ("optimal", "refused", "warned")
 TARGET = 0.99
 # A run that takes longer than this counts as a hang.
 HANG_SECONDS = 60
+# One seed in this many also gives a problem that the oracle cannot state, and the judge can.
+FURTHER_EVERY = 4
 
 
 def main() -> int:
@@ -26,8 +31,8 @@ def main() -> int:
     trials: list[Trial] = Parallel(n_jobs=-1)(delayed(run)(seed, options.peers) for seed in seeds)
 
     faults = [t for t in trials if t.outcome not in SOUND or t.seconds > HANG_SECONDS]
-    outcomes = dict(Counter(trial.outcome for trial in trials))
-    print(f"{len(trials):,} problems, {len(faults)} faults: {outcomes}")
+    counts = dict(Counter(trial.outcome for trial in trials))
+    print(f"{len(trials):,} problems, {len(faults)} faults: {counts}")
     print(f"The longest solve took {max(trial.seconds for trial in trials):.1f} s.")
     for trial in faults:
         print(f"  seed {trial.seed}: {trial.outcome} ({trial.noun}, {trial.kernel})")
@@ -35,7 +40,18 @@ def main() -> int:
     print_outcomes("Noun", trials, lambda trial: trial.noun)
     if options.peers:
         print_peers(trials)
-    return int(bool(faults) or solved_share([t for t in trials if t.representable]) < TARGET)
+    further = Parallel(n_jobs=-1)(delayed(run_further)(seed) for seed in seeds[::FURTHER_EVERY])
+    wrong = [each for each in further if each.outcome not in outcomes.SOUND]
+    counts = dict(Counter(each.outcome for each in further))
+    print(f"\n{len(further):,} further problems, {len(wrong)} faults: {counts}", *wrong, sep="\n  ")
+    outcomes.print_shares(further)
+    return int(
+        bool(faults or wrong) or solved_share([t for t in trials if t.representable]) < TARGET
+    )
+
+
+def run_further(seed: int) -> outcomes.Outcome:
+    return outcomes.judged(seed, further_case(seed), balls)
 
 
 def solved_share(trials: Sequence[Trial]) -> float:

@@ -44,7 +44,7 @@ def dense(X: Any) -> Any:
 def features(svm: Any, points: Any, number: Number) -> Any:
     """The features that a w weights, or None."""
     kernel = svm.gram.kernel
-    if svm.gram.features is None:
+    if svm.gram.feature_tiles is None:
         return None
     if not isinstance(kernel, kernels.Polynomial):
         return number(points if isinstance(kernel, kernels.Linear) else kernel.features(points))
@@ -101,7 +101,9 @@ def block(kernel: Any, A: Any, B: Any, number: Number) -> Any:
             return total(np.minimum)
         case kernels.Precomputed():
             return number(A[:, B])
-    return number(kernel.f(A, B))
+        case kernels.Custom(f):
+            return number(f(A, B))
+    return _dots(dense(kernel.features(A)), dense(kernel.features(B)), number)
 
 
 def _dots(A: Any, B: Any, number: Number) -> Any:

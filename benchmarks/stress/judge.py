@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 import svmqp
-from benchmarks.stress.arithmetic import Number, dense, diagonal, features, kernel_times
+from benchmarks.stress.arithmetic import Number, dense, diagonal, extended, features, kernel_times
 from benchmarks.stress.statement import Budget, Extra, Statement, statement
 from svmqp import losses
 from svmqp.certificate import DEFAULT_TOL
@@ -16,6 +16,8 @@ from svmqp.engine import Clock, minimize
 
 # The costs here are rounded to float64, so the bounds are good to this share of their terms.
 STATEMENT_ROUNDING = 1e-15
+# Against √n Σ α² k(x, x), the error in ‖w‖² from kernel values in long double.
+KERNEL_ROUNDING = 4 * float(np.finfo(np.longdouble).eps)
 # Against its terms, a sum this small is zero but for float64's rounding of its coefficients.
 ZERO_SUM = 1e-12
 # The same for a squared norm that svmqp can only have found from float64 kernel values.
@@ -25,8 +27,9 @@ ZERO_NORM = 1e-14
 class Bounds(NamedTuple):
     primal: Any
     dual: Any
-    #: The sum of the sizes of their terms.
+    #: The sum of the sizes of their terms, and what rounding in the kernel values could add.
     size: float
+    noise: float
     #: The worst relative miss of a hard constraint, or of an equality in the dual.
     infeasibility: float
 
@@ -46,6 +49,10 @@ class Space:
         self.count, self.features = len(svm.weights), features(svm, self.points, number)
         self.count += sum(map(len, further))
 
+    @cached_property
+    def diagonal(self) -> Any:
+        return diagonal(self.kernel, self.points, self.number)
+
     def columns(self, coefs: Any, outputs: int) -> Any:
         """A column for each output, with zeros at the points that these do not reach."""
         given = coefs.reshape(outputs, -1).T
@@ -62,7 +69,7 @@ class Space:
         if self.features is not None:
             total, terms = self.features.T @ coefs, abs(self.features).T @ abs(coefs)
             return bool(_floats(abs(total[:, 0] + on_w)).max() <= ZERO_SUM * _floats(terms).max())
-        lengths = np.sqrt(_floats(diagonal(self.kernel, self.points, self.number)))
+        lengths = np.sqrt(_floats(self.diagonal))
         norm = float((coefs * self.times(coefs)).sum())
         return bool(norm <= ZERO_NORM * (np.abs(_floats(coefs[:, 0])) @ lengths) ** 2)
 
@@ -112,8 +119,15 @@ class Judge:
             over = max(np.maximum(u, 0)[self.change.rows].sum() - self.change.most, 0)
             costs, broken = [*costs, price * over], float(over) / self.change.most
         size = float(sum(map(abs, costs)) + abs(beta) @ abs(self.target) + constant)
-        scale = self.stated.objective_scale
-        return Bounds(scale * sum(costs), scale * max(duals), scale * size, max(broken, missed))
+        figures = sum(costs), max(duals), size, self._noise(beta)
+        return Bounds(*(self.stated.objective_scale * x for x in figures), max(broken, missed))
+
+    def _noise(self, beta: Any) -> float:
+        if self.number is not extended or self.space.features is not None:
+            return 0.0
+        coefs = self.space.columns(self.A.T @ beta, self.outputs)
+        squares = self.space.diagonal @ (coefs * coefs).sum(axis=1)
+        return KERNEL_ROUNDING * len(coefs) ** 0.5 * float(squares)
 
     def _norms(self, trials: list[Any]) -> tuple[Any, Any, Any, list[Any]]:
         """The model's g, w and ‖w‖²; and for each trial β, the norm of the w that it gives."""
@@ -180,14 +194,15 @@ class Judge:
         return beta * upper / np.maximum(totals, upper)
 
     def _repaired(self, beta: Any, upper: Any) -> Any:
-        """β moved, where it has room, to meet its equalities; under L1, those of w's support too."""
+        """β moved, where it has room, to meet its equalities; under L1, those that bind too."""
         columns, goals = [self.B[:, :0]], [self.prices[:0]]
         if self.mode == "free":
             columns, goals = [self.B], [self.prices]
         if self.is_l1:
-            used, b = np.flatnonzero(self.answer.w), self.answer.b
+            sums = _floats(self.space.features.T @ (self.A.T @ beta))
+            used, b = np.flatnonzero((self.answer.w != 0) | (np.abs(sums) > 1)), self.answer.b
             columns.append(self.A @ self.space.features[:, used])
-            goals.append(np.sign(self.answer.w[used]))
+            goals.append(np.sign(np.where(self.answer.w, self.answer.w, sums)[used]))
             if self.mode == "penalized" and b:
                 columns, goals = [*columns, self.B], [*goals, [np.sign(b)]]
         above = np.where(self.no_floor, abs(beta), beta - self.lower)
@@ -242,7 +257,7 @@ def verdict(svm: Any, change: Any, solution: Any, number: Number) -> tuple[str, 
     if claim.kind == "residuals":
         return "residuals", math.nan
     found = Judge(svm, change, solution, number).bounds()
-    slack = STATEMENT_ROUNDING * found.size
+    slack = STATEMENT_ROUNDING * found.size + found.noise
     if found.infeasibility > DEFAULT_TOL:
         return "false optimal" if solution.status == "optimal" else "warned", math.inf
     slack += found.infeasibility * found.size
@@ -265,7 +280,8 @@ def refusal(svm: Any, change: Any, error: Exception, number: Number) -> str:
         holds = (weights >= 0).all() and change.target * weights.sum() > 0
         coefs = number(change.G).T @ number(weights)
         holds &= Space(svm, number, change.points).vanishes(coefs)
-        holds &= abs(float(coefs.sum())) <= ZERO_SUM * weights.sum()
+        is_centred = abs(float(coefs.sum())) <= ZERO_SUM * weights.sum()
+        holds &= is_centred or getattr(svm, "intercept_mode", "") == "none"
     elif isinstance(error, svmqp.InputError) and "w = 0" in str(error):
         holds = _is_blank(svm, number)
     else:

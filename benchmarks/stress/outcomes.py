@@ -13,6 +13,7 @@ import svmqp
 from benchmarks.stress.arithmetic import Number
 from benchmarks.stress.judge import refusal, verdict
 from benchmarks.stress.posing import Case
+from svmqp.kernels.monomials import Monomials
 
 SOLVED = ("optimal", "refused")
 #: "residuals" is a backend's answer, where the engine left a variant uncertified.
@@ -60,10 +61,12 @@ def judged(seed: int, case: Case, number: Number) -> Outcome:
     if isinstance(result, Exception):
         outcome = refusal(case.svm, case.change, result, number)
         return Outcome(*names, outcome, math.nan, seconds, frozenset(), "")
-    solutions = result.solutions
+    solutions, svm = result.solutions, case.svm
+    if isinstance(result.problem.kernel, Monomials):  # The answer is a weight for each.
+        svm = svm.replace(kernel=result.problem.kernel)
     verdicts = [
-        (*verdict(svm, case.change, solution, number), solution.trace.stopped)
-        for svm, solution in zip(_machines(case.svm), solutions, strict=True)
+        (*verdict(machine, case.change, solution, number), solution.trace.stopped)
+        for machine, solution in zip(_machines(svm), solutions, strict=True)
     ]
     outcome, gap, stopped = max(verdicts, key=lambda each: [*SOUND, each[0]].index(each[0]))
     if warned != [svmqp.NotOptimalWarning] * (result.status != "optimal"):

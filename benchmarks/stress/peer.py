@@ -47,7 +47,7 @@ def peer_seconds(case: Case, patience: float) -> float:
 def _liblinear(svm: Any) -> Any:
     """Or for the logistic loss with the L2 penalty, L-BFGS."""
     loss, penalty, mode = (_setting(svm, name) for name in ("loss", "penalty", "intercept_mode"))
-    if not isinstance(svm.kernel, kernels.Linear) or getattr(svm, "multi_class", "") == "ovo":
+    if not isinstance(svm.kernel, kernels.Linear) or svm.multi_class == "ovo":
         return None
     shared = {"C": _setting(svm, "C"), "fit_intercept": mode != "none", "random_state": 0}
     if loss == losses.Logistic() and isinstance(svm, svmqp.SoftMargin):
@@ -90,7 +90,7 @@ def _libsvm(svm: Any) -> Any:
         case svmqp.Regression(squared=False):
             return sklearn_svm.SVR(C=svm.C, epsilon=svm.epsilon, **shared)
     is_hinge = (_setting(svm, "loss"), _setting(svm, "penalty")) == (losses.Hinge(), "l2")
-    is_pairwise = getattr(svm, "multi_class", "ovo") == "ovo"
+    is_pairwise = svm.multi_class != "ovr"
     return sklearn_svm.SVC(C=_setting(svm, "C"), **shared) if is_hinge and is_pairwise else None
 
 

@@ -51,7 +51,8 @@ def run(seed: int, with_peers: bool = False) -> Trial:
             result = error
     seconds = time.process_time() - started
 
-    oracle, solved = Oracle(svm), isinstance(result, svmqp.Solution)
+    solved = isinstance(result, svmqp.Solution)
+    oracle = Oracle(result.svm if solved else svm)
     guess = (
         result.alpha * (result.level if oracle.is_nu and result.level > 0 else 1) if solved else 0
     )

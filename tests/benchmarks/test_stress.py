@@ -1,8 +1,14 @@
 """A slice of the stress campaign, and a case of each kind of fault that it has found."""
 
+from dataclasses import replace
+
+import numpy as np
 import pytest
 
-from benchmarks.stress import trial
+import svmqp
+from benchmarks.stress import judge, outcomes, peer, realistic, trial
+from benchmarks.stress.arithmetic import balls, extended
+from benchmarks.stress.problems import further_case
 
 FOUND = {
     131: "dividing a ν-SVM's answer by ρ rounds it after the certificate",
@@ -37,8 +43,6 @@ def test_hostile_problems(first):
 
 
 def test_the_oracle_catches_a_false_optimal(monkeypatch):
-    from dataclasses import replace
-
     solve = trial.svmqp.solve
 
     def shifted(svm):
@@ -47,3 +51,34 @@ def test_the_oracle_catches_a_false_optimal(monkeypatch):
 
     monkeypatch.setattr(trial.svmqp, "solve", shifted)
     assert "false optimal" in {trial.run(seed).outcome for seed in range(5)}
+
+
+@pytest.mark.parametrize("seed", [531, 1584, 936, 1982])
+def test_no_tube_and_huge_monomials_are_certified(seed):
+    assert trial.run(seed).outcome == "optimal"
+
+
+def test_hostile_variants_and_later_nouns():
+    found = [outcomes.judged(seed, further_case(seed), balls) for seed in range(25)]
+    assert [each for each in found if each.outcome not in outcomes.SOLVED] == []
+
+
+@pytest.mark.parametrize("seed", [17, 19, 20, 26, 49, 81, 134, 191])
+def test_problems_like_users(seed):
+    case = realistic.case(seed)
+    assert outcomes.judged(seed, case, extended).outcome in outcomes.SOLVED
+    assert not peer.peer_seconds(case, 0) <= 0
+
+
+@pytest.mark.parametrize("kernel", [svmqp.kernels.Linear(), svmqp.kernels.RBF(0.5)])
+def test_the_judge_catches_false_claims(kernel):
+    X = np.random.default_rng(0).normal(size=(40, 2))
+    svm = svmqp.SoftMargin(X, X[:, 0] * X[:, 1] + X[:, 0] > 0, kernel=kernel)
+    solution = svmqp.solve(svm)
+    moved = replace(solution, answer=replace(solution.answer, b=solution.b + 1e-6))
+    high = replace(solution.certificate, dual=solution.objective * (1 + 1e-12))
+    claims = solution, moved, replace(solution, certificate=high)
+    verdicts = [judge.verdict(svm, None, claim, extended)[0] for claim in claims]
+    assert verdicts == ["optimal", "false optimal", "false bounds"]
+    error = svmqp.NotSeparableError("", np.where(svm.y, 1 / svm.y.sum(), 1 / (~svm.y).sum()))
+    assert judge.refusal(svm, None, error, extended) == "false NotSeparableError"
