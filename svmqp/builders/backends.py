@@ -15,8 +15,9 @@ from svmqp.phrases import Message, Phrase
 
 # OSQP refuses a limit of zero, and SCS reads it as none.
 SHORTEST_LIMIT = 1e-3
-# An active-set method takes a few steps for each row. At this many, it is cycling.
-STEPS_PER_ROW = 50
+# An active-set method takes a few steps for each row, or a hundred if the QP is degenerate. At this
+# many, it is cycling.
+STEPS_PER_ROW = 200
 # Another backend inside a branch and bound, which adds nothing where there are no integers.
 FOR_INTEGERS = ("ECOS_BB", "GLPK_MI")
 
