@@ -61,6 +61,7 @@ class Transcript:
         if svm.change is not None:
             given = {**svm.row_data, **svm.pair_data, **svm.params}
         named = {"y": own.extras.get("y"), **{repr(key): given[key] for key in given}}
+        named |= {"diag(K)": svm.diagonal} if svm.is_sphere else {}
         for name, array in (named | {"s": svm.weights, "X": svm.given}).items():
             if isinstance(array, np.ndarray) or sparse.issparse(array):
                 self._arrays.append((name, array))

@@ -47,9 +47,12 @@ def _primal(problem: Any, writer: Transcript, textbook: Statement | None) -> Sta
     own = stated(problem)
     if textbook is None:
         statement = Statement(costs=[writer.formula(problem.objective.expr)])
-        if not own.svm.is_sphere:
+        point = "x" if type(own.svm.kernel) is Linear else "φ(x)"
+        if own.svm.is_sphere:
+            lines = f"f(x) == R2 - norm({point} - w)**2", "R2 == norm(w)**2 - 2*b"
+            statement.definitions += map(Line, (*lines, "K[i, j] == φ(x[i]) @ φ(x[j])"))
+        else:
             offset = "" if own.parts["b"].is_constant() else " - b"
-            point = "x" if type(own.svm.kernel) is Linear else "φ(x)"
             each = "for each output" * bool(own.svm.outputs)
             statement.definitions.append(Line(f"f(x) == w @ {point}{offset}", remark=each))
     else:

@@ -74,7 +74,7 @@ def mean_error(problem: Problem, predictions: Labels, y: Any, weights: Any = Non
     if problem.measure.name.startswith("neg_"):
         return 0.0 - problem.measure.of(predictions, y, weights)
     losses = (predictions - y) ** 2 if problem.task == "regression" else predictions != y
-    return float(np.average(losses, weights=weights))
+    return float(np.average(losses, axis=0, weights=weights).mean())
 
 
 def leave_one_out(svm: Problem) -> LeftOut:

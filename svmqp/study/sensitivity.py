@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping
+from copy import deepcopy
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -65,7 +66,7 @@ def gradients(solution: Result, Z: Any, weights: Any = None) -> Gradients:
     `weights` has the shape of `decision_function(Z)`, and is 1 by default. For a loss on Z, give
     its derivative by each f(zⱼ). At a breakpoint of the path in C this raises `NoDerivativeError`.
     """
-    solution = _checked(solution)
+    solution, Z = _checked(solution), deepcopy(Z)  # `sample_weight` reads Z later.
     svm, weights = solution.svm, _as_weights(weights, solution, Z)
     is_smooth = isinstance(svm.setting("loss"), SmoothLoss) and svm.setting("penalty") == "l2"
     source: Any

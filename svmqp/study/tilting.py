@@ -10,6 +10,7 @@ optimum is not unique, any tilt makes it jump, and tilts of two sizes must agree
 import math
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from copy import copy
 from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -17,7 +18,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from svmqp.arrays import Indices, Matrix, Vector
-from svmqp.builders.derivations import Derivation, derive
+from svmqp.builders.derivations import Derivation
 from svmqp.builders.primals import primal_for_derivation
 from svmqp.certificate import DEFAULT_TOL
 from svmqp.certificate.scores import score_rows
@@ -64,6 +65,8 @@ class Tilting:
         self._unit = self.svm.unit(solution.level)
         self._value = float(np.sum(weights * solution.decision_function(Z)))
         self._problem = primal_for_derivation(level := self._tilted(self.svm, 0.0))
+        # They may have other values by the time that `by_sample_weight` is called.
+        self._parameters = {each.id: copy(each.value) for each in self._problem.parameters()}
         try:
             self._derivation = derivation = Derivation(self._problem)
         except NoDualError as error:
@@ -148,7 +151,7 @@ class Tilting:
             np.bincount(groups, each)[groups] for each in (weights, factors * weights)
         )
         factors *= totals / np.where(changed > 0, changed, 1.0)
-        other = derive(self._tilted(self.svm.replace(sample_weight=factors * weights), 0.0)).program
+        other = self._program(self.svm.replace(sample_weight=factors * weights))
         slopes, order = np.zeros((len(weights), len(self._steps))), np.argsort(factors)
         if other.size != own.size:
             return slopes
@@ -197,8 +200,7 @@ class Tilting:
     def _noun_changes(self, svm: Any) -> Vector:
         # Beside w and b, f may have a term of its own in the kernel, as a sphere's does.
         own = svm.f_from(0 * self._weights, svm.preparation.points(self._Z, svm.kernel))
-        program = derive(self._tilted(svm, 0.0)).program
-        return self._changes(program) + float(np.sum(self._weights * own))
+        return self._changes(self._program(svm)) + float(np.sum(self._weights * own))
 
     def _changes(self, program: Program) -> Vector:
         """The slope of a program's Lagrangian along each tilt's step."""
@@ -227,7 +229,7 @@ class Tilting:
         own, steps = self._derivation.program, list[_Step]()
         size = (np.abs(self._at.multipliers).max(initial=0.0) or 1.0) * self._unit
         size /= np.abs(self._weights).sum() or 1.0
-        costs = derive(self._tilted(self.svm, size)).program.costs - own.costs
+        costs = self._program(self.svm, size).costs - own.costs
         for share in TILTS:
             pair = [self._step(side * share * costs, side * share * size) for side in (1, -1)]
             if all(self._is_linear(step, costs / size, share) for step in pair):
@@ -254,14 +256,17 @@ class Tilting:
         terms = np.abs(step.multipliers) @ (abs(self._derivation.program.M) @ np.abs(step.x))
         return bool(crossed <= LEAST_KINK * abs(costs @ step.x) + ROUNDING / share * terms)
 
-    def _tilted(self, svm: Any, tilt: float) -> Variant:
-        def change(p: Any) -> Any:
-            total = self._weights.ravel("F") @ p.f(self._Z).flatten(order="F")
-            if isinstance(svm.base, NuMargin):  # Its f is divided by ρ.
-                total = (total - self._value * p.rho) / self._unit
-            return p.extend(cost=tilt * svm.objective_scale * total)
+    def _program(self, svm: Any, tilt: float = 0.0) -> Program:
+        return Derivation(primal_for_derivation(self._tilted(svm, tilt)), self._parameters).program
 
-        return Variant(svm, change)
+    def _tilted(self, svm: Any, tilt: float) -> Variant:
+        return Variant(svm, partial(self._with_cost, tilt * svm.objective_scale))
+
+    def _with_cost(self, tilt: float, p: Any) -> Any:
+        total = self._weights.ravel("F") @ p.f(self._Z).flatten(order="F")
+        if isinstance(self.svm.base, NuMargin):  # Its f is divided by ρ.
+            total = (total - self._value * p.rho) / self._unit
+        return p.extend(cost=tilt * total)
 
 
 class _Multiple(Convention):

@@ -170,7 +170,7 @@ def test_a_variants_weights_are_taken_together_where_they_only_scale_costs(
     svm = SoftMargin(data[0][:9], data[1][:9], MeanLoss(21.0), **settings)
     expected = gradients(solve(svm), Z, WEIGHTS).sample_weight
     found = gradients(solve(Variant(svm, lambda p: p)), Z, WEIGHTS)
-    monkeypatch.setattr(tilting, "derive", derive := Mock(wraps=tilting.derive))
+    monkeypatch.setattr(tilting, "Derivation", derive := Mock(wraps=tilting.Derivation))
     assert found.sample_weight == pytest.approx(expected, abs=1e-7)
     assert (derive.call_count > 9) == standardize
 
@@ -181,3 +181,12 @@ def test_a_variant_with_an_empty_margin_has_none_by_the_weights():
     found = gradients(solve(variant), [2])
     with pytest.warns(RuntimeWarning, match="2 of the 2 sample weights"):
         assert np.isnan(found.sample_weight).all()
+
+
+def test_later_changes_to_the_inputs_leave_the_weights_slopes_alone(data):
+    price, points = cp.Parameter(nonneg=True, value=0.5), Z.copy()
+    svm = SoftMargin(*data[:2], **RBF1)
+    solution = solve(Variant(svm, lambda p: p.extend(cost=price * p.weights @ p.zeta)))
+    expected, found = gradients(solution, points).sample_weight, gradients(solution, points)
+    price.value, points[:] = 2.0, 0.0
+    assert found.sample_weight == pytest.approx(expected)

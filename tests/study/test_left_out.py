@@ -1,3 +1,4 @@
+import cvxpy as cp
 import numpy as np
 import pytest
 from sklearn.model_selection import LeaveOneOut
@@ -97,3 +98,12 @@ def test_tune_scores_a_regression_by_its_squared_error(data):
     svm = svmqp.Regression(data[0], data[2], sample_weight=np.arange(16) > 0)
     (cell,) = tune(svm, cv=LeaveOneOut()).rows
     assert -cell.validation_score == pytest.approx(leave_one_out(svm).error)
+
+
+def test_the_error_of_several_outputs_is_their_mean(data):
+    X, Y = data[0][:5], np.column_stack([data[2][:5], data[1][:5]])
+    blank = svmqp.Blank(X, Y, outputs=2)
+    found = leave_one_out(
+        svmqp.Variant(blank, lambda p: p.extend(cost=cp.sum_squares(p.y - p.scores)))
+    )
+    assert found.error == pytest.approx(np.mean((found.scores - Y) ** 2))
