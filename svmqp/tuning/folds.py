@@ -14,12 +14,12 @@ from svmqp.arrays import Indices, Labels, Vector
 from svmqp.errors import InputError, SvmqpError
 from svmqp.inputs import freeze
 from svmqp.phrases import Message, Phrase
-from svmqp.results import Result
+from svmqp.results import Result, Solution
 from svmqp.study.left_out import updates
 from svmqp.svms import Problem
 from svmqp.svms.measures import Measure
 from svmqp.tuning.path import Step, outcomes
-from svmqp.tuning.scoring import Sample, predictor_of, score
+from svmqp.tuning.scoring import Sample, path_scores, predictor_of, score
 
 Fold = tuple[Indices, Indices]
 
@@ -115,9 +115,21 @@ def run_fold(study: Study, task: tuple[int, int]) -> list[Trial]:
         problem, present = whole.subset(train), np.flatnonzero(whole.row_weights[train])
         samples = [_sample(whole, study.y, rows, train) for rows in (train, test)]
         results = outcomes(problem, study.steps, study.options)
+        path = [each for each in results if isinstance(each, Solution)]
+        if len(path) == len(results) and _is_plain(problem) and isinstance(study.scorer, Measure):
+            scores = path_scores(path, samples, present, study.scorer)
+            return [
+                Trial(training, validation, each.gap, each.status, each.seconds)
+                for (training, validation), each in zip(scores, path, strict=True)
+            ]
     except Exception as error:  # A user's kernel may raise anything; the other cells are kept.
         return [_failed(error)] * len(study.steps)
     return [_trial(result, samples, present, study.scorer) for result in results]
+
+
+def _is_plain(problem: Any) -> bool:
+    """Whether its predictions follow from f alone, in the same way at every C."""
+    return not problem.change and problem.qp is not None and problem.task != "novelty"
 
 
 def run_left_out(study: Study, task: tuple[int, int]) -> list[Trial]:

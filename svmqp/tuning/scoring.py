@@ -1,11 +1,15 @@
 """Scores of a solved fold, on its training rows and on the rows that were held out."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from svmqp.arrays import Indices, Labels, Matrix, Points, Vector
 from svmqp.model import Model
-from svmqp.results import Result, Solution
+from svmqp.results import Fit, Result, Solution
 from svmqp.svms.measures import Measure
 
 
@@ -45,6 +49,31 @@ def predictor_of(result: Result, X: Points, rows: Indices) -> Predictor:
     if isinstance(result, Solution) and result.model.task != "novelty":
         fields |= {"known_rows": X, "known_scores": result.scores[rows].reshape(len(rows), -1)}
     return Predictor(**fields)
+
+
+class _Path(Fit):
+    """One noun's solutions at several C, whose model has a machine for each."""
+
+    @cached_property
+    def rows(self) -> list[Indices]:
+        return [np.arange(self.problem.n_samples)] * len(self.detached_solutions)
+
+
+def path_scores(
+    path: Sequence[Solution], samples: Sequence[Sample], rows: Indices, measure: Measure
+) -> list[list[float]]:
+    """Each solution's score on its training `rows` and on the rest, with each kernel value once."""
+    model = _Path(path[0].svm, path).model
+    predictor, held_out = Predictor(**model.__getstate__()), model.machine_scores(samples[1].X)
+
+    def measured(sample: Sample, scores: Vector) -> float:
+        vars(predictor).update(known_rows=sample.X, known_scores=scores[:, None])
+        return score(predictor, sample, measure)
+
+    return [
+        [measured(samples[0], each.scores[rows]), measured(samples[1], scores)]
+        for each, scores in zip(path, held_out.T, strict=True)
+    ]
 
 
 def score(predictor: Predictor, sample: Sample, scorer: Any) -> float:
