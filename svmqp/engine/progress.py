@@ -12,7 +12,7 @@ from svmqp.parallel import abandoned
 from svmqp.trace import Stop
 
 REPORT_SECONDS = 0.2
-UNHURRIED_SECONDS, UNHURRIED_ROUNDS = 2.0, 200
+UNHURRIED_SECONDS = 2.0
 
 _watcher: ContextVar[Callable[[float], None] | None] = ContextVar("watcher", default=None)
 _most_iterations: ContextVar[float] = ContextVar("most_iterations", default=math.inf)
@@ -60,8 +60,14 @@ class Clock:
 
     @property
     def is_unhurried(self) -> bool:
-        """Whether a small solve may run to its end with no look at the limits."""
-        return self.remaining > UNHURRIED_SECONDS and self._most_iterations > UNHURRIED_ROUNDS
+        """Whether a small solve may run to its end with no look at the time."""
+        return self.remaining > UNHURRIED_SECONDS
+
+    def admits(self, rounds: int) -> bool:
+        """Count these rounds, which have been taken already, unless they were too many."""
+        is_within = self.iterations + rounds <= self._most_iterations
+        self.iterations += rounds * is_within
+        return is_within
 
     def allows(self, estimate_gap: Callable[[], float]) -> bool:
         """Whether another round may begin. Counts it, and reports to anyone who is watching."""

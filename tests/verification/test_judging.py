@@ -239,6 +239,7 @@ def test_bad_input(svm, arguments, message):
         verify(svm, **arguments)
 
 
+@pytest.mark.usefixtures("step_by_step")
 def test_a_right_answer_costs_less_than_two_solves_in_kernel_values(lab, monkeypatch):
     counts, sweep = [], FormulaTiles._sweep
 

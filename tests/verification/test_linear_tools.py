@@ -29,6 +29,8 @@ def amounts(X):
 
 
 def liblinear_file(path, X, y, options):
+    # It shuffles by the C library's generator, whose state earlier tests would leave to chance.
+    liblinearutil.liblinear.srand(1)
     model = liblinearutil.train(y, sparse.csr_matrix(X), f"-q -e 1e-10 {options}")
     liblinearutil.save_model(str(path / "model"), model)
     return path / "model"

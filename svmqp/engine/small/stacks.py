@@ -22,13 +22,12 @@ from svmqp.engine.small.point import fullest
 from svmqp.errors import SvmqpError
 from svmqp.kernels.source import Source, with_scratch, with_stored
 from svmqp.kernels.tiles import MOST_STORED_BYTES
-from svmqp.numerics.threads import thread_count
 from svmqp.qp import Candidate, DualQP, Stack, feasible
 from svmqp.trace import Start, Stop, Trace
 
 ROUTE = ("SMO", "active set")
 # The most rows of a problem that is alone, and of one among many: those go on threads of their own.
-MOST_ALONE, MOST_AMONG_MANY = 1500, 5000
+MOST_ALONE, MOST_AMONG_MANY = 2200, 2500
 # With explicit features SMO is slow past about this many rows, and so many more for each feature.
 FEW_ROWS, ROWS_PER_FEATURE, MOST_WITH_FEATURES, FEW_WITH_RIDGE = 250, 6, 700, 100
 # A start has exact bounds if few of its variables are near one, for the largest, yet off it.
@@ -51,14 +50,12 @@ class Solved(NamedTuple):
 def solve_alone(qp: DualQP, start: Candidate | None, tol: float, clock: Clock) -> Solved | None:
     """A small problem as a stack of one."""
     size, beta = qp.gram.size, None if start is None else start.beta
-    many = MOST_ALONE < size <= MOST_AMONG_MANY and thread_count() == 1
-    if not (clock.is_unhurried and size <= most_rows(qp, many) and is_stackable(qp)):
+    if not (clock.is_unhurried and size <= most_rows(qp, False) and is_stackable(qp)):
         return None
     if start is not None and not _has_exact_bounds(qp, start.beta):
         return None
     solved = solve_stack(Stack.of(qp), source_for(qp, np.array([size])), tol, beta)
-    clock.iterations += abs(int(solved.rounds[0]))
-    return solved
+    return solved if clock.admits(abs(int(solved.rounds[0]))) else None
 
 
 def _has_exact_bounds(qp: DualQP, beta: Vector) -> bool:
