@@ -2,6 +2,7 @@
 
 import math
 import unicodedata
+from contextlib import suppress
 from numbers import Real
 from typing import Any, TypeVar
 from weakref import WeakValueDictionary
@@ -122,8 +123,9 @@ def as_number(
     """A finite number that is greater than `above` and at least `least`."""
     if isinstance(value, np.ndarray) and value.ndim == 0:
         value = value.item()
-    if isinstance(value, Real) and math.isfinite(value) and above < float(value) >= least:
-        return float(value)
+    with suppress(OverflowError):
+        if isinstance(value, Real) and math.isfinite(value) and above < float(value) >= least:
+            return float(value)
     limit = f" greater than {above:g}" if above > -math.inf else ""
     limit += f" of {least:g} or more" if least > -math.inf else ""
     raise _must_be(name, f"a finite number{limit}", value)
@@ -175,13 +177,15 @@ def _numbers(values: Any, name: str, dtype: type) -> Any:
         values = np.ma.filled(values.astype(dtype), np.nan)
     try:
         return np.array(values, dtype=dtype, order="C")
-    except (TypeError, ValueError) as error:
+    except (TypeError, ValueError, OverflowError) as error:
         cells = np.array(values, dtype=object)
         for index, cell in np.ndenumerate(cells):
-            if np.ndim(cell) > 0:
+            if isinstance(cell, list | tuple) or np.ndim(cell) > 0:
                 break
             try:
                 float(cell)
+            except OverflowError:
+                raise InputError(f"{name} has a number past float64.", "Rescale it.") from None
             except (TypeError, ValueError):
                 axes = zip(("row", "column"), index, strict=False)
                 place = "".join(f", {axis} {at}" for axis, at in axes)

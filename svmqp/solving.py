@@ -27,6 +27,7 @@ from svmqp.errors import (
     warn,
 )
 from svmqp.inputs import as_matrix, as_number, as_vector, check_choice
+from svmqp.kernels.monomials import monomials_of
 from svmqp.numerics.rows import dense
 from svmqp.phrases import Message, Phrase
 from svmqp.qp import Candidate
@@ -85,7 +86,13 @@ def solve(  # type: ignore[misc]
         raise InputError("start is for one machine.", "Use regularization_path for warm starts.")
     options = {"polish": polish, "tol": tol, "start": start, "time_limit": time_limit}
     options |= {"solver": solver, "form": form, "solver_options": solver_options}
-    result = solve_machines(svm, options, n_jobs)
+    clock, result = _clock(time_limit), solve_machines(svm, options, n_jobs)
+    # A large C can make α cancel where the kernel's values alone did not foretell it.
+    is_open = result.status != "optimal" and is_for_engine(options) and not clock.expired
+    if is_open and (kernel := monomials_of(svm.gram.kernel, svm.X)):
+        options["time_limit"] = clock.remaining
+        again = solve_machines(svm.replace(kernel=kernel), options, n_jobs)
+        result = again if again.status == "optimal" else result
     warn_unless_optimal(result)
     return result
 

@@ -13,6 +13,7 @@ import numpy as np
 
 from svmqp.arrays import EPSILON, Mask, Vector
 from svmqp.certificate import DEFAULT_TOL, Certificate, Scores, relative_gap
+from svmqp.certificate.allowance import independent_sum
 from svmqp.certificate.scores import score_rows
 from svmqp.derivation.dual import Point
 from svmqp.derivation.program import Function, Program
@@ -50,6 +51,9 @@ def certificate_of(
     terms = float((program.squares * np.abs(x) + np.abs(program.costs)) @ np.abs(x))
     allowance = engine.rounding + PRICE_MARGIN * stated.violations_cost
     allowance += EVALUATION * (terms + abs(program.constant))
+    # The scores were rounded to float64, which beside a large b leaves few digits of f.
+    exposure = (np.abs(multipliers) @ abs(program.M)) * x * program.is_functional
+    allowance += independent_sum(EPSILON / 2 * exposure)
     upper = stated.objective + allowance if stated.violation <= engine.tol else math.inf
 
     slopes, largest = multipliers @ program.M - program.costs, np.abs(multipliers).max(initial=0.0)

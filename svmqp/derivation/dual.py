@@ -13,7 +13,7 @@ from scipy import sparse
 
 from svmqp.arrays import EPSILON, Indices, Interval, Mask, Matrix, Vector
 from svmqp.certificate import Assessment, Scores
-from svmqp.certificate.scores import score_parts, score_rows
+from svmqp.certificate.scores import score_parts, score_rows, with_precise_rows
 from svmqp.derivation.presolve import Dual, Presolved
 from svmqp.derivation.program import Function, Program
 from svmqp.kernels import Linear
@@ -156,6 +156,11 @@ class DerivedDual:
         else:
             assert found.expansion is not None
             scores = score_parts(self.qp.gram, [part[:2] for part in parts], found.expansion)
+            if result.scores.low.any():  # The engine's allowance is then too small for float64's.
+                scores = [
+                    with_precise_rows(part.gram, own, np.arange(part.gram.size))
+                    for part, own in zip(parts, scores, strict=True)
+                ]
             rest = found.expansion @ self._F
         functions = zip(scores, parts, self.program.functions, strict=True)
         own = [_unscaled(*each, found.beta) for each in functions]

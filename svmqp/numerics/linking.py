@@ -46,7 +46,8 @@ def linked(function: Function, compiler: Callable[[Function], Function] = compil
         callee = cgutils.get_or_insert_function(
             builder.module, convention.get_function_type(*kinds), link()
         )
-        if isinstance(signature.return_type, types.Number | types.Boolean | types.NoneType):
+        is_plain = isinstance(signature.return_type, types.Number | types.Boolean | types.NoneType)
+        if is_plain and not any(isinstance(kind, types.StructRef) for kind in signature.args):
             # The callee can keep nothing, so the caller's references are enough.
             pairs = zip(signature.args, values, strict=True)
             values = [_uncounted(context, builder, *pair) for pair in pairs]

@@ -20,8 +20,10 @@ def may_be_dense(X: Points) -> bool:
 
 def scaled(X: Points, centre: Vector | None, scale: Vector | None) -> Points:
     """(X − centre) / scale"""
-    if centre is not None:
+    if centre is not None and (may_be_dense(X) or np.mean(centre != 0) >= FILLED):
         X = dense(X) - centre
+    elif centre is not None:  # A centre that is mostly 0 leaves sparse rows sparse.
+        X = X - sparse.csr_array(centre[None])[np.zeros(X.shape[0], np.intp)]
     if scale is None:
         return X
     if not sparse.issparse(X):

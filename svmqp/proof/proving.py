@@ -51,7 +51,6 @@ def _proof(solution: Solution, exact: bool | None) -> Proof:
             "The exact optimum is sought only for a noun that states its own dual QP.",
             Phrase("Leave out {exact=True}, and use the bounds."),
         )
-    # Where a term acts on w's entries, α is NaN, and a derived dual has no use for it.
     own = answer.multipliers if is_derived else answer.alpha
     parts = (own, answer.b, answer.w, answer.expansion, answer.level)
     if not all(part is None or np.isfinite(part).all() for part in parts):

@@ -144,4 +144,4 @@ def _output(derivation: Derivation, function: Function, point: Point, prices: Ve
     if scores.expansion is not None:
         return Output(scores, scores.expansion)
     coefs = prices[function.values] / (derivation.program.squares[function.weights[0]] or 1.0)
-    return Output(scores, np.where(coefs, coefs * factor_giving(gram, coefs, scores.w), 0.0))
+    return Output(scores, coefs * factor_giving(gram, coefs, scores.w))

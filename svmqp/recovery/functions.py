@@ -24,7 +24,7 @@ class Output(NamedTuple):
     """One function, over the rows and then any further points."""
 
     scores: Scores
-    #: Each point's coefficient in w; NaN on the support where w is not their sum alone.
+    #: Each point's coefficient in w, to which a term on w's entries may add.
     coefs: Vector
 
 
@@ -45,14 +45,14 @@ def gives(gram: Gram, coefs: Vector, w: Any) -> bool:
 
 
 def factor_giving(gram: Gram, prices: Vector, w: Any) -> float:
-    """The multiple of the points' prices that gives an explicit w, or else NaN.
+    """The multiple of the points' prices that gives an explicit w: a term on ‖w‖ rescales them.
 
-    It is 1 unless a term acts on w itself, and one on ‖w‖ only rescales them.
+    It is 1 if none does, as where a term acts on w's entries.
     """
     v = combined(gram, prices)
     factors = 1.0, float(v @ w / (v @ v or 1.0))
     giving = (at for at in factors if is_near(gram, at * prices, at * v, w, ALPHA_ACCURACY))
-    return next(giving, math.nan)
+    return next(giving, 1.0)
 
 
 def solution_of(

@@ -105,12 +105,12 @@ def _as_model(gram: Gram, output: Output, levels: Sequence[float], allowed: floa
 
 
 def _describing_w(gram: Gram, output: Output, levels: Sequence[float]) -> Vector:
-    """The coefficients that give an explicit w; where none do, NaN on the rows with a price."""
+    """The points' coefficients in an explicit w; NaN where the backend left them unknown."""
     if not np.isfinite(prices := output.coefs).all():
         return np.full(gram.size, np.nan)
     whole, trials = combined(gram, prices), (_pruned(prices, at) for at in levels)
     kept = next(c for c in trials if is_near(gram, c, combined(gram, c), whole, PRUNING_ACCURACY))
-    return np.where(kept, kept * factor_giving(gram, prices, output.scores.w), 0.0)
+    return kept * factor_giving(gram, prices, output.scores.w)
 
 
 def _pruned(coefs: Vector, level: float) -> Vector:

@@ -14,7 +14,7 @@ from svmqp.engine import Clock
 from svmqp.errors import NoDualError
 from svmqp.recovery.completion import Completion
 from svmqp.recovery.derived import derived_solution
-from svmqp.recovery.functions import Output, solution_of
+from svmqp.recovery.functions import Output, gives, solution_of
 from svmqp.svms import Noun
 from svmqp.verification.claim import Claim, as_shaped
 from svmqp.verification.primal import SOLVER, Measured, PrimalOptimum, needs_w, no_such_variable
@@ -81,7 +81,9 @@ class DerivedOptimum(PrimalOptimum):
         if claim.w is not None:
             columns = (claim.w * self._scale).reshape(len(claim.w), -1).T
             return [score_rows(*each, None) for each in zip(grams, columns, strict=True)]
-        if np.isnan(self.reference.alpha).any() or not self.has_unique_w:
+        own, w = self._coefs(self.reference.alpha), self.reference.answer.w
+        is_sum = w is None or all(map(gives, grams, own, np.atleast_2d(self._scale * w.T)))
+        if not (is_sum and self.has_unique_w):
             raise needs_w()
         coefs = self._coefs(claim.alpha)
         return [score_rows(gram, None, own) for gram, own in zip(grams, coefs, strict=True)]

@@ -44,7 +44,7 @@ class PrimalOptimum(ABC):
         self.reference, self.has_unique_w, self.svm = reference, has_unique_w, reference.svm.base
         self.rows, self.unit = np.flatnonzero(self.svm.weights), score_unit(reference)
         longest, offset = self.svm.gram.lengths[self.rows].max() or 1.0, np.abs(reference.b).max()
-        terms = np.linalg.norm(np.nan_to_num(reference.alpha).T * self.svm.gram.lengths)
+        terms = np.linalg.norm(reference.alpha.T * self.svm.gram.lengths)
         spread = float(np.ptp(self._values(reference), axis=0).max())
         # As for a stated dual, against the margin, or against f itself where that is smaller.
         self.norm_unit, self.spread_unit = reference.norm, min(self.unit, spread)

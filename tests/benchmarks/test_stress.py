@@ -82,3 +82,13 @@ def test_the_judge_catches_false_claims(kernel):
     assert verdicts == ["optimal", "false optimal", "false bounds"]
     error = svmqp.NotSeparableError("", np.where(svm.y, 1 / svm.y.sum(), 1 / (~svm.y).sum()))
     assert judge.refusal(svm, None, error, extended) == "false NotSeparableError"
+
+
+@pytest.mark.parametrize("seed", [30, 53])
+def test_a_derived_upper_bound_covers_the_rounding_of_the_scores(seed):
+    assert outcomes.judged(seed, further_case(seed), balls).outcome in outcomes.SOUND
+
+
+@pytest.mark.parametrize("seed", [90, 307, 1025])
+def test_a_polynomial_at_a_large_C_is_solved_again_on_its_monomials(seed):
+    assert trial.run(seed).outcome == "optimal"

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+import cvxpy as cp
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -61,11 +62,11 @@ def test_with_no_multipliers_alpha_is_the_losss_slope(overlapping):
     assert_allclose(svmqp.recover(p).raw.alpha, svmqp.solve(svm).alpha, atol=1e-4)
 
 
-def test_an_alpha_that_nearly_gives_w_is_not_passed_off_as_one(overlapping):
+def test_a_cost_on_ws_entries_leaves_alpha_the_margins_multiplier(overlapping):
     svm = SoftMargin(*overlapping())
-    cap = svmqp.solve(svm).w[1]
-    variant = Variant(svm, lambda p: p.extend(cost=0.02 * np.sign(cap) * p.w[1]))
-    assert np.isnan(svmqp.solve(variant).alpha).any()
+    for cost in (lambda w: 0.02 * w[1], lambda w: cp.norm(w - 1)):
+        solution = svmqp.solve(Variant(svm, lambda p, cost=cost: p.extend(cost=cost(p.w))))
+        assert_allclose(solution.alpha, solution.multipliers["margin"], atol=1e-5)
 
 
 def test_a_nu_variants_margin_is_on_the_users_scale(overlapping):

@@ -159,11 +159,11 @@ def test_alpha_is_a_kernel_models_coefficients_even_where_no_slope_gives_them():
     assert np.abs(solution.scores[:9]).min() < 1e-6
 
 
-def test_alpha_is_nan_on_the_support_where_a_term_moves_w():
+def test_alpha_is_the_margins_multiplier_where_a_term_moves_w():
     solution = svmqp.solve(Variant(SoftMargin(X, y), lambda p: p.extend({"signs": p.w >= 0})))
     assert_array_equal(solution.support, np.flatnonzero(y * solution.scores < 1 + 1e-6))
-    assert np.isnan(solution.alpha[solution.support]).all()
     prices = solution.multipliers
+    assert_allclose(solution.alpha, prices["margin"], atol=1e-12)
     assert_allclose((prices["margin"] * y) @ X + prices["signs"], solution.w, atol=1e-6)
 
 
