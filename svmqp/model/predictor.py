@@ -9,7 +9,7 @@ from typing import Any, TypedDict
 import numpy as np
 from scipy import sparse
 
-from svmqp.arrays import Indices, Labels, Matrix, Points, Vector
+from svmqp.arrays import EPSILON, Indices, Labels, Matrix, Points, Vector
 from svmqp.errors import InputError
 from svmqp.kernels import Clipped, Kernel, Landmarks, Linear, Polynomial, Spectrum
 from svmqp.kernels.tiles import Tiles
@@ -232,7 +232,10 @@ class Model:
             own = X[:, -1] if self.needs_diagonal else self.kernel.diagonal(X)
             scores = 2 * scores - own[:, None]
         if self.dead_zone:
-            scores[np.abs(scores) <= self.dead_zone] = 0.0
+            # The anchors alone may be centred, and so rounded, otherwise than in training.
+            roundings = 0.0 if self.anchors is None else self._tiles.roundings
+            rounding = EPSILON * roundings * (1 + self.is_sphere) * np.abs(values)
+            scores[np.abs(scores) <= self.dead_zone + rounding] = 0.0
         return scores
 
     def votes(self, scores: Matrix) -> Matrix:

@@ -16,11 +16,14 @@ from svmqp.engine.infeasibility import refuse_if_witness
 from svmqp.engine.iterate import Iterate
 from svmqp.engine.optimality import group_extremes, largest_ordinary
 from svmqp.engine.progress import Run
+from svmqp.engine.working import WorkingQP
 from svmqp.inputs import LARGEST_VALUE
 from svmqp.trace import Stop
 
-# The block and its factor take about 1 GB at this size, and a second or two to factor.
-MOST_FREE = 5000
+# The block and its factor take about 1 GB at this size, and a few seconds to factor.
+MOST_FREE = 8000
+# What the finish costs for each value in its block, beside the factor, in multiply-adds.
+ENTRY_COST = 1200
 # Pivoting in Decimal takes a few seconds at this size.
 MOST_FREE_IN_DECIMAL = 400
 # A problem this small is one working set, and needs no other method first.
@@ -51,6 +54,13 @@ METHODS = {
 }
 
 
+def finish_cost(problem: WorkingQP, free: int) -> float:
+    """With so many free variables, in the multiply-adds of a kernel's sweep."""
+    if free > MOST_FREE:
+        return np.inf
+    return free * free * (free / 3 + ENTRY_COST + problem.qp.gram.tiles.value_cost)
+
+
 def finish(
     state: Iterate, run: Run, precision: Precision = Precision.FLOAT64, shift: Vector | float = 0.0
 ) -> None:
@@ -65,7 +75,7 @@ def finish(
         unaffordable = in_decimal and not _affords_decimal(state, free, run)
         if unaffordable:
             run.limits.add(Stop.WORK_LIMIT)
-        if not run.clock.allows(state.estimate_gap) or unaffordable:
+        if run.clock.expired or not run.clock.allows(state.estimate_gap) or unaffordable:
             return
         run.log(METHODS[precision] + (" with a margin shift" if np.count_nonzero(shift) else ""))
         state.centre_offsets(np.flatnonzero(state.free))

@@ -1,0 +1,82 @@
+"""Cached lines of K, and conjugate gradients on a stored Hessian."""
+
+import numpy as np
+import pytest
+from scipy.spatial.distance import cdist
+
+import svmqp
+from svmqp.engine.finish import active_set
+from svmqp.engine.kernel import hessian, systems
+from svmqp.engine.working import WorkingQP
+from svmqp.kernels import RBF, cache
+from svmqp.kernels.formula_tiles import FormulaTiles
+from svmqp.losses import LeastSquares, SquaredHinge
+
+pytestmark = pytest.mark.usefixtures("step_by_step")
+
+
+def noisy(rows, features):
+    random = np.random.default_rng(rows)
+    X = random.normal(size=(rows, features))
+    return X, X[:, 0] + random.normal(size=rows) > 0, np.exp(-cdist(X, X, "sqeuclidean") / features)
+
+
+@pytest.mark.parametrize("lines", [0, 40, 1000])
+def test_a_cache_of_any_size_gives_the_same_values(monkeypatch, lines):
+    monkeypatch.setattr(cache, "MOST_STORED_BYTES", lines * 8 * 160)
+    X, _, K = noisy(150, 250)
+    tiles, random = RBF(1 / 250).tiles(X), np.random.default_rng(0)
+    with tiles.caching():
+        for _ in range(3):
+            rows, columns = random.integers(150, size=(2, 70))
+            coefs = random.normal(size=70)
+            values, errors = tiles.scores(rows, columns, coefs)
+            assert (np.abs(values - K[np.ix_(rows, columns)] @ coefs) <= errors).all()
+            assert tiles.block(rows, columns) == pytest.approx(K[np.ix_(rows, columns)], abs=1e-14)
+
+
+def test_a_wide_solve_works_out_each_line_once_and_keeps_none(monkeypatch):
+    X, y, _ = noisy(700, 250)
+    counts, sweep = [], FormulaTiles._sweep
+
+    def counted(self, across, rows, along, columns, coefs, out):
+        counts.append(len(rows) * len(columns) * (out.dtype == np.float64))
+        sweep(self, across, rows, along, columns, coefs, out)
+
+    monkeypatch.setattr(FormulaTiles, "_sweep", counted)
+    svm = svmqp.SoftMargin(X, y, 10, kernel=RBF(1 / 250))
+    assert svmqp.solve(svm).status == "optimal"
+    assert sum(counts) < 1.5 * 700**2
+    assert svm.gram.tiles._cache is None
+
+
+@pytest.mark.parametrize("room", [2**30, 8 * 100**2])
+def test_products_take_in_variables_that_are_not_stored(monkeypatch, room):
+    monkeypatch.setattr(hessian, "MOST_STORED_BYTES", room)
+    X, y, K = noisy(300, 4)
+    problem = WorkingQP(svmqp.SoftMargin(X, y, 2, kernel=RBF(0.25), loss=SquaredHinge()).qp)
+    variables, direction = np.arange(20, 290), np.sin(np.arange(270))
+    image = hessian.Hessian(problem, np.arange(200), np.float64).times(variables, direction)
+    assert image == pytest.approx(K[20:290, 20:290] @ direction + direction / 4, abs=1e-12)
+
+
+@pytest.mark.parametrize(
+    ("features", "C", "options", "needs_rank"),
+    [(300, 10, {}, False), (12, 100, {}, True), (3, 1e4, {"loss": LeastSquares()}, True)],
+    ids=["well conditioned", "no ridge", "small ridge"],
+)
+def test_conjugate_gradients_reach_the_factors_answer(
+    monkeypatch, features, C, options, needs_rank
+):
+    X, y, _ = noisy(600, features)
+    svm = svmqp.SoftMargin(X, y, C, kernel=RBF(1 / features), **options)
+    factored, ranks, factor = svmqp.solve(svm), [], systems.PartialCholesky
+    monkeypatch.setattr(active_set, "MOST_FREE", 100)
+    monkeypatch.setattr(
+        systems, "PartialCholesky", lambda *given: ranks.append(given[-1]) or factor(*given)
+    )
+    solution = svmqp.solve(svm)
+    assert "conjugate gradients" not in factored.trace.route
+    assert (solution.status, solution.trace.route[-1]) == ("optimal", "conjugate gradients")
+    assert solution.scores == pytest.approx(factored.scores, abs=1e-8)
+    assert bool(ranks) == needs_rank
