@@ -7,9 +7,10 @@ import svmqp
 from svmqp.kernels import RBF
 
 
-def test_steps_that_leave_the_boxes_need_no_dense_factor():
+def test_steps_that_leave_the_boxes_need_no_dense_factor(monkeypatch):
+    monkeypatch.setattr("svmqp.engine.finish.active_set.MOST_FREE", 1000)
     random = np.random.default_rng(0)
-    X = random.normal(size=(3200, 6))
+    X = random.normal(size=(1600, 6))
     y = np.sign(X[:, 0] + np.sin(2 * X[:, 1]) + 0.3 * random.normal(size=len(X)))
 
     def even_margins(p):

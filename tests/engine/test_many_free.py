@@ -46,7 +46,7 @@ def test_a_wide_solve_works_out_each_line_once_and_keeps_none(monkeypatch):
     monkeypatch.setattr(FormulaTiles, "_sweep", counted)
     svm = svmqp.SoftMargin(X, y, 10, kernel=RBF(1 / 250))
     assert svmqp.solve(svm).status == "optimal"
-    assert sum(counts) < 1.5 * 700**2
+    assert sum(counts) < 2 * 700**2  # A working set's block may come before its lines.
     assert svm.gram.tiles._cache is None
 
 

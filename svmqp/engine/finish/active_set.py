@@ -75,7 +75,7 @@ def finish(
         unaffordable = in_decimal and not _affords_decimal(state, free, run)
         if unaffordable:
             run.limits.add(Stop.WORK_LIMIT)
-        if run.clock.expired or not run.clock.allows(state.estimate_gap) or unaffordable:
+        if not run.clock.allows(state.estimate_gap) or unaffordable:
             return
         run.log(METHODS[precision] + (" with a margin shift" if np.count_nonzero(shift) else ""))
         state.centre_offsets(np.flatnonzero(state.free))

@@ -26,7 +26,8 @@ def newton_cg(state: Iterate, dtype: Any, run: Run) -> bool:
     """Step on the variables that are free or want to be. Returns whether that converged."""
     state.align_w()
     converged = _rounds(state, dtype, run)
-    state.forget_gradient()
+    if not run.clock.expired:
+        state.forget_gradient()
     return converged
 
 

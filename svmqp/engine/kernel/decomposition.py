@@ -92,7 +92,9 @@ def decompose(state: Iterate, dtype: Any, run: Run) -> bool:
         if is_stuck or is_slow or problem.has_run_away(active.beta, dtype):
             break
         kept = places[-min(size, len(places)) // 2 :]
-    state.place(active.beta, None if run.clock.expired else active.whole_gradient())
+    # Past the time limit, only a progress report reads the gradient.
+    gradient = active.rough_gradient() if run.clock.expired else active.whole_gradient()
+    state.place(active.beta, gradient)
     state.multipliers = active.multipliers
     return not worst > tolerance
 

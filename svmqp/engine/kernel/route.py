@@ -25,8 +25,6 @@ def kernel_route(state: Iterate, start: Candidate | None, run: Run) -> None:
     )
     if has_bounds and not decompose(state, dtype, run) and should_seek_ray(state, dtype, run):
         state.restart()
-    if run.clock.expired:
-        return
     free = int(np.count_nonzero(state.movable))
     if not (is_worth_trying(state.problem, free) and newton_cg(state, dtype, run)):
         finish(state, run)
