@@ -9,7 +9,7 @@ from pathlib import Path
 
 from benchmarks.atlas.cases import atlas_case
 from benchmarks.atlas.jobs import draw
-from benchmarks.atlas.report import summary, table
+from benchmarks.atlas.report import picture, summary, table
 from benchmarks.speed.timing import measure
 
 
@@ -23,6 +23,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     add("--repeats", type=int, default=2, metavar="N", help="rounds of timing (default 2)")
     add("--rows", type=int, metavar="N", help="a trial run, on at most N rows of each job")
     add("--json", type=Path, metavar="FILE", help="also write every measurement here")
+    add("--picture", type=Path, metavar="PNG", help="also draw every job here")
     options, results = parser.parse_args(arguments), []
     for seed in range(options.first, options.first + options.count):
         case = atlas_case(*draw(seed), note=f"seed {seed}")
@@ -32,6 +33,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
             if options.json:
                 options.json.write_text(json.dumps([asdict(result) for result in results]))
     print(summary(results))
+    if options.picture:
+        picture(results, options.picture)
 
 
 if __name__ == "__main__":

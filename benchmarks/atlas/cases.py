@@ -11,7 +11,7 @@ from svmqp.certificate import DEFAULT_TOL
 from svmqp.kernels import Precomputed
 
 RULES = Rules(gap=DEFAULT_TOL, our_cap=60.0, peer_cap=20.0, far_slower=1.2)
-# A contender is warmed up on this many rows: enough to load the code of every route.
+# svmqp is warmed up on this many rows, and a peer on a quarter. Later rounds are warmer still.
 WARM_UP_ROWS = 700
 
 
@@ -26,12 +26,12 @@ def atlas_case(source: Any, machine: Machine, note: str = "", rules: Rules = RUL
 
 
 def _fit(library: str, machine: Machine, data: Data) -> Job:
-    if machine.params.get("kernel") == "precomputed" and library == OURS:
-        machine = Machine(machine.estimator, **machine.params | {"kernel": Precomputed(psd=True)})
-    few = WARM_UP_ROWS if library == OURS else 60
-    square = data.X.shape[0] == data.X.shape[1]
-    rows = Data(data.X[:few, : few if square else None], data.y[:few])
-    if library == OURS or len(set(rows.y)) > 1:
-        jobs.fit(library, machine, rows)()
+    few = WARM_UP_ROWS if library == OURS else WARM_UP_ROWS // 4
+    rows = data.sample(few)
+    if machine.params.get("kernel") == "precomputed":
+        rows = Data(data.X[:few, :few], data.y[:few])
+        if library == OURS:
+            machine = Machine(**machine.params | {"kernel": Precomputed(psd=True)})
+    jobs.fit(library, machine, rows)()
     job = jobs.fit(library, machine, data)
     return job if library == OURS else lambda: job() and "not judged"

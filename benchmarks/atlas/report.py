@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from itertools import pairwise
+from pathlib import Path
 from statistics import geometric_mean
 
 from benchmarks.speed.cases import OURS
@@ -41,6 +42,24 @@ def table(results: Sequence[Result]) -> str:
         times = (f"{'> ' * (each.cap is not None)}{each.seconds:.3g}" for each in (ours, peer))
         lines.append(f"| {result.case} | {f'{fault} | '.join(times)} | {ratio(result):.2f}× |")
     return "\n".join(lines)
+
+
+def picture(results: Sequence[Result], path: Path) -> None:
+    """Each job's time against the faster peer's."""
+    from matplotlib.figure import Figure
+
+    figure, timed = Figure(figsize=(6, 4.5), layout="constrained"), list(filter(is_timed, results))
+    axes = figure.add_subplot(xscale="log", yscale="log", xlabel="the faster peer's seconds")
+    for label, marker, is_linear in (("kernel", "o", False), ("linear", "^", True)):
+        own = [each for each in timed if ("linear" in each.case.lower()) == is_linear]
+        seconds = [each.fastest(SKLEARN).seconds for each in own]
+        axes.scatter(seconds, list(map(ratio, own)), 22, marker=marker, alpha=0.75, label=label)
+    axes.axhline(1, color="black", linewidth=0.8)
+    axes.set_ylabel("how many times faster svmqp is")
+    axes.yaxis.set_major_formatter("{x:g}×")
+    axes.xaxis.set_major_formatter("{x:g}")
+    axes.legend()
+    figure.savefig(path, dpi=110, metadata={"Software": None})
 
 
 def summary(results: Sequence[Result]) -> str:

@@ -17,12 +17,10 @@ BACKENDS = [
 
 SOLVE = Contender("solve", OURS, jobs.solve)
 ESTIMATOR = Contender("estimator", OURS, partial(jobs.fit, "svmqp"))
-POOLED_ESTIMATOR = Contender("estimator", OURS, jobs.fit_on_two_processes, "n_jobs=2")
 SVC = Contender("SVC", "SVC", partial(jobs.fit, "sklearn.svm"))
 LINEAR_SVC = Contender(LIBLINEAR, LIBLINEAR, jobs.fit_liblinear)
 TUNING = (
-    Contender("tune", OURS, partial(jobs.tune, None)),
-    Contender("tune", OURS, partial(jobs.tune, 2), "n_jobs=2"),
+    Contender("tune", OURS, jobs.tune),
     Contender("GridSearchCV", "GridSearchCV", jobs.grid_search),
 )
 COMMANDS = (

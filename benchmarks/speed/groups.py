@@ -28,8 +28,7 @@ def rbf(C: float, gamma: float) -> Machine:
 
 def against_scikit_learn(source: Source, machine: Machine, ours: Contender = SOLVE) -> Case:
     note = "" if ours is SOLVE else ours.name
-    pooled = (who.POOLED_ESTIMATOR,) if (source, machine) == TASKS[0] else ()
-    return Case(source, machine, (ours, *pooled, *who.fitters(machine)), note)
+    return Case(source, machine, (ours, *who.fitters(machine)), note)
 
 
 def against_linear_solvers(source: Source) -> Case:
@@ -126,7 +125,7 @@ UNMATCHED = [
 GROUPS = {
     "rbf": Group(
         "RBF kernel",
-        [Speedup(SKLEARN, mean=5, worst=2)],
+        [Speedup(SKLEARN, mean=8, worst=2)],
         [against_scikit_learn(*case) for case in RBF_CASES],
     ),
     "linear": Group(
@@ -184,7 +183,7 @@ GROUPS = {
     ),
     "tune": Group(
         "10 C × 3 γ × 5 folds, and the refit",
-        [Speedup("GridSearchCV", worst=5)],
+        [Speedup("GridSearchCV", worst=8)],
         [Case(*case, who.TUNING) for case in (SPLICE, PHONEME_2000, PHONEME)],
     ),
     "small": Group(

@@ -39,10 +39,6 @@ def solve(machine: Machine, data: Data) -> Job:
     return lambda: svmqp.solve(machine.noun(data))
 
 
-def fit_on_two_processes(machine: Machine, data: Data) -> Job:
-    return lambda: _estimator("svmqp", machine).set_params(n_jobs=2).fit(*data)
-
-
 def build_and_recover(form: str, backend: str, machine: Machine, data: Data) -> Job:
     def job() -> Any:
         problem = getattr(svmqp, form)(machine.noun(data))
@@ -76,12 +72,10 @@ def predict(library: str, rows: int | None, machine: Machine, data: Data) -> Job
     return job
 
 
-def tune(n_jobs: int | None, machine: Machine, data: Data) -> Job:
+def tune(machine: Machine, data: Data) -> Job:
     def job() -> Any:
         kernels = [RBF(gamma) for gamma in _gammas(machine)]
-        search = svmqp.tune(
-            machine.noun(data), C=GRID_C, kernels=kernels, cv=FOLDS, n_jobs=n_jobs, progress=False
-        )
+        search = svmqp.tune(machine.noun(data), C=GRID_C, kernels=kernels, cv=FOLDS, progress=False)
         return search.best, search
 
     return job

@@ -9,6 +9,7 @@ import pytest
 from benchmarks.atlas.__main__ import main
 from benchmarks.atlas.jobs import draw
 from benchmarks.atlas.report import summary
+from benchmarks.shapes.groups import NoCliff
 from benchmarks.speed.results import Entry, Result
 
 
@@ -40,5 +41,25 @@ def test_an_answer_that_is_not_certified_counts_as_slow():
 
 @pytest.mark.skipif(sys.platform != "linux", reason="The benchmark reads /proc.")
 def test_a_trial_run(tmp_path, capsys):
-    main([str(tmp_path), "--first", "19", "--count", "2", "--repeats", "1"])
+    main(
+        [
+            str(tmp_path),
+            "--first",
+            "19",
+            "--count",
+            "2",
+            "--repeats",
+            "1",
+            "--picture",
+            str(tmp_path / "a.png"),
+        ]
+    )
+    assert (tmp_path / "a.png").read_bytes().startswith(b"\x89PNG")
     assert "1 jobs, of which 1 are certified; 1 more had no file" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(("last", "verdict"), [(30, "met"), (33, "short")])
+def test_a_cliff_is_a_step_of_more_than_twice_the_expected_growth(last, verdict):
+    results = [Result("", [Entry("", "svmqp", times=[time], gap=0)]) for time in (1, 4, last)]
+    (outcome,) = NoCliff([10, 20, 40], 2).outcomes(results)
+    assert outcome.verdict == verdict

@@ -1,0 +1,1 @@
+"""Named jobs of other shapes, the largest jobs, and sweeps along each axis."""
