@@ -9,6 +9,7 @@ import cvxpy as cp
 import numpy as np
 from scipy import sparse
 
+from svmqp.arrays import Vector
 from svmqp.builders.cvxpy_internals import compiled_qp
 from svmqp.builders.derivations import derive
 from svmqp.builders.derived_duals import hessian
@@ -76,15 +77,7 @@ def matrices(svm: Noun, form: str = "dual") -> Matrices:
 
 
 def _derived_matrices(qp: DualQP) -> Matrices:
-    return Matrices(
-        hessian(qp),
-        0.0 - qp.target,
-        A=qp.equalities.T.toarray() if len(qp.sums) else None,
-        b=qp.sums.copy() if len(qp.sums) else None,
-        lb=qp.lower.copy() if np.isfinite(qp.lower).any() else None,
-        ub=qp.upper.copy() if np.isfinite(qp.upper).any() else None,
-        constant=0.0 - qp.constant,
-    )
+    return _minimising(qp, hessian(qp), qp.target, qp.equalities.T.toarray(), qp.lower, qp.upper)
 
 
 def _dual_matrices(svm: Noun) -> Matrices:
@@ -95,14 +88,14 @@ def _dual_matrices(svm: Noun) -> Matrices:
     P.flat[:: qp.size + 1] += qp.ridge
     if not qp.fixes_sums:
         P += qp.intercept_scaling**2 * np.outer(signed.signs, signed.signs)
-    return Matrices(
-        P,
-        0.0 - signed.gains,
-        A=signed.summing if qp.fixes_sums else None,
-        b=qp.sums.copy() if qp.fixes_sums else None,
-        lb=signed.lower if np.isfinite(signed.lower).any() else None,
-        ub=signed.upper if np.isfinite(signed.upper).any() else None,
-    )
+    return _minimising(qp, P, signed.gains, signed.summing, signed.lower, signed.upper)
+
+
+def _minimising(qp: DualQP, P: Any, gains: Vector, A: Any, *box: Vector) -> Matrices:
+    """Minus a dual's objective, without the arrays that it does not need."""
+    lb, ub = (end.copy() if np.isfinite(end).any() else None for end in box)
+    A, b = (A, qp.sums.copy()) if qp.fixes_sums and len(qp.sums) else (None, None)
+    return Matrices(P, 0.0 - gains, A=A, b=b, lb=lb, ub=ub, constant=0.0 - qp.constant)
 
 
 def _primal_matrices(svm: Noun) -> Matrices:

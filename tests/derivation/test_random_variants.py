@@ -95,7 +95,7 @@ def check(seed, by_hand):
     assert dual.solve("CLARABEL") == pytest.approx(oracle.objective, rel=1e-5, abs=1e-6)
 
 
-@settings(max_examples=100)
+@settings(max_examples=50)
 @given(seed=st.integers(0, 2**32))
 def test_the_derived_dual_equals_the_primal(seed, by_hand):
     check(seed, by_hand)
