@@ -21,12 +21,11 @@ from svmqp.kernels.source import (
     allowances,
     evaluate,
     nonzero_terms,
-    precise_scores,
 )
 from svmqp.numerics.compiling import compiled
 from svmqp.numerics.doubled import DOUBLED_ERROR, dot
 from svmqp.numerics.linking import borrowed
-from svmqp.numerics.rows import Rows, precise_add_rows
+from svmqp.numerics.rows import Rows, precise_add_rows, precise_times
 from svmqp.qp import Candidate, Stack, Terms
 from svmqp.qp.feasible import SUM_SLACK, group_excess
 from svmqp.qp.problem import residual
@@ -44,11 +43,15 @@ class Assessments:
     def __init__(self, stack: Stack, source: Source, beta: Vector, w: Matrix, tol: float) -> None:
         qp, features = stack.qp, stack.qp.gram.feature_tiles
         self.layout, self.beta, self.w = stack.layout, beta, w if features else None
+        if features and w.shape[1] < features.width:  # The source has no empty columns.
+            self.w = np.zeros((len(w), features.width))
+            self.w[:, features.in_use[1]] = w
         self.table = np.zeros((5, len(stack.layout.points)))
         self.residuals, self.loss_errors = np.empty((2, qp.size))
         self.offsets, figures = np.empty((stack.size, len(qp.sums))), np.empty((stack.size, 11))
+        either = (None, source.rows) if features else (source, None)
         _assess_each(
-            source, features.rows if features else None, qp.terms, stack.layout, beta, w,
+            source.lengths, *either, qp.terms, stack.layout, beta, w,
             self.table, self.residuals, self.loss_errors, self.offsets, figures, tol,
         )  # fmt: skip
         self.figures, self.tol, self.assumptions = figures, tol, assumptions(qp)
@@ -79,7 +82,8 @@ def certificate_of(figures: Vector, tol: float, taken: tuple[str, ...]) -> Certi
 
 @compiled
 def _assess_each(
-    source: Source,
+    all_lengths: Vector,
+    source: Source | None,
     features: Rows | None,
     terms: Terms,
     layout: Layout,
@@ -92,27 +96,28 @@ def _assess_each(
     figures: Matrix,
     tol: float,
 ) -> None:
-    source, terms, layout = borrowed(source), borrowed(terms), borrowed(layout)
+    """It has a source or features. Numba leaves out only the branch of the one that is None."""
+    terms, layout = borrowed(terms), borrowed(layout)
     for number in range(len(figures)):
         qp, points = part(terms, layout, number)
         at, end = layout.starts[number], layout.starts[number + 1]
         beta, residuals, count = betas[at:end], all_residuals[at:end], len(points)
         table, lengths, wanted = np.zeros((5, count)), np.empty(count), np.empty(len(beta))
         for row in range(count):
-            lengths[row] = source.lengths[points[row]]
+            lengths[row] = all_lengths[points[row]]
         for v in range(len(beta)):
             wanted[v] = qp.ridge[v] * beta[v]
             table[EXPANSION, qp.rows[v]] += beta[v] if features is None else 0.0
-        if features is None:
+        if source is not None:
             columns, coefs = nonzero_terms(points, table[EXPANSION])
-            sums = evaluate(source, points, columns, coefs, 0)
+            sums = evaluate(borrowed(source), points, columns, coefs, 0)
             errors = allowances(source, points, columns, coefs, sums[1])
             for row in range(count):
                 table[HIGH, row], table[ERROR, row] = sums[0, row], errors[row]
                 table[RESOLUTION, row] = errors[row] / (2 * SUM_ROUNDINGS)
             norm = dot(table[EXPANSION], table[HIGH])
-        else:
-            precise_scores(features, points, weights[number], table[HIGH:RESOLUTION])
+        if features is not None:
+            precise_times(features, points, weights[number], table[HIGH:RESOLUTION])
             for row in range(count):
                 table[RESOLUTION, row] = EPSILON * table[ERROR, row]
                 table[ERROR, row] *= DOUBLED_ERROR * features.width
@@ -131,9 +136,9 @@ def _assess_each(
         excess, fixes_sums = group_excess(qp, beta), qp.intercept_scaling == math.inf
         absorbers = absorbers_of(qp, lengths, beta, residuals, excess[: len(excess) * fixes_sums])
         distance = error = 0.0
-        if features is None:
+        if source is not None:
             square, error = corrected_square(qp, lengths, beta, absorbers, excess, table)
-        else:
+        if features is not None:
             rows, coefs = np.empty(len(beta) + 2, np.intp), np.empty(len(beta) + 2)
             for v in range(len(beta)):
                 rows[v], coefs[v] = points[qp.rows[v]], beta[v]

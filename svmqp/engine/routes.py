@@ -9,14 +9,22 @@ from svmqp.engine.finish.active_set import Precision, finish
 from svmqp.engine.finish.snapping import DEGENERATE, snap_to_bounds
 from svmqp.engine.iterate import FeatureIterate, Iterate, KernelIterate
 from svmqp.engine.kernel.route import kernel_route
+from svmqp.engine.linear import scales
 from svmqp.engine.linear.coordinates import coordinate_descent
-from svmqp.engine.linear.lagrangian import augmented_lagrangian
-from svmqp.engine.newton.design import CALL_COST, factor_cost
+from svmqp.engine.linear.grouped import GroupedPoint
+from svmqp.engine.linear.lagrangian import (
+    CONVERGED,
+    INNER_ACCURACY,
+    OVERFLOWED,
+    augmented_lagrangian,
+)
+from svmqp.engine.linear.working_point import WorkingPoint
+from svmqp.engine.newton.design import CALL_COST
 from svmqp.engine.progress import Run
 from svmqp.engine.start import begin, should_seek_ray
 from svmqp.engine.working import FEW_GROUPS, SHORT_GROUP
 from svmqp.kernels.factored_features import FactoredFeatures
-from svmqp.qp import Candidate
+from svmqp.qp import Candidate, feasible
 
 # Up to this many features in all outputs, a grouped Newton step is cheaper than SMO.
 MOST_GROUPED = 3000
@@ -28,6 +36,8 @@ INDEPENDENT_SHARE = 0.75
 MANY_FREE = 3000
 # No offset need be this many times larger than every target and score.
 DRIFTED = 1e5
+# How well a general dual's last outer step is solved, as its equalities depend on that.
+LAST_ACCURACY = 1e-14
 
 
 def first_answer(state: Iterate, start: Candidate | None, run: Run) -> None:
@@ -50,7 +60,7 @@ def first_answer(state: Iterate, start: Candidate | None, run: Run) -> None:
 def improve(state: Iterate, precision: Precision, shift: Vector, run: Run) -> None:
     """Go on from an answer that the certificate did not accept."""
     if _has_newton_steps(state) and state.free.sum() > MANY_FREE:
-        augmented_lagrangian(state, run)  # A block of so many rows would be slow and no better.
+        _by_lagrangian(state, run)  # A block of so many rows would be slow and no better.
     else:
         finish(state, run, precision, shift)
 
@@ -58,7 +68,7 @@ def improve(state: Iterate, precision: Precision, shift: Vector, run: Run) -> No
 def _linear_route(state: FeatureIterate, start: Candidate | None, run: Run) -> None:
     begin(state, start, np.float64)
     if _suits_coordinates(state):
-        if coordinate_descent(state, run) or run.clock.expired:
+        if _by_coordinates(state, run) or run.clock.expired:
             return
         if _has_independent_rows(state):
             status, near = state.start, state.candidate()
@@ -66,10 +76,46 @@ def _linear_route(state: FeatureIterate, start: Candidate | None, run: Run) -> N
             kernel_route(state, near, run)
             state.start = status
             return
-    failed = not augmented_lagrangian(state, run) and should_seek_ray(state, np.float64, run)
+    failed = not _by_lagrangian(state, run) and should_seek_ray(state, np.float64, run)
     if failed or (_offsets_drifted(state) and not run.clock.expired):
         state.restart()
         finish(state, run)
+
+
+def _by_coordinates(state: FeatureIterate, run: Run) -> bool:
+    """Returns whether it reached the optimum."""
+    run.log("coordinate descent")
+    point, problem = WorkingPoint(state, run.clock), state.problem
+    usual = scales.usual_curvature(state.qp, problem.lengths)
+    is_solved = coordinate_descent(point, usual, problem.unit)
+    point.beta = feasible(state.qp, point.beta)
+    point.store()
+    return is_solved
+
+
+def _by_lagrangian(state: FeatureIterate, run: Run) -> bool:
+    """Returns whether it reached the optimum."""
+    run.log("augmented Lagrangian")
+    problem, qp, is_general = state.problem, state.qp, state.problem.whole.is_general
+    point = (GroupedPoint if _is_grouped(state) else WorkingPoint)(state, run.clock)
+    unit = scales.target_unit(qp) or float(np.ptp(state.gradient)) or 1.0
+    lengths = np.delete(problem.lengths, problem.heavy) if is_general else problem.lengths
+    width = scales.usual_width(qp)
+    if problem.has_many_groups and qp.sums.any():  # A simplex is as wide as its sum.
+        width = min(width, float(np.abs(qp.sums).mean()))
+    sigma = scales.first_sigma(state.features, lengths, width / unit, is_general)
+    accuracy = LAST_ACCURACY if is_general else INNER_ACCURACY
+    outcome = augmented_lagrangian(point, sigma, unit, accuracy, not _is_grouped(state))
+    if outcome == OVERFLOWED:
+        state.restart()
+    else:
+        point.beta = feasible(qp, point.beta)
+        point.store()
+    return outcome == CONVERGED
+
+
+def _is_grouped(state: FeatureIterate) -> bool:
+    return state.problem.has_many_groups or isinstance(state.features, FactoredFeatures)
 
 
 def _has_newton_steps(state: Iterate) -> TypeGuard[FeatureIterate]:
@@ -96,14 +142,10 @@ def _is_cheaper_in_kernel(state: FeatureIterate) -> bool:
 
 
 def _suits_coordinates(state: FeatureIterate) -> bool:
-    """Whether a sweep is cheap beside a Newton step. A loss with a ridge needs few of those."""
-    features, qp = state.features, state.qp
-    is_grouped = state.problem.has_many_groups or isinstance(features, FactoredFeatures)
-    if is_grouped or state.problem.whole.is_general:
+    if _is_grouped(state) or state.problem.whole.is_general:
         return False
-    sweep = qp.size * features.row_cost + 10 * CALL_COST
-    is_cheap = 2 * sweep < factor_cost(features.width) and not qp.ridge.all()
-    return (is_cheap or features.width > qp.size) and features.is_scaled
+    has_ridge = bool(state.qp.ridge.all())
+    return scales.suits_coordinates(state.features, state.qp.size, has_ridge, CALL_COST)
 
 
 def _has_independent_rows(state: FeatureIterate) -> bool:

@@ -11,13 +11,16 @@ from svmqp.kernels.formula_loops import PRODUCT, Formula
 from svmqp.kernels.formula_tiles import LINK_COST, FormulaTiles
 from svmqp.kernels.source import Source, source_of
 from svmqp.kernels.tiles import Tiles
+from svmqp.numerics.compiling import compiled
 from svmqp.numerics.rows import (
     Rows,
     add_rows,
+    add_sparse_row_products,
     compact_rows,
     evenly_spread,
     precise_add_rows,
     precise_times,
+    renumbered_columns,
     square_rows,
     times,
 )
@@ -68,13 +71,19 @@ class FeatureTiles(Tiles):
 
     @cached_property
     def source(self) -> Source | None:
+        """Its rows have only the columns that are `in_use`."""
         if type(self) is not FeatureTiles:  # Compiled code does not know a subclass's arithmetic.
             return None
-        return source_of(DOT_PRODUCT, self.rows, np.zeros(self.count), np.sqrt(self.diagonal()))
+        rows = (self.in_use[0] or self).rows
+        return source_of(DOT_PRODUCT, rows, np.zeros(self.count), np.sqrt(self.squared_norms))
 
     def symmetric_block(self, rows: Indices) -> Matrix:
-        is_sparse = sparse.issparse(self.features)
-        return self._compiled.symmetric_block(rows) if is_sparse else self.block(rows, rows)
+        if not sparse.issparse(self.features):
+            return self.block(rows, rows)
+        K = np.zeros((len(rows), len(rows)))
+        add_sparse_row_products((self.in_use[0] or self).rows, rows, len(rows), K)
+        _mirror(K)
+        return K
 
     @property
     def has_float32(self) -> bool:
@@ -118,13 +127,12 @@ class FeatureTiles(Tiles):
     @cached_property
     def in_use(self) -> tuple["FeatureTiles | None", Indices]:
         """These features without their empty columns, if those are many; and the columns kept."""
-        X, every = self.features, np.arange(self.width)
+        X = self.features
         if not sparse.issparse(X) or not 0 < X.nnz < SPARE_COLUMNS * self.width:
-            return None, every
-        is_used = np.bincount(X.indices, minlength=self.width) > 0
-        places, kept = np.cumsum(is_used, dtype=X.indices.dtype) - 1, every[is_used]
-        narrow = sparse.csr_array((X.data, places[X.indices], X.indptr), (self.count, len(kept)))
-        return FeatureTiles(narrow), kept
+            return None, np.arange(self.width)
+        columns, kept = renumbered_columns(self.rows)
+        parts = X.data, columns.view(np.int32), X.indptr.astype(np.int32, copy=False)
+        return FeatureTiles(sparse.csr_array(parts, (self.count, len(kept)))), kept
 
     @cached_property
     def transposed(self) -> "FeatureTiles":
@@ -176,3 +184,12 @@ class FeatureTiles(Tiles):
 
     def _work(self, rows: Indices, weight: float) -> tuple[int, float]:
         return len(rows), weight * STREAM_COST * len(rows) * self.row_size
+
+
+@compiled
+def _mirror(K: Matrix) -> None:
+    """Copy the upper triangle to the lower, a few columns at a time for the cache's sake."""
+    for first in range(0, len(K), 16):
+        for i in range(first, len(K)):
+            for j in range(first, min(first + 16, i)):
+                K[i, j] = K[j, i]

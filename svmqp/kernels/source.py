@@ -12,12 +12,9 @@ from svmqp.numerics.doubled import two_sum
 from svmqp.numerics.lanes import aligned, lane_matrix, padded
 from svmqp.numerics.linking import linked
 from svmqp.numerics.rows import (
-    BLOCK_COLUMNS,
-    BLOCK_ROWS,
     Rows,
-    _precise_dense_times,
-    _precise_sparse_times,
     make_rows,
+    precise_times,
 )
 
 # A float64 sum's error, in roundings of the sum of its terms' sizes. Runs of at most a few hundred
@@ -181,10 +178,4 @@ def nonzero_terms(points: Indices, expansion: Vector) -> tuple[Indices, Vector]:
     return columns[:count], coefs[:count]
 
 
-@linked
-def precise_scores(rows: Rows, which: Indices, w: Vector, out: Matrix) -> None:
-    """`precise_times`, for compiled code."""
-    if rows.full:
-        _precise_dense_times(rows, which, w, np.zeros((3 + BLOCK_COLUMNS, BLOCK_ROWS)), out)
-    else:
-        _precise_sparse_times(rows, which, w, out)
+precise_scores = precise_times

@@ -14,6 +14,7 @@ from svmqp.arrays import Indices, Matrix, Points, Vector
 from svmqp.numerics.compiling import Function, compiled, inlined, reordered
 from svmqp.numerics.doubled import add_product, two_sum
 from svmqp.numerics.lanes import load, magnitude, padded, splat, store
+from svmqp.numerics.linking import linked
 
 # With fewer non-zeros than this share, skipping the zeros beats running through them.
 SPARSE_SHARE = 0.3
@@ -21,6 +22,7 @@ SPARSE_SHARE = 0.3
 PREFETCHED = 128
 # Precise products take dense rows in blocks of one set of lanes by this many columns.
 BLOCK_ROWS, BLOCK_COLUMNS = padded(1, np.float64), 64
+GOLDEN_RATIO = (1 + 5**0.5) / 2
 
 
 class Rows(NamedTuple):
@@ -40,6 +42,18 @@ def make_rows(starts: Any, columns: Any, values: Any, width: int, full: bool = F
     for part in parts:
         part.setflags(write=False)
     return Rows(starts, columns, values, int(width), full)
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def read_only(typing: Any, array: Any) -> Any:
+    """For compiled code that makes `Rows`."""
+    kind = array.copy(readonly=True)
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        context.nrt.incref(builder, kind, values[0])
+        return values[0]
+
+    return kind(array), lower
 
 
 def as_rows(X: Points) -> Rows:
@@ -65,7 +79,7 @@ def spread_sample(X: Points) -> Points:
 
 def evenly_spread(count: int, length: int) -> Indices:
     """So many places in range(length), by multiples of the golden ratio, which have no period."""
-    return np.asarray(np.arange(count) * (1 + 5**0.5) / 2 % 1 * length, np.intp)
+    return np.asarray(np.arange(count) * GOLDEN_RATIO % 1 * length, np.intp)
 
 
 def take(X: Points, which: Indices) -> Points:
@@ -100,6 +114,20 @@ def first_copies(rows: Rows) -> Indices:
     table, first = np.full(2 << count.bit_length(), -1), np.empty(count, np.intp)
     _find_copies(rows, rows.values.view(np.uint64), table, first)
     return first
+
+
+@compiled
+def renumbered_columns(rows: Rows) -> tuple[NDArray[np.uint32], Indices]:
+    """Sparse rows' columns as places among those in use; and those in use."""
+    places, columns = np.zeros(rows.width, np.uint32), np.empty(len(rows.columns), np.uint32)
+    kept, count = np.empty(min(rows.width, len(columns) + 1), np.intp), np.uint64(0)
+    for column in rows.columns:
+        places[column] = 1
+    for column in range(rows.width):
+        kept[count], places[column], count = column, count, count + places[column]
+    for k in range(len(columns)):
+        columns[k] = places[rows.columns[k]]
+    return columns, kept[:count]
 
 
 def for_each_row(function: Function) -> Function:
@@ -255,17 +283,37 @@ def square_rows(rows: Rows, out: Vector) -> None:
         out[i] = total
 
 
+@linked
+def add_sparse_row_products(rows: Rows, which: Indices, count: int, total: Matrix) -> None:
+    """total += XXᵀ for X = rows[which], in the first `count` rows of its upper triangle.
+
+    Each column lists the rows that use it, so only the products that are not 0 are formed. A
+    negative number stands for an empty row.
+    """
+    ends, room = np.zeros(rows.width + 1, np.uint32), np.uint32(0)
+    for row in which:
+        for k in range(np.uint64(rows.starts[row]), np.uint64(rows.starts[row + 1] * (row >= 0))):
+            ends[rows.columns[k]] += 1
+    starts = np.empty(rows.width, np.uint32)
+    for column in range(rows.width):
+        starts[column], ends[column], room = room, room, room + ends[column]
+    users, values = np.empty(room, np.uint32), np.empty(room)
+    for i in range(len(which) - 1, -1, -1):
+        row, line = which[i], total[i]
+        for k in range(np.uint64(rows.starts[row]), np.uint64(rows.starts[row + 1] * (row >= 0))):
+            column, value = rows.columns[k], rows.values[k]
+            users[ends[column]], values[ends[column]] = i, value
+            ends[column] += 1
+            for at in range(np.uint64(starts[column]), np.uint64(ends[column] * (i < count))):
+                line[users[at]] += value * values[at]
+
+
+@linked
 def precise_times(rows: Rows, which: Indices, w: Vector, out: Matrix) -> None:
     """X[which] @ w as double-doubles in out[0] and out[1], and |X[which]| @ |w| in out[2]."""
     if rows.full:
-        scratch = np.zeros((3 + BLOCK_COLUMNS, BLOCK_ROWS))
-        _precise_dense_times(rows, which, w, scratch, out)
-    else:
-        _precise_sparse_times(rows, which, w, out)
-
-
-@compiled
-def _precise_sparse_times(rows: Rows, which: Indices, w: Vector, out: Matrix) -> None:
+        _precise_dense_times(rows, which, w, np.zeros((3 + BLOCK_COLUMNS, BLOCK_ROWS)), out)
+        return
     for i in range(len(which)):
         total, size = (0.0, 0.0), 0.0
         for k in range(np.uint64(rows.starts[which[i]]), np.uint64(rows.starts[which[i] + 1])):
@@ -276,7 +324,7 @@ def _precise_sparse_times(rows: Rows, which: Indices, w: Vector, out: Matrix) ->
         out[2, i] = size
 
 
-@compiled
+@linked
 def _precise_dense_times(
     rows: Rows, which: Indices, w: Vector, scratch: Matrix, out: Matrix
 ) -> None:
@@ -302,7 +350,7 @@ def _precise_dense_times(
             out[2, first + i] = scratch[2, i]
 
 
-@compiled
+@linked
 def precise_add_rows(rows: Rows, which: Indices, coefs: Vector, out: Matrix) -> None:
     """Add coefs @ X[which] to the double-doubles out[0] + out[1], and its terms' size to out[2]."""
     high, low, sizes = out[0], out[1], out[2]

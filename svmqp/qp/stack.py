@@ -34,11 +34,11 @@ class Stack(NamedTuple):
     def size(self) -> int:
         return len(self.layout.starts) - 1
 
-    def merged(self) -> tuple["Stack", Merge]:
-        """With each QP's duplicates merged."""
+    def merged(self, ignored: float) -> tuple["Stack", Merge]:
+        """With each QP's duplicates merged, if they are more than the share `ignored` of rows."""
         (_, point_starts, points), firsts = self.layout, self.qp.gram.first_copy
         copies, owners = np.arange(len(points)), None
-        if (firsts != np.arange(len(firsts))).any():
+        if np.count_nonzero(firsts != np.arange(len(firsts))) > ignored * len(firsts):
             owners = np.searchsorted(point_starts, copies, "right")
             copies = first_copies(as_rows(np.column_stack([owners, firsts[points]]) * 1.0))
         merge = Merge(self.qp, copies)

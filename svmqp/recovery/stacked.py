@@ -12,7 +12,8 @@ from scipy import sparse
 from svmqp.arrays import Indices, Matrix, Vector
 from svmqp.certificate import assess, score
 from svmqp.certificate.stacked import GAP, OBJECTIVE, certificate_of
-from svmqp.engine.small.stacks import ROUTE, is_stackable, most_rows, solve_stack, source_for
+from svmqp.engine.small.methods import Methods, Route, methods_for
+from svmqp.engine.small.stacks import is_stackable, most_rows, solve_stack, source_for
 from svmqp.kernels.source import Source
 from svmqp.numerics.compiling import loading_seconds
 from svmqp.numerics.threads import serial_blas, spread
@@ -39,6 +40,7 @@ class Kept(NamedTuple):
     offsets: Vector
     figures: Matrix
     rounds: Indices
+    routes: list[Route]
     seconds: Vector
     tol: float
     assumptions: tuple[str, ...]
@@ -86,16 +88,22 @@ class _Shared:
     tol: float
 
     @cached_property
+    def methods(self) -> Methods:
+        assert self.problem.row_variables is not None
+        size = int(self.problem.sizes[self.numbers].mean())
+        return methods_for(self.problem.row_variables, size, is_cold=True)
+
+    @cached_property
     def source(self) -> Source:
         problem, order = self.problem, np.argsort(self.problem.codes, kind="stable")
         assert problem.row_variables is not None
-        return source_for(problem.row_variables, problem.sizes[self.numbers], order)
+        return source_for(problem.row_variables, problem.sizes[self.numbers], order, self.methods)
 
 
 def _solved(shared: _Shared, numbers: Indices) -> Kept:
     problem, source = shared.problem, shared.source
     started, stack = time.monotonic() - loading_seconds(), problem.stack(numbers)
-    found, rounds, is_finished, _ = solve_stack(stack, source, shared.tol)
+    found, rounds, is_finished, routes, _ = solve_stack(stack, shared.methods, source, shared.tol)
     (starts, _, points), which = stack.layout, np.flatnonzero(is_finished)
     shape, used = (len(numbers), problem.n_samples), np.flatnonzero(found.beta)
     coefs = sparse.csr_array((found.beta[used], points[used], np.searchsorted(used, starts)), shape)
@@ -107,6 +115,7 @@ def _solved(shared: _Shared, numbers: Indices) -> Kept:
         found.offsets[which, 0],
         found.figures[which],
         rounds[which],
+        [routes[at] for at in which],
         np.diff(starts)[which] * seconds / starts[-1],
         found.tol,
         found.assumptions,
@@ -195,6 +204,6 @@ def _solution(machine: Any, kept: Kept, at: int) -> Solution:
     result = replace(result, certificate=certificate, objective=float(kept.figures[at, OBJECTIVE]))
     return replace(
         as_solution(svm, result, solver="ENGINE", form="dual"),
-        trace=Trace(ROUTE, None, Stop.CONVERGED.value, int(kept.rounds[at])),
+        trace=Trace(kept.routes[at], None, Stop.CONVERGED.value, int(kept.rounds[at])),
         seconds=float(kept.seconds[at]),
     )

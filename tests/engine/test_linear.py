@@ -8,7 +8,7 @@ import svmqp
 from svmqp import losses
 from svmqp.engine import Clock
 from svmqp.engine.linear.lagrangian import LEAST_SAMPLE
-from svmqp.engine.newton.design import Design
+from svmqp.engine.newton.design import ThreadedDesign
 from svmqp.engine.newton.factors import RowsFactor, UnknownsFactor
 from svmqp.engine.newton.hessian import Hessian
 from svmqp.kernels.features import FeatureTiles
@@ -25,7 +25,7 @@ def bordered(count, width, density):
     rows = np.append(random.permutation(count), -1)
     A = np.hstack([X.toarray()[rows] * (rows >= 0)[:, None], border.toarray()])
     features = FeatureTiles(X if density < 1 else X.toarray())
-    return Design(features, rows, as_rows(border.sorted_indices())), A
+    return ThreadedDesign(features.rows, rows, as_rows(border.sorted_indices())), A
 
 
 @pytest.mark.parametrize("density", [1, 0.1])
@@ -47,7 +47,10 @@ def test_a_factor_follows_rows_that_come_and_go(kind, density):
 def test_too_many_unknowns_and_rows_to_factor_are_iterated_on():
     random = np.random.default_rng(0)
     X = sparse.random_array((6000, 7000), density=0.001, format="csr", rng=random)
-    hessian, descent = Hessian(Design.of_rows(FeatureTiles(X), False)), random.normal(size=7000)
+    hessian, descent = (
+        Hessian(ThreadedDesign.of_rows(FeatureTiles(X), False)),
+        random.normal(size=7000),
+    )
     hessian.update(np.arange(6000), np.full(6000, 2.0), np.ones(7000))
     step, _ = hessian.solve(descent, 1e-5, Clock())
     assert step + 2 * X.T @ (X @ step) == pytest.approx(descent, abs=1e-3)

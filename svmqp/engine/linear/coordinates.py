@@ -6,19 +6,20 @@ multipliers μ after each sweep (Sun, Luo and Ye, 2020).
 """
 
 import math
-from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from svmqp.arrays import EPSILON, TINY, Indices, Vector
-from svmqp.engine.iterate import FeatureIterate
-from svmqp.engine.linear.point import feature_rows
-from svmqp.engine.newton.design import CALL_COST, factor_cost
-from svmqp.engine.progress import Run
-from svmqp.numerics.compiling import inlined, reordered
+from svmqp.engine.linear.lagrangian import inside_box
+from svmqp.engine.linear.point import PrimalDual
+from svmqp.engine.newton.design import factor_cost
+from svmqp.numerics.compiling import inlined
+from svmqp.numerics.linking import linked_reordered
+from svmqp.numerics.portable import portable
 from svmqp.numerics.rows import Rows, add_row, prefetch_row, row_dot
-from svmqp.qp import feasible, leftovers
+from svmqp.qp import Terms
+from svmqp.qp.feasible import group_excess
 
 # The penalty's curvature, as a share of a usual row's.
 PENALTY = 0.08
@@ -34,50 +35,31 @@ LEAST_SHARE = 0.1
 NOISE = 400 * EPSILON
 
 
-class _Dual(NamedTuple):
-    """`curvature` counts the ridge and the penalty."""
-
-    rows: Indices
-    group: Indices
-    target: Vector
-    lower: Vector
-    upper: Vector
-    ridge: Vector
-    curvature: Vector
-    penalty: float
-
-
-def coordinate_descent(state: FeatureIterate, run: Run) -> bool:
+@portable
+def coordinate_descent(point: PrimalDual, usual: float, unit: float) -> bool:
     """Improve β and w while that promises to be cheaper than Newton's method.
 
-    Returns whether they reached the optimum.
+    Returns whether they reached the optimum. `usual` is a row's curvature, and `unit` a target.
     """
-    run.log("coordinate descent")
-    problem, qp, features = state.problem, state.qp, state.features
-    curvature = problem.lengths**2 + qp.ridge
-    penalty = PENALTY * float(np.median(curvature) or curvature.max()) or 1.0
-    # Copies, as Numba compiles again for each mix of read-only and writable arrays.
-    target, lower, upper, ridge = np.array([qp.target, qp.lower, qp.upper, qp.ridge])
-    rows, group = feature_rows(problem), qp.group.copy()
-    dual = _Dual(rows, group, target, lower, upper, ridge, curvature + penalty, penalty)
-    beta, w, offsets = state.beta.copy(), state.w.copy(), state.offsets.copy()
-    point = beta, w, offsets, leftovers(qp, beta)
-    order, seed, noise = problem.every.copy(), np.ones(1, np.uint64), NOISE * problem.unit
-    round_cost, spent, worst, rise = ROUND * qp.size * features.row_cost, 0.0, math.inf, math.inf
-    while worst > noise and run.clock.allows(partial(min, worst / problem.unit, 1.0)):
-        before, (worst, rise) = rise, _round(features.rows, dual, *point, order, seed, worst, noise)
-        free, spent = int(qp.free(beta).sum()), spent + round_cost
-        budget = NEWTON_SWEEPS * qp.size * features.row_cost + min(
-            NEWTON_FACTORS * factor_cost(min(free, features.width)),
-            NEWTON_PRODUCTS * (free * features.row_cost + CALL_COST),
+    qp, design, size, noise = point.qp, point.design, len(point.every), NOISE * unit
+    order, excess, seed = point.every.copy(), group_excess(qp, point.beta), np.zeros(1, np.uint64)
+    round_cost, spent, worst, rise = ROUND * size * design.row_cost, 0.0, math.inf, math.inf
+    while worst > noise and point.may_go_on():
+        before = rise
+        worst, rise = _round(
+            design.X, design.rows, qp, point.lengths, PENALTY * usual, point.beta, point.primal,
+            excess, order, seed, worst, noise,
+        )  # fmt: skip
+        free, spent = len(inside_box(qp, point.beta, point.every, np.empty(0))), spent + round_cost
+        budget = NEWTON_SWEEPS * size * design.row_cost + min(
+            NEWTON_FACTORS * factor_cost(min(free, design.width)),
+            NEWTON_PRODUCTS * (free * design.row_cost + design.call_cost),
         )
         # The dual's rise in a round goes as the square of the violations.
         rate = math.log(before / (rise + TINY) + TINY) / 2
         is_slow = not round_cost * math.log(worst / noise + TINY) < budget * rate
         if spent > budget or (is_slow and spent > LEAST_SHARE * budget):
             break
-    state.w, state.offsets = w, offsets
-    state.place(feasible(qp, beta), None)
     return worst <= noise
 
 
@@ -90,13 +72,15 @@ def _shuffle(order: Indices, count: int, seed: Any) -> None:
         order[k], order[other] = order[other], order[k]
 
 
-@reordered
+@linked_reordered
 def _round(
     X: Rows,
-    dual: _Dual,
+    rows: Indices,
+    qp: Terms,
+    lengths: Vector,
+    penalty: float,
     beta: Vector,
     w: Vector,
-    offsets: Vector,
     excess: Vector,
     order: Indices,
     seed: Any,
@@ -107,7 +91,8 @@ def _round(
 
     A variable that its bound holds by more than the worst violation sits out the rest of the round.
     """
-    rows, group, target, lower, upper, ridge, curvature, penalty = dual
+    group, target, lower, upper, ridge = qp.group, qp.target, qp.lower, qp.upper, qp.ridge
+    offsets = w[X.width :]
     count, work, rise = len(order), 0, 0.0
     while True:
         _shuffle(order, count, seed)
@@ -118,7 +103,8 @@ def _round(
             gradient = target[v] + offsets[group[v]] - ridge[v] * beta[v]
             gradient -= row_dot(X, rows[v], w) if rows[v] >= 0 else 0.0
             if beta[v] != (upper[v] if gradient > 0 else lower[v]):
-                new = min(max(beta[v] + RELAXATION * gradient / curvature[v], lower[v]), upper[v])
+                curvature = lengths[v] * lengths[v] + ridge[v] + penalty
+                new = min(max(beta[v] + RELAXATION * gradient / curvature, lower[v]), upper[v])
                 change, beta[v] = new - beta[v], new
                 worst, rise = max(worst, abs(gradient)), rise + change * gradient
                 offsets[group[v]] -= penalty * change

@@ -5,16 +5,21 @@ capped simplex, found by Newton's method (Cominetti, Mascarenhas and Silva, 2014
 """
 
 import math
+from functools import cached_property
 
 import numpy as np
+from scipy import sparse
 
 from svmqp.arrays import EPSILON, Indices, Vector
 from svmqp.engine.linear.grouped_hessian import GroupedHessian
-from svmqp.engine.linear.point import PrimalDual
+from svmqp.engine.linear.point import from_scores
 from svmqp.engine.linear.semismooth import MOST_NEWTON_STEPS
-from svmqp.engine.progress import Clock
+from svmqp.engine.linear.working_point import WorkingPoint
+from svmqp.engine.working import SHORT_GROUP
+from svmqp.kernels.factored_features import FactoredFeatures
 from svmqp.numerics.cholesky import cholesky, solve_factored
 from svmqp.numerics.compiling import compiled, inlined
+from svmqp.numerics.rows import Rows, as_rows
 
 MOST_TRIALS, MOST_ITERATIONS = 40, 200
 # From a cold start, this many Newton steps use a sampled Hessian.
@@ -23,10 +28,48 @@ ROUGH_STEPS = 3
 SLOPE_LEFT = 0.1
 
 
+class GroupedPoint(WorkingPoint):
+    """Its features may be factored, so it has no `design`."""
+
+    def step(self, active: Indices, sigma: float, gradient: Vector, accuracy: float) -> int:
+        return _grouped_step(self, active, sigma, gradient, accuracy)
+
+    def gradient(self, variables: Indices) -> Vector:
+        scores = -self.residual_change(variables, self.primal)
+        return from_scores(self.qp, self.beta, variables, scores)
+
+    def residual_change(self, variables: Indices, step: Vector) -> Vector:
+        """μ + Eν − w·x at some variables in order, for a step in (w, μ, ν)."""
+        scores = self.features.times(self.qp.rows[variables], step[: self.width])
+        scores, offsets = self.problem.masked(scores, variables), step[self.of_groups]
+        offsets = offsets[0] if len(offsets) == 1 else offsets[self.qp.group[variables]]
+        change: Vector = np.subtract(offsets, scores, out=scores)
+        if self.coupling:
+            change += self.coupling.times(variables, step[self.of_coupling])
+        return change
+
+    @cached_property
+    def terms(self) -> tuple[Rows, Rows, int, int]:
+        """Each variable's coefficients on the outputs' points, then on single entries of (w, ν).
+
+        Also those points, the number of outputs, and the most terms that a short group can have.
+        """
+        features, rows = self.features, self.problem.data_rows(self.problem.every)
+        if isinstance(features, FactoredFeatures):
+            A, X, outputs = features.matrix[rows], features.points.rows, features.outputs
+        else:
+            A, X, outputs = sparse.eye_array(features.count, format="csr")[rows], features.rows, 1
+        A.resize(len(self.every), A.shape[1])
+        most = SHORT_GROUP * int(np.diff(A.indptr).max()) + len(self.primal[self.of_coupling])
+        if self.coupling:
+            A = sparse.hstack([A, -self.coupling.E], format="csr")
+        return as_rows(A), X, outputs, most + 1
+
+
 class _Groups:
     """Some variables, packed group by group. β is `unclipped`, clipped."""
 
-    def __init__(self, point: PrimalDual, variables: Indices, gain: Vector) -> None:
+    def __init__(self, point: GroupedPoint, variables: Indices, gain: Vector) -> None:
         qp, group = point.qp, point.qp.group[variables]
         self.starts = np.append(np.flatnonzero(np.diff(group, prepend=-1)), len(group))
         self.numbers, self.gain = group[self.starts[:-1]], gain
@@ -47,22 +90,21 @@ class _Groups:
         return after, offsets, slope, curvature, crossings
 
 
-def grouped_step(
-    point: PrimalDual,
+def _grouped_step(
+    point: GroupedPoint,
     active: Indices,
     sigma: float,
     dual_gradient: Vector,
     accuracy: float,
-    clock: Clock,
 ) -> int:
-    """As `outer_step`."""
+    point.primal, point.totals = point.primal.copy(), point.totals.copy()
     qp, width, totals, coupling = point.qp, point.features.width, point.totals, point.coupling
     order = np.argsort(qp.group[active], kind="stable")
-    active, weights = active[order], 1.0 if point.weights is None else point.weights[active[order]]
+    active, weights = active[order], point.weights[active[order]] if len(point.weights) else 1.0
     gain, anchor = 1 / (qp.ridge[active] + 1 / (sigma * weights)), point.beta[active]
     groups, beta = _Groups(point, active, gain), anchor
     hessian, data_rows = (
-        GroupedHessian(point, active, gain, groups.starts),
+        GroupedHessian(point, point.terms, active, gain, groups.starts),
         point.problem.data_rows(active),
     )
     unclipped, offsets, *_ = groups.moved(anchor, dual_gradient[order], 1.0)
@@ -78,13 +120,13 @@ def grouped_step(
             totals[point.of_coupling] += coupling.image(active, change)
         if exact or steps == MOST_NEWTON_STEPS:
             break
-        if steps and not clock.allows(point.estimate_gap):
+        if steps and not point.may_go_on():
             steps = MOST_NEWTON_STEPS
             break
         gradient = totals[unknowns]
         gradient[:width] += point.w
         hessian.update(beta == unclipped, may_sample=is_cold and steps < ROUGH_STEPS)
-        ridge, is_damped = point.ridge(gain, gradient)
+        ridge, is_damped = point.own_diagonal(float(gain.min()), gradient)
         direction = solve_factored(cholesky(hessian.matrix(), ridge), -gradient)
         decrement, travelled = (
             -float(gradient @ direction),

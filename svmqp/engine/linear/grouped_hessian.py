@@ -8,7 +8,7 @@ needs one small matrix over its terms, and one outer product of points for each 
 import numpy as np
 
 from svmqp.arrays import EPSILON, Indices, Mask, Matrix, Vector
-from svmqp.engine.linear.point import PrimalDual
+from svmqp.engine.linear.working_point import WorkingPoint
 from svmqp.engine.working import SHORT_GROUP
 from svmqp.numerics.compiling import compiled, inlined, reordered
 from svmqp.numerics.rows import Rows, extent
@@ -21,12 +21,17 @@ class GroupedHessian:
     """For variables packed group by group. A long group's mean is taken off last."""
 
     def __init__(
-        self, point: PrimalDual, variables: Indices, gain: Vector, starts: Indices
+        self,
+        point: WorkingPoint,
+        terms: tuple[Rows, Rows, int, int],
+        variables: Indices,
+        gain: Vector,
+        starts: Indices,
     ) -> None:
         size = len(point.primal) - len(point.offsets)
         self._point, self._variables, self._gain = point, variables, gain
         self._sum, self._counted = np.zeros((size, size)), np.zeros(len(variables), bool)
-        self.is_sampled = False
+        self._terms, self.is_sampled = terms, False
         is_long = np.diff(starts) > SHORT_GROUP
         self._long = [slice(starts[g], starts[g + 1]) for g in np.flatnonzero(is_long)]
         is_single = np.repeat(is_long, np.diff(starts))
@@ -64,7 +69,7 @@ class GroupedHessian:
         self._counted[:], self.is_sampled = inside, stride > 1
 
     def _add_scatters(self, groups: Indices, inside: Mask, factor: float) -> None:
-        terms, X, outputs, most = self._point.terms
+        terms, X, outputs, most = self._terms
         _add_scatters(
             terms, X, outputs, self._variables, self._starts,
             self._is_centred, groups, inside, self._gain, factor,

@@ -1,157 +1,127 @@
-"""The augmented Lagrangian method's state: β, and the primal point (w, μ, ν) as one vector."""
+"""The linear methods' state: β, and the primal point (w, μ) as one vector."""
 
-from collections.abc import Callable
-from functools import cached_property
+from __future__ import annotations
 
 import numpy as np
-from scipy import sparse
 
 from svmqp.arrays import Indices, Vector
-from svmqp.engine.iterate import FeatureIterate
+from svmqp.engine.linear.semismooth import outer_step
 from svmqp.engine.newton.design import Design
 from svmqp.engine.newton.hessian import Hessian
-from svmqp.engine.working import SHORT_GROUP, WorkingQP
-from svmqp.kernels.factored_features import FactoredFeatures
-from svmqp.numerics.rows import Rows, as_rows, make_rows
-from svmqp.qp import leftovers
+from svmqp.engine.progress import Clock
+from svmqp.numerics.linking import linked
+from svmqp.numerics.portable import portable_class
+from svmqp.numerics.rows import Rows, precise_add_rows, precise_times
+from svmqp.numerics.vectors import filled, inner, largest_size
+from svmqp.qp import Terms
+from svmqp.qp.feasible import group_excess
+from svmqp.qp.problem import residual
 
 # With no row of a group inside its box, its offset has no curvature. It gets this share of a row's,
 # and the line search sizes the step.
 OFFSET_LIFT = 1e-9
-# A general dual's μ may have flat directions with no end, so its steps are damped to this many
-# times the residuals' size (Levenberg, 1944).
-LONGEST_STEP = 4.0
+# Compiled code cannot be interrupted, so it gives up after this many rounds, or multiply-adds.
+MOST_ROUNDS, MOST_WORK = 600, 6e10
 
 
+@portable_class
 class PrimalDual:
-    def __init__(self, state: FeatureIterate) -> None:
-        self.problem, self.qp, self.features = state.problem, state.qp, state.features
-        self.beta, self.coupling = state.beta.copy(), state.problem.coupling
-        self.primal = np.concatenate([state.w, state.offsets, state.multipliers])
-        #: Where the offsets μ, and a coupling's multipliers ν, are in `primal`.
-        self.of_groups = slice(len(state.w), len(state.w) + len(state.offsets))
-        self.of_coupling = slice(self.of_groups.stop, None)
-        self.totals = precise_totals(state)
-        #: For progress reports, as of the last outer step.
-        self.estimate_gap: Callable[[], float] = state.estimate_gap
+    """Each variable has an a = (x, −e_group) in `design`, so that its residual is t − a·(w, μ)."""
 
-    @cached_property
-    def unit(self) -> float:
-        """About how large the residuals are."""
-        return self.problem.unit + float(self.problem.lengths.mean() * np.linalg.norm(self.w))
+    qp: Terms
+    design: Design
+    hessian: Hessian
+    width: int
+    every: Indices
+    lengths: Vector
+    #: Each variable's multiple of σ, unless all are 1.
+    weights: Vector
+    beta: Vector
+    primal: Vector
+    #: The dual's gradient, as of when each variable was last looked at.
+    seen: Vector
+    #: −Σβx, then each equality's excess: the Lagrangian's gradient in (w, μ), less w.
+    totals: Vector
+    clock: Clock | None
+    rounds: int
 
-    @cached_property
-    def weights(self) -> Vector | None:
-        """Each variable's multiple of σ, unless all are 1.
+    def __init__(
+        self, qp: Terms, design: Design, every: Indices, lengths: Vector, beta: Vector
+    ) -> None:
+        self.qp, self.design, self.hessian, self.width = qp, design, Hessian(design), design.width
+        self.every, self.lengths, self.weights, self.beta = every, lengths, np.empty(0), beta
+        self.primal, self.clock, self.rounds = np.zeros(design.size), None, 0
 
-        The heavy ones together are made as stiff as all the others, or as their boxes call for.
-        """
-        if not len(heavy := self.problem.heavy):
-            return None
-        squares = self.problem.lengths**2
-        weights, widths = np.ones(self.qp.size), self.qp.upper - self.qp.lower
-        share = np.delete(squares, heavy).sum() / len(heavy) or 1.0
-        usual = squares.mean() / self.qp.size or 1.0
-        weights[heavy] = share / np.where(squares[heavy] > 0, squares[heavy], usual)
-        if 0 < (width := np.median(widths)) < np.inf:
-            weights[heavy] = np.minimum(weights[heavy], widths[heavy] / width)
-        return weights
+    def may_go_on(self) -> bool:
+        """Whether another round may begin. Counts it."""
+        self.rounds += 1
+        return not self.is_late()
 
-    @cached_property
-    def design(self) -> Design:
-        """Each variable's a = (x, −e_group, −E's row), so that its residual is t − a·(w, μ, ν)."""
-        qp = self.qp
-        places, ones = np.arange(qp.size + 1), np.full(qp.size, -1.0)
-        border = make_rows(places, qp.group, ones, len(qp.sums))
-        if self.coupling:
-            groups = sparse.csr_array((ones, qp.group, places), (qp.size, len(qp.sums)))
-            border = as_rows(sparse.hstack([groups, -self.coupling.E], format="csr"))
-        return Design(self.features, feature_rows(self.problem), border)
+    def is_late(self) -> bool:
+        passes = 3 * self.rounds * len(self.every) * self.design.row_cost
+        return self.rounds >= MOST_ROUNDS or passes + self.hessian.work > MOST_WORK
 
-    @cached_property
-    def hessian(self) -> Hessian:
-        return Hessian(self.design)
+    def step(self, active: Indices, sigma: float, gradient: Vector, accuracy: float) -> int:
+        """As `outer_step`. It replaces `primal` and `totals`, so the old ones can be put back."""
+        return outer_step(self, active, sigma, gradient, accuracy, np.empty(0))
 
-    def ridge(self, gain: Vector, gradient: Vector) -> tuple[Vector, bool]:
-        """What the Hessian's diagonal has beside the losses, and whether that damps the step."""
-        ridge, width = np.ones(len(gradient)), self.features.width
-        lift, damping = OFFSET_LIFT * (gain[0] if self.weights is None else gain.min()), 0.0
-        if self.problem.whole.is_general:
-            reach = LONGEST_STEP * (self.unit + np.abs(self.primal[width:]).max())
-            damping = np.abs(gradient[width:]).max(initial=0.0) / reach
-        ridge[width:] = max(lift, damping)
-        return ridge, bool(damping > lift)
-
-    def own_curvature(self, ridge: Vector, step: Vector) -> float:
-        """The curvature along a step that does not come from the losses."""
-        if self.problem.whole.is_general:
-            return float(step @ (ridge * step))
-        return float(step[: self.features.width] @ step[: self.features.width])
-
-    @cached_property
-    def eliminates_offsets(self) -> bool:
-        return self.problem.has_many_groups or isinstance(self.features, FactoredFeatures)
-
-    @cached_property
-    def terms(self) -> tuple[Rows, Rows, int, int]:
-        """Each variable's coefficients on the outputs' points, then on single entries of (w, ν).
-
-        Also those points, the number of outputs, and the most terms that a short group can have.
-        """
-        features, rows = self.features, self.problem.data_rows(self.problem.every)
-        if isinstance(features, FactoredFeatures):
-            A, X, outputs = features.matrix[rows], features.points.rows, features.outputs
-        else:
-            A, X, outputs = sparse.eye_array(features.count, format="csr")[rows], features.rows, 1
-        A.resize(self.qp.size, A.shape[1])
-        most = SHORT_GROUP * int(np.diff(A.indptr).max()) + len(self.primal[self.of_coupling])
-        if self.coupling:
-            A = sparse.hstack([A, -self.coupling.E], format="csr")
-        return as_rows(A), X, outputs, most + 1
-
-    @property
-    def w(self) -> Vector:
-        return self.primal[: self.features.width]
-
-    @property
-    def offsets(self) -> Vector:
-        return self.primal[self.of_groups]
-
-    def residual_change(self, variables: Indices, step: Vector) -> Vector:
-        """μ + Eν − w·x at some variables in order, for a step in (w, μ, ν)."""
-        if not self.eliminates_offsets:
-            return self.design.times(variables, -step)
-        scores = self.features.times(self.qp.rows[variables], step[: self.features.width])
-        scores, offsets = self.problem.masked(scores, variables), step[self.of_groups]
-        offsets = offsets[0] if len(offsets) == 1 else offsets[self.qp.group[variables]]
-        change: Vector = np.subtract(offsets, scores, out=scores)
-        if self.coupling:
-            change += self.coupling.times(variables, step[self.of_coupling])
-        return change
+    def sum_precisely(self) -> None:
+        self.totals = _precise_totals(self.design.X, self.design.rows, self.qp, self.beta)
 
     def gradient(self, variables: Indices) -> Vector:
         """The dual's gradient at some variables, in order."""
-        qp = self.qp
-        which = slice(None) if len(variables) == qp.size else variables
-        gradient = self.residual_change(variables, self.primal) + qp.target[which]
-        gradient -= qp.ridge[which] * self.beta[which]
-        return gradient
+        return from_scores(self.qp, self.beta, variables, self.design.times(variables, self.primal))
 
-    def store(self, state: FeatureIterate) -> None:
-        state.w, state.offsets = self.w, self.offsets
-        state.multipliers = self.primal[self.of_coupling]
-        state.place(self.beta, None)
+    def precise_gradient(self, variables: Indices) -> Vector:
+        X, rows = self.design.X, self.design.rows
+        return _precise_gradient(X, rows, self.qp, self.beta, self.primal, variables)
+
+    def offsets_reach(self, step: Vector) -> Vector:
+        """The most that a step's offsets move each residual, or one bound for them all."""
+        return filled(1, largest_size(step[self.width :]))
+
+    def own_diagonal(self, least_gain: float, descent: Vector) -> tuple[Vector, bool]:
+        """What the Hessian's diagonal has beside the losses, and whether that damps the step."""
+        diagonal = filled(len(descent), 1.0)
+        for k in range(self.width, len(descent)):
+            diagonal[k] = OFFSET_LIFT * least_gain
+        return diagonal, False
+
+    def own_curvature(self, diagonal: Vector, step: Vector) -> float:
+        """The curvature along a step that does not come from the losses."""
+        return inner(step[: self.width], step[: self.width])
 
 
-def feature_rows(problem: WorkingQP) -> Indices:
-    """Each variable's row, or −1 if it has no features."""
-    rows, own = np.full(problem.qp.size, -1), problem.data_rows(problem.every)
-    rows[: len(own)] = own
-    return rows
+@linked
+def from_scores(qp: Terms, beta: Vector, variables: Indices, scores: Vector) -> Vector:
+    """The dual's gradient, in place of the a·(w, μ) that give it."""
+    for i in range(len(variables)):
+        v = np.uint64(variables[i])
+        scores[i] = (qp.target[v] - scores[i]) - qp.ridge[v] * beta[v]
+    return scores
 
 
-def precise_totals(state: FeatureIterate) -> Vector:
-    """−Σβx, then each equality's excess: the Lagrangian's gradient in (w, μ, ν), less w."""
-    beta, coupling = state.beta, state.problem.coupling
-    excess = coupling.excess(beta) if coupling else np.empty(0)
-    return np.concatenate([-state.implied_w(beta)[0], leftovers(state.qp, beta), excess])
+@linked
+def _precise_totals(X: Rows, rows: Indices, qp: Terms, beta: Vector) -> Vector:
+    sums, excess = np.zeros((3, X.width)), group_excess(qp, beta)
+    precise_add_rows(X, rows[: len(rows) - (rows[-1] < 0)], beta, sums)
+    totals = np.empty(X.width + len(excess))
+    for k in range(len(totals)):
+        totals[k] = -(sums[0, k] + sums[1, k]) if k < X.width else excess[k - X.width]
+    return totals
+
+
+@linked
+def _precise_gradient(
+    X: Rows, rows: Indices, qp: Terms, beta: Vector, primal: Vector, variables: Indices
+) -> Vector:
+    which = np.empty(len(variables) - (rows[variables[-1]] < 0), np.intp)
+    scores, gradient = np.zeros((3, len(variables))), np.empty(len(variables))
+    for i in range(len(which)):
+        which[i] = rows[variables[i]]
+    precise_times(X, which, primal, scores)
+    for i in range(len(variables)):
+        v, offset = variables[i], primal[X.width + qp.group[variables[i]]]
+        gradient[i] = residual(qp.target[v], qp.target_low[v], offset, scores[0, i], scores[1, i])
+        gradient[i] -= qp.ridge[v] * beta[v]
+    return gradient

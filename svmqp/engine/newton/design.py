@@ -1,16 +1,19 @@
 """Sums over the vectors aᵥ = (xᵥ, borderᵥ): a variable's features, then what multiplies offsets."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Callable
-from functools import cached_property
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 
 from svmqp.arrays import Indices, Matrix, Vector
-from svmqp.kernels.features import SCATTER_COST, FeatureTiles
+from svmqp.kernels.features import ROW_COST, SCATTER_COST, STREAM_COST, FeatureTiles
 from svmqp.numerics.cholesky import add_products
-from svmqp.numerics.compiling import compiled, reordered
+from svmqp.numerics.compiling import inlined
+from svmqp.numerics.linking import linked, linked_reordered
+from svmqp.numerics.portable import portable_class
 from svmqp.numerics.rows import Rows, add_row, extent, for_each_row, make_rows, row_dot
 from svmqp.numerics.threads import spread
 
@@ -19,26 +22,72 @@ MOST_FACTORED = 5000
 # A sum over the rows is split into at most this many parts, whatever the number of threads, each of
 # at least this many values.
 MOST_PARTS, LEAST_PART = 8, 250_000
-# Dense rows go to BLAS in batches of this many values, or rows; unless a plain loop is this short.
-BATCH_VALUES, BATCH_ROWS, PLAIN_LOOP_WORK = 1 << 15, 256, 50_000
-# The Python around an iteration, in multiply-adds of BLAS like all costs here.
-CALL_COST = 5e5
+# Dense rows go to BLAS in batches of this many values, or rows.
+BATCH_VALUES, BATCH_ROWS = 1 << 12, 128
+# The work around an iteration, in Python and compiled; in BLAS's multiply-adds like all costs.
+CALL_COST, COMPILED_CALL_COST = 5e5, 2e4
 
 
-class Parts(NamedTuple):
-    """The aᵥ as compiled loops take them. A variable with no features has −1 for its row."""
+@portable_class
+class Design:
+    """A variable with no features has −1 for its row. Each cost is of one variable."""
 
     X: Rows
     rows: Indices
     border: Rows
+    width: int
+    size: int
+    row_size: float
+    row_cost: float
+    outer_product_cost: float
+    call_cost: float
+
+    def __init__(self, X: Rows, rows: Indices, border: Rows) -> None:
+        self.X, self.rows, self.border = X, rows, border
+        self.width, self.size, self.call_cost = X.width, X.width + border.width, COMPILED_CALL_COST
+        if X.full:
+            self.row_size, self.row_cost = float(X.width), float(STREAM_COST * X.width + ROW_COST)
+            self.outer_product_cost = self.size * (self.size / 2 + 20.0) + self.row_cost
+        else:
+            self.row_size, pairs = _mean_sizes(X, rows)
+            self.row_cost = SCATTER_COST * self.row_size + ROW_COST
+            self.outer_product_cost = SCATTER_COST * pairs + self.row_cost
+
+    def times(self, variables: Indices, vector: Vector) -> Vector:
+        """Each aᵥ·vector"""
+        return _times(self.X, self.rows, self.border, variables, vector)
+
+    def combine(self, variables: Indices, coefs: Vector) -> Vector:
+        """Σ coefsᵥ aᵥ"""
+        return _combine(self.X, self.rows, self.border, variables, coefs)
+
+    def squares(self, variables: Indices, coefs: Vector) -> Vector:
+        """The diagonal of Σ coefsᵥ aᵥaᵥᵀ."""
+        return _squares(self.X, self.rows, self.border, variables, coefs)
+
+    def product(self, variables: Indices, coefs: Vector, vector: Vector, scores: Vector) -> Vector:
+        """Σ coefsᵥ (aᵥ·vector) aᵥ, with each aᵥ·vector written to `scores`, in one pass."""
+        return _product(self.X, self.rows, self.border, variables, coefs, vector, scores)
+
+    def outer_products(self, variables: Indices, coefs: Vector) -> Matrix:
+        """The upper triangle of Σ coefsᵥ aᵥaᵥᵀ."""
+        total = np.zeros((self.size, self.size))
+        self.add_outer_products(variables, coefs, total)
+        return total
+
+    def add_outer_products(self, variables: Indices, coefs: Vector, total: Matrix) -> None:
+        if self.X.full:
+            _add_dense_outer_products(self.X, self.rows, self.border, variables, coefs, total)
+        else:
+            _add_sparse_outer_products(self.X, self.rows, self.border, variables, coefs, total)
 
 
-class Design:
-    def __init__(self, features: FeatureTiles, rows: Indices, border: Rows) -> None:
-        self.features, self.parts = features, Parts(features.rows, rows, border)
-        self.count, self.width, self.size = len(rows), features.width, features.width + border.width
-        self.every, self.is_dense = np.arange(self.count), features.rows.full
-        self.row_size, self.row_cost = features.row_size, features.row_cost
+class ThreadedDesign(Design):
+    """For Python, which spreads each large sum over threads."""
+
+    def __init__(self, X: Rows, rows: Indices, border: Rows) -> None:
+        super().__init__(X, rows, border)
+        self.count, self.every, self.call_cost = len(rows), np.arange(len(rows)), CALL_COST
 
     @classmethod
     def of_rows(cls, features: FeatureTiles, has_intercept: bool) -> Self:
@@ -46,86 +95,50 @@ class Design:
         groups = np.zeros(features.count * has_intercept, np.uint32)
         starts = np.arange(features.count + 1) * has_intercept
         border = make_rows(starts, groups, np.full(len(groups), -1.0), has_intercept)
-        return cls(features, np.arange(features.count), border)
-
-    @cached_property
-    def outer_product_cost(self) -> float:
-        """Of one row."""
-        if self.is_dense:
-            return self.size * (self.size / 2 + 20.0) + self.row_cost
-        lengths = np.diff(self.parts.X.starts) + 1.0
-        return SCATTER_COST * float(lengths @ lengths) / len(lengths) / 2 + self.row_cost
+        return cls(features.rows, np.arange(features.count), border)
 
     def times(self, variables: Indices, vector: Vector) -> Vector:
-        """Each aᵥ·vector"""
-        out = np.empty(len(variables))
-
-        def task(part: slice) -> None:
-            _times(self.parts, variables[part], vector, out[part])
-
-        spread(task, len(out), self.row_cost * len(out))
-        return out
+        parts = self._each(lambda at: Design.times(self, variables[at], vector), len(variables), 0)
+        return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
     def combine(self, variables: Indices, coefs: Vector) -> Vector:
-        """Σ coefsᵥ aᵥ"""
+        return self._summed(lambda at: Design.combine(self, variables[at], coefs[at]), len(coefs))
 
-        def add(part: slice, out: Vector) -> None:
-            _add_multiples(self.parts, variables[part], coefs[part], out)
+    def product(self, variables: Indices, coefs: Vector, vector: Vector, scores: Vector) -> Vector:
+        def part(at: slice) -> Vector:
+            return Design.product(self, variables[at], coefs[at], vector, scores[at])
 
-        return self._summed(add, len(variables), (self.size,), self.row_cost)
-
-    def squares(self, variables: Indices, coefs: Vector) -> Vector:
-        """The diagonal of Σ coefsᵥ aᵥaᵥᵀ."""
-        out = np.zeros(self.size)
-        _add_squares(self.parts, variables, coefs, out)
-        return out
-
-    def product(self, variables: Indices, coefs: Vector, vector: Vector) -> tuple[Vector, Vector]:
-        """Σ coefsᵥ (aᵥ·vector) aᵥ, and each aᵥ·vector, in one pass."""
-        scores = np.empty(len(variables))
-
-        def add(part: slice, out: Vector) -> None:
-            _add_projections(self.parts, variables[part], coefs[part], vector, scores[part], out)
-
-        return self._summed(add, len(variables), (self.size,), self.row_cost), scores
+        return self._summed(part, len(variables))
 
     def outer_products(self, variables: Indices, coefs: Vector) -> Matrix:
-        """The upper triangle of Σ coefsᵥ aᵥaᵥᵀ."""
+        def part(at: slice) -> Matrix:
+            return Design.outer_products(self, variables[at], coefs[at])
 
-        def add(part: slice, out: Matrix) -> None:
-            self.add_outer_products(variables[part], coefs[part], out)
+        return self._summed(part, len(variables), 2)
 
-        return self._summed(add, len(variables), (self.size, self.size), self.outer_product_cost)
+    def _summed(self, part: Callable[[slice], Vector], count: int, axes: int = 1) -> Vector:
+        total, *others = self._each(part, count, axes)
+        for other in others:
+            total += other
+        return total
 
-    def add_outer_products(self, variables: Indices, coefs: Vector, total: Matrix) -> None:
-        if not self.is_dense or len(variables) * self.size**2 < PLAIN_LOOP_WORK:
-            _add_outer_products(self.parts, variables, coefs, total)
-            return
-        batch = np.empty((max(BATCH_VALUES // self.size, BATCH_ROWS), self.size))
-        for sign in (1.0, -1.0):
-            picked = (sign * coefs > 0).nonzero()[0]
-            for at in range(0, len(picked), len(batch)):
-                part = picked[at : at + len(batch)]
-                _scale_rows(self.parts, variables, coefs, part, batch)
-                add_products(batch[: len(part)], sign, total)
-
-    def _summed(
-        self, add: Callable[[slice, Vector], None], count: int, shape: tuple[int, ...], cost: float
-    ) -> Vector:
-        parts = min(int(count * self.row_size) // max(LEAST_PART, 4 * math.prod(shape)), MOST_PARTS)
+    def _each(self, part: Callable[[slice], Vector], count: int, axes: int) -> list[Vector]:
+        """Each part's result, which has so many `axes` as long as the unknowns."""
+        cost = count * (self.outer_product_cost if axes == 2 else self.row_cost)
+        parts = min(int(count * self.row_size) // max(LEAST_PART, 4 * self.size**axes), MOST_PARTS)
         if parts < 2:
-            add(slice(None), total := np.zeros(shape))
-            return total
-        totals = np.zeros((parts, *shape))
+            return [part(slice(None))]
+        results = [np.empty(0)] * parts
 
         def task(share: slice) -> None:
-            for part in range(share.start, share.stop):
-                add(slice(part * count // parts, (part + 1) * count // parts), totals[part])
+            for at in range(parts)[share]:
+                results[at] = part(slice(at * count // parts, (at + 1) * count // parts))
 
-        spread(task, parts, cost * count)
-        return np.asarray(totals.sum(axis=0))
+        spread(task, parts, cost)
+        return results
 
 
+@inlined
 def factor_cost(size: int) -> float:
     return size * size * (size / 6 + 50) if size <= MOST_FACTORED else math.inf
 
@@ -140,88 +153,126 @@ def sampled(curvature: Vector, count: float) -> tuple[Indices, Vector]:
 
 
 @for_each_row
-def variable_dot(parts: Parts, v: int, vector: Vector) -> float:
+def variable_dot(X: Rows, rows: Indices, border: Rows, v: int, vector: Vector) -> float:
     """aᵥ·vector"""
-    X, border, width = parts.X, parts.border, np.uint64(parts.X.width)
-    total = row_dot(X, parts.rows[v], vector) if parts.rows[v] >= 0 else 0.0
-    k = np.uint64(border.starts[v])
+    total, k = row_dot(X, rows[v], vector) if rows[v] >= 0 else 0.0, np.uint64(border.starts[v])
     while k < border.starts[v + 1]:  # Too short for the SIMD loop that `range` would give.
-        total += border.values[k] * vector[width + border.columns[k]]
+        total += border.values[k] * vector[np.uint64(X.width) + border.columns[k]]
         k += np.uint64(1)
     return total
 
 
 @for_each_row
-def add_variable(parts: Parts, v: int, coef: float, out: Vector) -> None:
+def add_variable(X: Rows, rows: Indices, border: Rows, v: int, coef: float, out: Vector) -> None:
     """out += coef aᵥ"""
-    X, border, width = parts.X, parts.border, np.uint64(parts.X.width)
-    if parts.rows[v] >= 0:
-        add_row(X, parts.rows[v], coef, out)
-    for k in range(np.uint64(border.starts[v]), np.uint64(border.starts[v + 1])):
-        out[width + border.columns[k]] += coef * border.values[k]
+    if rows[v] >= 0:
+        add_row(X, rows[v], coef, out)
+    k = np.uint64(border.starts[v])
+    while k < border.starts[v + 1]:
+        out[np.uint64(X.width) + border.columns[k]] += coef * border.values[k]
+        k += np.uint64(1)
 
 
-@reordered
-def _times(parts: Parts, variables: Indices, vector: Vector, out: Vector) -> None:
+@linked
+def _mean_sizes(X: Rows, rows: Indices) -> tuple[float, float]:
+    """Of a row, and of its outer product."""
+    total = pairs = 0.0
+    for row in rows:
+        size = float(X.starts[row + 1] - X.starts[row]) if row >= 0 else 0.0
+        total, pairs = total + size, pairs + (size + 1) * (size + 1) / 2
+    return total / len(rows), pairs / len(rows)
+
+
+@linked_reordered
+def _times(X: Rows, rows: Indices, border: Rows, variables: Indices, vector: Vector) -> Vector:
+    out = np.empty(len(variables))
     for i in range(len(variables)):
-        out[i] = variable_dot(parts, variables[i], vector)
+        out[i] = variable_dot(X, rows, border, variables[i], vector)
+    return out
 
 
-@reordered
-def _add_multiples(parts: Parts, variables: Indices, coefs: Vector, out: Vector) -> None:
+@linked_reordered
+def _combine(X: Rows, rows: Indices, border: Rows, variables: Indices, coefs: Vector) -> Vector:
+    out = np.zeros(X.width + border.width)
     for i in range(len(variables)):
         if coefs[i] != 0:
-            add_variable(parts, variables[i], coefs[i], out)
+            add_variable(X, rows, border, variables[i], coefs[i], out)
+    return out
 
 
-@reordered
-def _add_projections(
-    parts: Parts, variables: Indices, coefs: Vector, vector: Vector, scores: Vector, out: Vector
-) -> None:
+@linked_reordered
+def _product(
+    X: Rows,
+    rows: Indices,
+    border: Rows,
+    variables: Indices,
+    coefs: Vector,
+    vector: Vector,
+    scores: Vector,
+) -> Vector:
+    out = np.zeros(len(vector))
     for i in range(len(variables)):
-        scores[i] = variable_dot(parts, variables[i], vector)
-        add_variable(parts, variables[i], coefs[i] * scores[i], out)
+        scores[i] = variable_dot(X, rows, border, variables[i], vector)
+        add_variable(X, rows, border, variables[i], coefs[i] * scores[i], out)
+    return out
 
 
-@compiled
-def _add_squares(parts: Parts, variables: Indices, coefs: Vector, out: Vector) -> None:
-    X, rows, border = parts
+@linked
+def _squares(X: Rows, rows: Indices, border: Rows, variables: Indices, coefs: Vector) -> Vector:
+    out = np.zeros(X.width + border.width)
     for i in range(len(variables)):
         v, coef = variables[i], coefs[i]
         at, _, count = extent(X.starts, X.full, max(rows[v], 0))
-        values = X.values[at : at + count * (rows[v] >= 0)]
+        first, count = np.uint64(at), count * (rows[v] >= 0)
         if X.full:
-            for k in range(len(values)):
-                out[k] += coef * values[k] * values[k]
+            for k in range(np.uint64(count)):
+                out[k] += coef * X.values[first + k] * X.values[first + k]
         else:
-            for k in range(len(values)):
-                out[X.columns[at + k]] += coef * values[k] * values[k]
+            for k in range(first, first + np.uint64(count)):
+                out[X.columns[k]] += coef * X.values[k] * X.values[k]
         for k in range(border.starts[v], border.starts[v + 1]):
             out[X.width + border.columns[k]] += coef * border.values[k] * border.values[k]
+    return out
 
 
-@reordered
-def _scale_rows(
-    parts: Parts, variables: Indices, coefs: Vector, picked: Indices, out: Matrix
+@linked_reordered
+def _add_dense_outer_products(
+    X: Rows, rows: Indices, border: Rows, variables: Indices, coefs: Vector, total: Matrix
 ) -> None:
-    for i in range(len(picked)):
-        line = out[i]
-        for k in range(len(line)):
-            line[k] = 0.0
-        add_variable(parts, variables[picked[i]], math.sqrt(abs(coefs[picked[i]])), line)
+    size = len(total)
+    batch = np.empty((min(max(BATCH_VALUES // size, BATCH_ROWS), len(variables)), size))
+    for turn in range(2):
+        sign, count = 1.0 - 2 * turn, 0
+        for i in range(len(variables)):
+            if sign * coefs[i] > 0:
+                v, root = variables[i], math.sqrt(sign * coefs[i])
+                first = np.uint64(X.starts[max(rows[v], 0)])
+                own = root * (rows[v] >= 0)
+                for k in range(np.uint64(X.width)):
+                    batch[count, k] = own * X.values[first + k]
+                at = X.width
+                while at < size:
+                    batch[count, at], at = 0.0, at + 1
+                for k in range(border.starts[v], border.starts[v + 1]):
+                    batch[count, X.width + border.columns[k]] += root * border.values[k]
+                count += 1
+            if count == len(batch) or (count and i == len(variables) - 1):
+                add_products(batch[:count], sign, total)
+                count = 0
 
 
-@compiled
-def _add_outer_products(parts: Parts, variables: Indices, coefs: Vector, total: Matrix) -> None:
-    """The upper triangle, given that each row's columns are in order."""
-    X, rows, border = parts
+@linked
+def _add_sparse_outer_products(
+    X: Rows, rows: Indices, border: Rows, variables: Indices, coefs: Vector, total: Matrix
+) -> None:
+    """Each row's columns must be in order."""
     columns, values = np.empty(len(total), np.uint64), np.empty(len(total))
     for i in range(len(variables)):
         v = variables[i]
-        at, column_at, count = extent(X.starts, X.full, max(rows[v], 0))
+        at, _, count = extent(X.starts, False, max(rows[v], 0))
         count *= rows[v] >= 0
         for k in range(count):
-            columns[k], values[k] = X.columns[column_at + k], X.values[at + k]
+            columns[k], values[k] = X.columns[at + k], X.values[at + k]
         for k in range(border.starts[v], border.starts[v + 1]):
             columns[count], values[count] = X.width + border.columns[k], border.values[k]
             count += 1

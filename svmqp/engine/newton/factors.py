@@ -2,151 +2,140 @@
 
 The ridge is 1 on w. Each way keeps the products that it has formed, as the next Newton step's rows
 are mostly the same. `prepare` takes the rows, in order, and returns what `factor` would cost.
-`error` is the share of a solve that cancellation may lose.
 """
+
+from __future__ import annotations
 
 import math
 
 import numpy as np
 
-from svmqp.arrays import EPSILON, TINY, Indices, Matrix, Vector
-from svmqp.engine.newton.design import CALL_COST, Design, factor_cost
+from svmqp.arrays import EPSILON, Indices, Matrix, Vector
+from svmqp.engine.newton.design import Design, factor_cost
 from svmqp.kernels.features import SCATTER_COST, STREAM_COST
-from svmqp.numerics.cholesky import cholesky, solve_factored
-from svmqp.numerics.compiling import compiled
-from svmqp.numerics.rows import Rows, add_row, dense, take
+from svmqp.numerics.cholesky import add_row_products, cholesky, solve_factored
+from svmqp.numerics.linking import linked, linked_reordered
+from svmqp.numerics.portable import portable_class
+from svmqp.numerics.rows import Rows, add_row, add_sparse_row_products
+from svmqp.numerics.vectors import inner, mixed
 
 # A sum is formed afresh once this many times its rows have left it, as their rounding stays in it.
 MOST_TURNOVER = 8
 # A factor with a larger `error` would not even precondition.
 LARGEST_ERROR = 1e-2
-# The Python around a factor on the rows.
-ROWS_OVERHEAD = 8 * CALL_COST
-# To scale every column would scatter the many eigenvalues that are 1 (Hsia, Chiang and Lin, 2018).
-# So one is scaled for every so many rows, the heaviest first, and none that is lighter than this.
-ROWS_PER_SCALED, LEAST_SCALED = 4, 5.0
+# A factor on the rows makes about this many calls.
+ROWS_CALLS = 4
 
 
-class CentredDiagonal:
-    """A diagonal, once the first offset is eliminated, which centres the features."""
-
-    def __init__(
-        self, design: Design, variables: Indices, curvature: Vector, ridge: Vector
-    ) -> None:
-        self._offset = offset = slice(design.width, design.width + 1)
-        squares, self._means = design.squares(variables, curvature), np.zeros(design.size)
-        pivot = squares[offset] + ridge[offset] + TINY
-        if len(pivot):
-            self._means[offset] = 1 / pivot
-            self._means = design.product(variables, curvature, self._means)[0]
-            self._means[offset] = 0.0
-            squares = np.maximum(squares - pivot * self._means**2, EPSILON * squares)
-        heavy, place = squares[squares > LEAST_SCALED], int(len(variables) / ROWS_PER_SCALED)
-        least = -np.partition(-heavy, place)[place] if place < len(heavy) else LEAST_SCALED
-        self._inverse = 1 / (squares / least + ridge + TINY)
-
-    def solve(self, vector: Vector) -> Vector:
-        step: Vector = (vector - vector[self._offset].sum() * self._means) * self._inverse
-        step[self._offset] -= self._means @ step
-        return step
-
-
+@portable_class
 class UnknownsFactor:
     """The Cholesky factor of the matrix itself."""
 
-    error = 0.0
+    design: Design
+    #: The terms that are in `total`, those that are wanted, and what makes one from the other.
+    summed: Indices
+    was: Vector
+    wanted: Indices
+    now: Vector
+    changed: Indices
+    changes: Vector
+    scale: float
+    turnover: int
+    total: Matrix
+    factored: Matrix
 
     def __init__(self, design: Design) -> None:
-        self._design, self.solve_cost = design, STREAM_COST * design.size**2 / 2
-        self._summed, self._turnover = (design.every[:0], np.empty(0)), 0
+        self.design, self.summed, self.was = design, np.empty(0, np.intp), np.empty(0)
+        self.turnover = 0
 
     def prepare(self, variables: Indices, curvature: Vector) -> float:
-        room = len(variables) + len(self._summed[0])
-        changed, changes = np.empty(room, np.intp), np.empty(room)
-        self._scale, count = _differences(*self._summed, variables, curvature, changed, changes)
-        self._wanted, self._changes = (variables, curvature), (changed[:count], changes[:count])
-        if count >= len(variables) or self._turnover + count > MOST_TURNOVER * len(variables):
-            self._changes, count = self._wanted, len(variables)
-        return count * self._design.outer_product_cost + factor_cost(self._design.size)
+        self.wanted, self.now, count = variables, curvature, len(variables)
+        self.scale, self.changed, self.changes = _differences(
+            self.summed, self.was, variables, curvature
+        )
+        if len(self.changed) >= count or self.turnover + len(self.changed) > MOST_TURNOVER * count:
+            self.scale, self.changed = 0.0, variables
+        return len(self.changed) * self.design.outer_product_cost + factor_cost(self.design.size)
 
     def factor(self, ridge: Vector) -> None:
-        if self._changes is self._wanted:
-            self._sum, self._turnover = self._design.outer_products(*self._wanted), 0
+        if self.scale:
+            _rescale(self.total, self.scale)
+            self.design.add_outer_products(self.changed, self.changes, self.total)
+            self.turnover += len(self.changed)
         else:
-            if self._scale != 1:
-                self._sum *= self._scale
-            self._design.add_outer_products(*self._changes, self._sum)
-            self._turnover += len(self._changes[0])
-        self._summed, self._factor = self._wanted, cholesky(self._sum, ridge)
+            self.total, self.turnover = self.design.outer_products(self.wanted, self.now), 0
+        self.summed, self.was, self.factored = self.wanted, self.now, cholesky(self.total, ridge)
 
     def solve(self, vector: Vector) -> Vector:
-        return solve_factored(self._factor, vector)
+        return solve_factored(self.factored, vector)
 
 
+@portable_class
 class RowsFactor:
     """Woodbury's (1950) identity, by a factor of XXᵀ + 1/curvature and one of the border's Schur
     complement."""
 
+    design: Design
+    wanted: Indices
+    now: Vector
+    #: The share of a solve that cancellation may lose.
+    error: float
+    #: The variables of `gram`, in its order; and for every variable, 1 if it is one of them.
+    known: Indices
+    marks: Vector
+    #: Each variable's ‖x‖², or 0 until that is needed.
+    squares: Vector
+    gram: Matrix
+    factored: Matrix
+    solved: Matrix
+    schur: Matrix
+
     def __init__(self, design: Design) -> None:
-        self._design, self._known, self._gram = design, design.every[:0], np.empty((0, 0))
-        #: Each variable's place in `_gram`, or −1.
-        self._places = np.full(design.count, -1)
+        self.design, self.known, self.gram = design, np.empty(0, np.intp), np.zeros((0, 0))
+        self.marks, self.squares = np.zeros(len(design.rows)), np.zeros(len(design.rows))
 
     def prepare(self, variables: Indices, curvature: Vector) -> float:
-        design, count = self._design, len(variables)
-        self._wanted, border = (variables, curvature), design.size - design.width
-        # The identity cancels terms as large as Σ curvature ‖x‖².
-        norms = design.features.squared_norms[design.parts.rows[variables]]
-        self.error = EPSILON * float(curvature @ norms)
+        design, count = self.design, len(variables)
+        self.wanted, self.now = variables, curvature
+        new, size = _survey(design.X, design.rows, variables, curvature, self.marks, self.squares)
+        self.error = EPSILON * size  # The identity cancels terms as large as Σ curvature ‖x‖².
         if not self.error < LARGEST_ERROR:
             return math.inf
-        new = int(np.count_nonzero(self._places[variables] < 0))
         products = (new * (count - new / 2) + 50 * count) * design.row_size
-        if not design.is_dense:
-            products = SCATTER_COST * (products / 4 + 10 * new * count) + 20 * CALL_COST
-        return (
-            products + factor_cost(count) + (50 + STREAM_COST * border) * count**2 + ROWS_OVERHEAD
-        )
+        if not design.X.full:
+            products = SCATTER_COST * (products / 4 + design.width)
+        borders = (50 + STREAM_COST * design.border.width) * count * count
+        return products + factor_cost(count) + borders + ROWS_CALLS * design.call_cost
 
     def factor(self, ridge: Vector) -> None:
-        design, (variables, curvature) = self._design, self._wanted
-        self._variables = variables
-        self._factor = cholesky(self._updated_gram(variables), 1 / curvature)
-        self._border = np.zeros((len(variables), design.size - design.width))
-        _spread_rows(design.parts.border, variables, self._border)
-        solved = [solve_factored(self._factor, column) for column in self._border.T]
-        self._solved = np.reshape(solved, self._border.T.shape)
-        self._schur = cholesky(self._solved @ self._border, ridge[design.width :])
-        self.solve_cost = len(variables) * (STREAM_COST * len(variables) / 2 + 2 * design.row_cost)
+        design = self.design
+        self.known, inverses, self.gram, new = _kept_products(
+            self.known, self.gram, self.wanted, self.now, self.marks
+        )
+        _add_new_products(design.X, design.rows, self.known, new, self.gram)
+        self.factored = cholesky(self.gram, inverses)
+        self.solved, complement = _eliminated(design.border, self.known, self.factored)
+        self.schur = cholesky(complement, ridge[design.width :])
 
     def solve(self, vector: Vector) -> Vector:
-        design, width, step = self._design, self._design.width, vector.copy()
-        step[width:] = 0.0
-        scores = design.times(self._variables, step)
-        offsets = solve_factored(self._schur, vector[width:] - self._solved @ scores)
-        coefs = solve_factored(self._factor, scores) + offsets @ self._solved
-        step -= design.combine(self._variables, coefs)
-        step[width:] = offsets
+        design, width = self.design, self.design.width
+        step = mixed(0.0, vector, 1.0, vector[:width])
+        scores = design.times(self.known, step)
+        offsets, coefs = _block_solve(
+            self.factored, self.solved, self.schur, scores, vector[width:]
+        )
+        step = mixed(1.0, step, -1.0, design.combine(self.known, coefs))
+        for k in range(len(offsets)):
+            step[width + k] = offsets[k]
         return step
 
-    def _updated_gram(self, variables: Indices) -> Matrix:
-        places, rows = self._places[variables], self._design.parts.rows[variables]
-        X, new = take(self._design.features.features, rows), np.flatnonzero(places < 0)
-        products = dense((X if len(new) == len(rows) else take(X, new)) @ X.T)
-        products[:, rows < 0] = products[rows[new] < 0] = 0.0
-        places[new] = -1 - np.arange(len(new))
-        gram = np.empty((len(rows), len(rows)))
-        _assemble(self._gram, np.ascontiguousarray(products), places, gram)
-        self._places[self._known] = -1
-        self._places[variables], self._known, self._gram = np.arange(len(rows)), variables, gram
-        return gram
 
-
-@compiled
+@linked
 def _differences(
-    old: Indices, was: Vector, new: Indices, now: Vector, changed: Indices, changes: Vector
-) -> tuple[float, int]:
-    """A scale, and the changes that make `now` from `was` times that; and how many they are."""
+    old: Indices, was: Vector, new: Indices, now: Vector
+) -> tuple[float, Indices, Vector]:
+    """A scale, and the changes that make `now` from `was` times that."""
+    changed, changes = np.empty(len(old) + len(new), np.intp), np.empty(len(old) + len(new))
     scale, count, i, j = 0.0, 0, 0, 0
     while i < len(old) or j < len(new):
         if j == len(new) or (i < len(old) and old[i] < new[j]):
@@ -161,23 +150,96 @@ def _differences(
     for k in range(count):
         if changed[k] < 0:  # It left, perhaps before the scale was known.
             changed[k], changes[k] = ~changed[k], scale * changes[k]
-    return scale, count
+    return scale, changed[:count], changes[:count]
 
 
-@compiled
-def _assemble(known: Matrix, products: Matrix, places: Indices, gram: Matrix) -> None:
-    """The upper triangle, from places in `known` and, complemented, rows of `products`."""
-    for i in range(len(places)):
-        for j in range(i, len(places)):
-            if places[i] < 0:
-                gram[i, j] = products[~places[i], j]
-            elif places[j] < 0:
-                gram[i, j] = products[~places[j], i]
-            else:
-                gram[i, j] = known[places[i], places[j]]
+@linked
+def _rescale(matrix: Matrix, scale: float) -> None:
+    for i in range(len(matrix) * (scale != 1)):
+        for j in range(len(matrix)):
+            matrix[i, j] *= scale
 
 
-@compiled
-def _spread_rows(rows: Rows, which: Indices, out: Matrix) -> None:
+@linked_reordered
+def _survey(
+    X: Rows, rows: Indices, variables: Indices, curvature: Vector, marks: Vector, squares: Vector
+) -> tuple[float, float]:
+    """How many are not marked, and Σ curvature ‖x‖²."""
+    new = size = 0.0
+    for i in range(len(variables)):
+        v, square = variables[i], 0.0
+        if rows[v] >= 0 and not squares[v]:
+            for k in range(np.uint64(X.starts[rows[v]]), np.uint64(X.starts[rows[v] + 1])):
+                square += X.values[k] * X.values[k]
+            squares[v] = square
+        new, size = new + (1 - marks[v]), size + curvature[i] * squares[v]
+    return new, size
+
+
+@linked
+def _kept_products(
+    known: Indices, gram: Matrix, wanted: Indices, curvature: Vector, marks: Vector
+) -> tuple[Indices, Vector, Matrix, int]:
+    """The wanted variables with the new ones first, their 1/curvature, the old ones' products,
+    and how many are new."""
+    order, places = np.empty(len(wanted), np.intp), np.empty(len(wanted), np.intp)
+    inverses, kept, new = np.empty(len(wanted)), np.zeros((len(wanted), len(wanted))), 0
+    for i in range(len(wanted)):
+        if not marks[wanted[i]]:
+            order[new], new = wanted[i], new + 1
+        marks[wanted[i]] = -curvature[i]
+    count = new
+    for place in range(len(known)):
+        if marks[known[place]] > 0:
+            marks[known[place]] = 0.0
+        else:
+            order[count], places[count], count = known[place], place, count + 1
+    for i in range(count):
+        inverses[i], marks[order[i]] = -1 / marks[order[i]], 1.0
+        for j in range(np.uint64(i), np.uint64(count * (i >= new))):
+            kept[i, j] = gram[np.uint64(places[i]), np.uint64(places[j])]
+    return order, inverses, kept, new
+
+
+@linked
+def _add_new_products(X: Rows, rows: Indices, variables: Indices, new: int, gram: Matrix) -> None:
+    which = np.empty(len(variables) * (new > 0), np.intp)
+    copy = np.zeros((len(which) * X.full, X.width))
     for i in range(len(which)):
-        add_row(rows, which[i], 1.0, out[i])
+        which[i] = rows[variables[i]]
+        for k in range(np.uint64(X.width * X.full * (which[i] >= 0))):
+            copy[i, k] = X.values[X.starts[which[i]] + k]
+    if X.full:
+        add_row_products(copy, new, gram)
+    else:
+        add_sparse_row_products(X, which, new, gram)
+
+
+@linked
+def _eliminated(border: Rows, variables: Indices, factored: Matrix) -> tuple[Matrix, Matrix]:
+    """BᵀA⁻¹ and BᵀA⁻¹B, for the border B and the factored A."""
+    solved = np.zeros((border.width, len(variables)))
+    complement = np.zeros((border.width, border.width))
+    for i in range(len(variables)):
+        for k in range(border.starts[variables[i]], border.starts[variables[i] + 1]):
+            solved[border.columns[k], i] += border.values[k]
+    for k in range(border.width):
+        line = solve_factored(factored, solved[k])
+        for i in range(len(variables)):
+            solved[k, i] = line[i]
+            add_row(border, variables[i], line[i], complement[k])
+    return solved, complement
+
+
+@linked
+def _block_solve(
+    factored: Matrix, solved: Matrix, schur: Matrix, scores: Vector, rest: Vector
+) -> tuple[Vector, Vector]:
+    """The border's unknowns, and the rows' coefficients."""
+    reduced = np.empty(len(rest))
+    for k in range(len(rest)):
+        reduced[k] = rest[k] - inner(solved[k], scores)
+    offsets, coefs = solve_factored(schur, reduced), solve_factored(factored, scores)
+    for k in range(len(rest)):
+        coefs = mixed(1.0, coefs, offsets[k], solved[k])
+    return offsets, coefs

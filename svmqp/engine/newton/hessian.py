@@ -1,118 +1,171 @@
 """The primal's Hessian on explicit features, diag(ridge) + Σ curvatureᵥ aᵥaᵥᵀ, as a `System`."""
 
-import math
-from functools import cached_property
+from __future__ import annotations
 
-from svmqp.arrays import Indices, Vector
-from svmqp.engine.newton.design import CALL_COST, Design, factor_cost, sampled
-from svmqp.engine.newton.factors import ROWS_OVERHEAD, CentredDiagonal, RowsFactor, UnknownsFactor
-from svmqp.engine.newton.systems import solve_system
+import math
+
+import numpy as np
+
+from svmqp.arrays import Indices, Matrix, Vector
+from svmqp.engine.newton.design import Design, factor_cost, sampled
+from svmqp.engine.newton.diagonal import centred_diagonal, solve_diagonal
+from svmqp.engine.newton.factors import ROWS_CALLS, RowsFactor, UnknownsFactor
+from svmqp.engine.newton.systems import MOST_ITERATIONS, solve_system
 from svmqp.engine.progress import Clock
+from svmqp.kernels.features import STREAM_COST
+from svmqp.numerics.linking import linked
+from svmqp.numerics.portable import portable_class
+from svmqp.numerics.vectors import inner
 
 # A first factor may be made from this many rows for each unknown.
 SAMPLED_ROWS = 100
 # A factor that costs no more than this many iterations is made afresh for each step: the first if
 # its products will serve later steps too, and the second if not.
-CHEAP, CHEAP_ONCE = 8, 2
+CHEAP, CHEAP_ONCE = 8.0, 2.0
 # Conjugate gradients make about this many multiply-adds' worth of passes over each unknown.
 UNKNOWN_COST = 50
+DIAGONAL, ON_UNKNOWNS, ON_ROWS = range(3)
 
 
+@portable_class
 class Hessian:
     """It is preconditioned by a diagonal, and then by the cheaper of two factors, which is kept for
-    later steps until the iterations have cost as much as a new one.
+    later steps until the iterations have cost as much as a new one."""
 
-    With `samples`, for curvatures that all change at each step, a factor is first made from a
-    sample of the rows.
-    """
+    design: Design
+    variables: Indices
+    curvature: Vector
+    ridge: Vector
+    diagonal: Matrix
+    on_unknowns: UnknownsFactor
+    on_rows: RowsFactor
+    #: The preconditioner in use, what it costs to apply, and whether it is a factor of this matrix.
+    kind: int
+    solve_cost: float
+    is_current: bool
+    #: The next one, its price, and the share of a solve that its cancellation may lose.
+    offered: int
+    price: float
+    error: float
+    cheap: float
+    patience: float
+    #: The cost of the iterations since the last factor, and their number in this step.
+    spent: float
+    iterations: int
+    #: The cost of all iterations and factors so far.
+    work: float
+    #: Each time that iterating does not spare a step its factor, more steps go without trying.
+    failures: int
+    untried: int
+    #: For `is_accurate`, with the model's fall after each iteration.
+    descent: Vector
+    forcing: float
+    falls: Vector
 
-    def __init__(self, design: Design, *, samples: bool = False) -> None:
-        self._design, self._on_unknowns = design, UnknownsFactor(design)
-        self._sample = SAMPLED_ROWS * design.size if samples and design.is_dense else math.inf
-        self._cheap = CHEAP_ONCE if samples else CHEAP
-        self._factor: UnknownsFactor | RowsFactor | None = None
-        #: The cost of the iterations since the last factor.
-        self._spent = 0.0
-        #: Each time that iterating does not spare a step its factor, more steps go without trying.
-        self._failures = self._untried = 0
+    def __init__(self, design: Design) -> None:
+        self.design, self.cheap, self.falls = design, CHEAP, np.zeros(MOST_ITERATIONS + 1)
+        self.on_unknowns, self.on_rows = UnknownsFactor(design), RowsFactor(design)
+        self.kind, self.failures, self.untried = DIAGONAL, 0, 0
+        self.solve_cost = self.spent = self.work = 0.0
 
     def update(self, variables: Indices, curvature: Vector, ridge: Vector) -> None:
         """For variables in order."""
-        self._variables, self._curvature, self._ridge = variables, curvature, ridge
-        self._diagonal: CentredDiagonal | None = None
-        self._is_current, self._iterations, self._untried = False, 0, self._untried - 1
-        design = self._design
-        self._product_cost = len(variables) * design.row_cost + UNKNOWN_COST * design.size
-        self._offer()
+        self.variables, self.curvature, self.ridge = variables, curvature, ridge
+        self.is_current, self.iterations, self.untried = False, 0, self.untried - 1
+        self.diagonal = np.zeros((0, 0))
+        self._offer(variables, curvature)
+        iterations = self.price / self._iteration_cost()
+        is_due = iterations < self.cheap or self.price < self.spent
+        self.patience = 0 if is_due or (self.untried >= 0 and iterations < math.inf) else iterations
 
-    @property
-    def patience(self) -> float:
-        iterations = self._price / self._iteration_cost()
-        if self._is_current:
-            return max(iterations, 2 * self._cheap)
-        is_due = iterations < self._cheap or self._price < self._spent
-        return 0 if is_due or (self._untried >= 0 and iterations < math.inf) else iterations
-
-    def solve(self, descent: Vector, forcing: float, clock: Clock) -> tuple[Vector, float]:
+    def solve(self, descent: Vector, forcing: float, clock: Clock | None) -> tuple[Vector, float]:
         """Newton's step, and about what share of its fall it misses, which is forcing² at most."""
+        self.descent, self.forcing = descent, forcing
         if not self.patience:
             self.strengthen()
-            if self._next.error <= forcing**2:
-                return self._next.solve(descent), self._next.error
-        falls = [0.0]
+            if self.error <= forcing * forcing:
+                return self.precondition(descent), self.error
+        return solve_system(self, descent, None, clock)[0], forcing * forcing
 
-        def is_accurate(step: Vector, scores: Vector, residual: Vector) -> bool:
-            """The last iterations' gain estimates the error before them (Strakoš, Tichý, 2002)."""
-            falls.append(float(descent @ step))
-            is_exact = self._is_current and self._next.error <= forcing**2
-            return is_exact or falls[(len(falls) - 1) * 3 // 4] >= (1 - forcing**2) * falls[-1]
-
-        return solve_system(self, descent, is_accurate, clock)[0], forcing**2
+    def is_accurate(self, step: Vector) -> bool:
+        """The last iterations' gain estimates the error before them (Strakoš and Tichý, 2002)."""
+        self.falls[self.iterations] = fall = inner(self.descent, step)
+        allowed, earlier = self.forcing * self.forcing, self.falls[self.iterations * 3 // 4]
+        return (self.is_current and self.error <= allowed) or earlier >= (1 - allowed) * fall
 
     def product(self, vector: Vector) -> tuple[Vector, Vector]:
-        self._spent += self._iteration_cost() * (not self._is_current)
-        self._iterations += 1
-        image, scores = self._design.product(self._variables, self._curvature, vector)
-        image += self._ridge * vector
+        cost = self._iteration_cost()
+        self.spent, self.work = self.spent + cost * (not self.is_current), self.work + cost
+        self.iterations, scores = self.iterations + 1, np.empty(len(self.variables))
+        image = self.design.product(self.variables, self.curvature, vector, scores)
+        _add_ridge(self.ridge, vector, image)
         return image, scores
 
     def precondition(self, residual: Vector) -> Vector:
-        if self._factor is not None:
-            return self._factor.solve(residual)
-        if self._diagonal is None:
-            terms = self._variables, self._curvature, self._ridge
-            self._diagonal = CentredDiagonal(self._design, *terms)
-        return self._diagonal.solve(residual)
+        if self.kind == ON_UNKNOWNS:
+            return self.on_unknowns.solve(residual)
+        if self.kind == ON_ROWS:
+            return self.on_rows.solve(residual)
+        if not len(self.diagonal):
+            self.diagonal = centred_diagonal(
+                self.design, self.variables, self.curvature, self.ridge
+            )
+        return solve_diagonal(self.diagonal, self.design.width, residual)
 
     def strengthen(self) -> None:
-        if self._iterations:
-            self._failures += 1
-            self._untried = 2**self._failures // 2
-        if self._is_current:  # The sample was too small.
+        design, count = self.design, len(self.variables)
+        if self.iterations:
+            self.untried, self.failures = 1 << self.failures, min(self.failures + 1, 30)
+        self.kind, self.spent, self.is_current, self.patience = self.offered, 0, True, math.inf
+        self.work += self.price
+        if self.kind == ON_UNKNOWNS:
+            self.on_unknowns.factor(self.ridge)
+            self.solve_cost = STREAM_COST * design.size * design.size / 2
+        else:
+            self.on_rows.factor(self.ridge)
+            self.solve_cost = count * (STREAM_COST * count / 2 + 2 * design.row_cost)
+
+    def _offer(self, variables: Indices, curvature: Vector) -> None:
+        self.offered, self.error = ON_UNKNOWNS, 0.0
+        self.price = self.on_unknowns.prepare(variables, curvature)
+        least = factor_cost(len(variables)) + ROWS_CALLS * self.design.call_cost
+        if len(variables) and least < self.price:
+            price = self.on_rows.prepare(variables, curvature)
+            if price < self.price:
+                self.offered, self.price, self.error = ON_ROWS, price, self.on_rows.error
+
+    def _iteration_cost(self) -> float:
+        design = self.design
+        product = len(self.variables) * design.row_cost + UNKNOWN_COST * design.size
+        return product + design.call_cost + self.solve_cost
+
+
+class SampledHessian(Hessian):
+    """For curvatures that all change at each step: a factor is first made from some of the rows."""
+
+    def __init__(self, design: Design) -> None:
+        super().__init__(design)
+        self.cheap = CHEAP_ONCE
+        self._sample = SAMPLED_ROWS * design.size if design.X.full else math.inf
+
+    def strengthen(self) -> None:
+        if self.is_current:  # The sample was too small.
             self._sample = math.inf
-            self._offer()
-        self._factor, self._spent, self._is_current = self._next, 0.0, True
-        self._factor.factor(self._ridge)
-        count = len(self._variables)
-        self._price = math.inf
-        if self._sample < count / 2:
-            self._price = count * self._design.outer_product_cost + factor_cost(self._design.size)
+            self._offer(self.variables, self.curvature)
+        super().strengthen()
+        if self._sample < len(self.variables) / 2:
+            price = len(self.variables) * self.design.outer_product_cost
+            price += factor_cost(self.design.size)
+            self.patience = max(price / self._iteration_cost(), 2 * self.cheap)
 
-    @cached_property
-    def _on_rows(self) -> RowsFactor:
-        return RowsFactor(self._design)
-
-    def _offer(self) -> None:
-        """Find the next factor, and its price."""
-        variables, curvature = self._variables, self._curvature
+    def _offer(self, variables: Indices, curvature: Vector) -> None:
         if self._sample < len(variables) / 2:
             used, curvature = sampled(curvature, self._sample)
             variables = variables[used]
-        self._next: UnknownsFactor | RowsFactor = self._on_unknowns
-        self._price = self._on_unknowns.prepare(variables, curvature)
-        may_pay = len(variables) and factor_cost(len(variables)) + ROWS_OVERHEAD < self._price
-        if may_pay and (price := self._on_rows.prepare(variables, curvature)) < self._price:
-            self._next, self._price = self._on_rows, price
+        super()._offer(variables, curvature)
 
-    def _iteration_cost(self) -> float:
-        return self._product_cost + CALL_COST + (self._factor.solve_cost if self._factor else 0.0)
+
+@linked
+def _add_ridge(ridge: Vector, vector: Vector, image: Vector) -> None:
+    for k in range(len(image)):
+        image[k] += ridge[k] * vector[k]

@@ -12,6 +12,8 @@ import numpy as np
 
 from svmqp.arrays import Vector
 from svmqp.engine.progress import Clock
+from svmqp.numerics.portable import portable
+from svmqp.numerics.vectors import inner, mixed
 
 MOST_ITERATIONS = 2000
 
@@ -29,13 +31,17 @@ class System(Protocol):
     def strengthen(self) -> None: ...
 
 
+@portable
 def solve_system(
     system: System,
     residual: Vector,
-    is_accurate: Callable[[Vector, Vector, Vector], bool],
-    clock: Clock,
+    is_accurate: Callable[[Vector, Vector, Vector], bool] | None,
+    clock: Clock | None,
 ) -> tuple[Vector, Vector]:
-    """A step and its scores. `is_accurate` is asked of those two and of the residual."""
+    """A step and its scores. `is_accurate` is asked of those two and of the residual.
+
+    Compiled code cannot pass a function. Without one the system is asked, and has no scores.
+    """
     step = direction = np.zeros(len(residual))
     scores: Vector = np.zeros(1)
     size, waited, patience = math.inf, 0, system.patience
@@ -44,13 +50,18 @@ def solve_system(
             system.strengthen()
             size, waited, patience = math.inf, 0, system.patience
         preconditioned = system.precondition(residual)
-        size, before = float(residual @ preconditioned), size
-        direction = preconditioned + size / before * direction
+        size, before = inner(residual, preconditioned), size
+        direction = mixed(1.0, preconditioned, size / before, direction)
         image, change = system.product(direction)
-        curvature = float(direction @ image)
+        curvature = inner(direction, image)
         length = size / curvature if size > 0 and curvature > 0 else 0.0
-        step, scores = step + length * direction, scores + length * change
-        residual, waited = residual - length * image, waited + 1
-        if not length or is_accurate(step, scores, residual) or clock.expired:
+        step, residual = mixed(length, direction, 1.0, step), mixed(1.0, residual, -length, image)
+        if is_accurate is None:
+            is_done = system.is_accurate(step)  # type: ignore[attr-defined]
+        else:
+            scores = scores + length * change
+            is_done = is_accurate(step, scores, residual)
+        if not length or is_done or (clock is not None and clock.expired):
             break
+        waited += 1
     return step, scores

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from svmqp.arrays import TINY, Indices, Matrix, Vector
-from svmqp.engine.newton.design import Design, sampled
+from svmqp.engine.newton.design import ThreadedDesign, sampled
 from svmqp.engine.newton.hessian import SAMPLED_ROWS
 from svmqp.engine.primal.lasso import Quadratic
 from svmqp.kernels.features import FeatureTiles
@@ -22,7 +22,7 @@ STEP_PASSES, COPY_PASSES, COPY_OVERHEAD = 30, 15, 600_000
 class Columns:
     """X transposed, so that a step costs only as much as its working set."""
 
-    def __init__(self, features: FeatureTiles, design: Design) -> None:
+    def __init__(self, features: FeatureTiles, design: ThreadedDesign) -> None:
         self._features, self._columns = features, features.transposed
 
     def scores(self, working: Indices, weights: Vector) -> Vector:
@@ -43,7 +43,7 @@ class Columns:
 class Compressed:
     """For many rows and few features: the Hessian's Cholesky factor gives the same quadratic."""
 
-    def __init__(self, features: FeatureTiles, design: Design) -> None:
+    def __init__(self, features: FeatureTiles, design: ThreadedDesign) -> None:
         self._features, self._design = features, design
         self._curvature, self._is_sampled = np.zeros(design.count), True
         self._hessian: Matrix = np.empty((0, 0))
@@ -60,7 +60,7 @@ class Compressed:
         changes = np.abs(curvature - self._curvature)
         if self._is_sampled or (changes > SAME * curvature).any():
             change = float(np.clip(changes.sum() / (curvature.sum() + TINY), SAME**2, 1.0))
-            each = max(SAMPLED_ROWS, 4 / change**2) if self._design.is_dense else math.inf
+            each = max(SAMPLED_ROWS, 4 / change**2) if self._design.X.full else math.inf
             used = sampled(curvature, each * self._design.size)
             self._hessian, self._curvature = self._design.outer_products(*used), curvature
             self._is_sampled = len(used[0]) < int(np.count_nonzero(curvature))

@@ -12,7 +12,7 @@ from scipy import sparse
 from scipy.linalg import blas
 
 from svmqp.arrays import Indices, Matrix, Vector
-from svmqp.engine.newton.design import CALL_COST, Design, factor_cost
+from svmqp.engine.newton.design import CALL_COST, ThreadedDesign, factor_cost
 from svmqp.engine.newton.systems import solve_system
 from svmqp.engine.progress import Clock
 from svmqp.kernels.features import SCATTER_COST, STREAM_COST, FeatureTiles
@@ -88,7 +88,7 @@ class Support:
         columns, working, curvature, damping = self._quadratic
         part, curved = columns.features[working], np.flatnonzero(curvature != 0)
         if sparse.issparse(part):
-            design = Design.of_rows(FeatureTiles(part.T.tocsr()), has_intercept=False)
+            design = ThreadedDesign.of_rows(FeatureTiles(part.T.tocsr()), has_intercept=False)
             products = design.outer_products(curved, curvature[curved])
         else:
             part = part.take(curved, axis=1) * np.sqrt(curvature[curved])

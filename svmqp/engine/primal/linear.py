@@ -6,8 +6,8 @@ from functools import partial
 import numpy as np
 
 from svmqp.arrays import TINY, Vector
-from svmqp.engine.newton.design import Design
-from svmqp.engine.newton.hessian import Hessian
+from svmqp.engine.newton.design import ThreadedDesign
+from svmqp.engine.newton.hessian import SampledHessian
 from svmqp.engine.newton.systems import solve_system
 from svmqp.engine.primal.convergence import Convergence
 from svmqp.engine.primal.risk import Point, Risk, quadratic
@@ -18,14 +18,14 @@ from svmqp.kernels.features import FeatureTiles
 def linear_newton(risk: Risk, features: FeatureTiles, start: Point, tol: float, run: Run) -> Point:
     run.log("Newton")
     scaling, width = risk.intercept_scaling, features.width
-    design = Design.of_rows(features, has_intercept=scaling > 0)
+    design = ThreadedDesign.of_rows(features, has_intercept=scaling > 0)
     point = np.append(start.coefs, start.b)[: design.size]
     ridge = np.append(np.ones(width), scaling and scaling**-2)[: design.size]
     scores = np.zeros(design.count)
     if start.coefs.any():
         scores = features.times(np.arange(design.count), start.coefs)
     terms = risk.at(1 - risk.signs * (scores - start.b))
-    hessian = Hessian(design, samples=True)
+    hessian = SampledHessian(design)
     convergence = Convergence(tol, len(features.rows.values), run)
     # The gap is half the gradient's square in these units. Mending Σβ moves v by a typical row.
     units = 1 / np.maximum(ridge, TINY)

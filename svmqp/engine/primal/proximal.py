@@ -10,7 +10,7 @@ from functools import partial
 import numpy as np
 
 from svmqp.arrays import EPSILON, TINY, Indices, Vector
-from svmqp.engine.newton.design import CALL_COST, Design, factor_cost
+from svmqp.engine.newton.design import CALL_COST, ThreadedDesign, factor_cost
 from svmqp.engine.primal.columns import Columns, Compressed
 from svmqp.engine.primal.lasso import Accuracy, lasso_step
 from svmqp.engine.primal.risk import Point, Risk, Terms
@@ -41,7 +41,7 @@ class ProximalNewton:
 
     def __init__(self, risk: Risk, features: FeatureTiles, start: Point, clock: Clock) -> None:
         scaling, self._width, self._clock = risk.intercept_scaling, features.width, clock
-        self._design = design = Design.of_rows(features, has_intercept=scaling > 0)
+        self._design = design = ThreadedDesign.of_rows(features, has_intercept=scaling > 0)
         price = design.count * design.outer_product_cost + factor_cost(design.size)
         is_narrow = price < NARROW * (design.count * design.row_cost + CALL_COST)
         is_tall = design.count > TALL * design.size and is_narrow
