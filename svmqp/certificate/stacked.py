@@ -49,9 +49,9 @@ class Assessments:
         self.table = np.zeros((5, len(stack.layout.points)))
         self.residuals, self.loss_errors = np.empty((2, qp.size))
         self.offsets, figures = np.empty((stack.size, len(qp.sums))), np.empty((stack.size, 11))
-        either = (None, source.rows) if features else (source, None)
+        kernel, rows = (None, source.rows) if features else (source, None)
         _assess_each(
-            source.lengths, *either, qp.terms, stack.layout, beta, w,
+            source.lengths, kernel, rows, qp.terms, stack.layout, beta, w,
             self.table, self.residuals, self.loss_errors, self.offsets, figures, tol,
         )  # fmt: skip
         self.figures, self.tol, self.assumptions = figures, tol, assumptions(qp)
