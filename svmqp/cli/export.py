@@ -28,8 +28,8 @@ def export(
 
     model = svmqp.load(model_path)
     model.export(path, format, numbered=numbered)
-    if model.scheme == "ovo" and model.imported is None:
-        terminal.tell("note", "Where votes tie, LIBSVM takes the smallest label; svmqp may not.")
+    if model.scheme == "ovo" and not (model.imported or model.first_wins_ties):
+        terminal.tell("note", "Where votes tie, LIBSVM takes the smallest label; this does not.")
     classes = [] if model.classes is None else model.classes.tolist()
     if as_json:
         terminal.show_json({"model": path, "format": format, "classes": classes or None})

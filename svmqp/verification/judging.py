@@ -41,8 +41,9 @@ def judge_machines(reading: Reading, criteria: Criteria) -> Verdict:
         svm, rows = machine.svm, machine.rows
         claim = reading.claim_for(machine.number, svm, rows)
         verdict = judge(svm, claim, criteria, reading.is_complete)
-        if reading.was_cut_short and verdict.codes == ("unexplained",):
-            verdict = replace(verdict, findings=(_CUT_SHORT,))
+        if verdict.codes == ("unexplained",):
+            advised = Finding("unexplained", Message(verdict.findings[0].message, reading.advice))
+            verdict = replace(verdict, findings=(_CUT_SHORT if reading.was_cut_short else advised,))
         if reading.slips:
             findings = (*reading.slips, *verdict.findings)
             verdict = replace(verdict, outcome="not_optimal", findings=findings, kkt_tol=None)

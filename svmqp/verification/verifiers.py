@@ -186,7 +186,8 @@ def _readings(
     weights = as_weights(sample_weight, (X := as_matrix(X)).shape[0])
     if isinstance(model, LibsvmModel):
         return read_libsvm(model, X, y, weights, given)
-    return read_liblinear(model, X, y, weights, given)
+    advice = "LIBLINEAR's default tolerance alone can leave such an error: train with -e 1e-8."
+    return [replace(each, advice=advice) for each in read_liblinear(model, X, y, weights, given)]
 
 
 def _on_estimator(

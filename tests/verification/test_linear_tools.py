@@ -231,3 +231,11 @@ def test_another_C_is_named_in_the_primal(lab, tmp_path, solver):
     assert finding.code == "C_scale"
     # With the hinge, a whole range of C may share the optimum.
     assert verify_model(path, X, y, C=finding.value, tol=1e-4)
+
+
+def test_a_loose_liblinear_model_is_told_to_tighten(lab):
+    X, y = lab.blobs(1)
+    model = liblinearutil.train(y, sparse.csr_matrix(X), "-q -s 0 -c 100 -e 0.1")
+    (finding,) = verify_model(model, X, y, C=100).findings
+    assert finding.code == "unexplained"
+    assert "-e 1e-8" in finding.message

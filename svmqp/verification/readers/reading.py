@@ -41,6 +41,8 @@ class Reading:
     #: Why a failure would prove nothing, and why a pass would not; None where it would.
     doubt: str | None = None
     flaw: str | None = None
+    #: What to try first, if the answer is unexplained.
+    advice: str = ""
     #: Faults that the reader had to undo, each of which fails the answer.
     slips: tuple[Finding, ...] = ()
 
