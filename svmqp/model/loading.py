@@ -81,7 +81,7 @@ def _check_model(model: Model) -> None:
     machines = _machine_count(model)
     _require(_is_numbers(model.coefs, (machines, columns)), "coefs")
     _require(_is_numbers(model.offsets, (machines,)), "offsets")
-    _require(0 <= model.dead_zone < np.inf, "dead_zone")
+    _require(conforms(model.dead_zone, float) and 0 <= float(model.dead_zone) < np.inf, "dead_zone")
     _require(model.centre is None or _is_numbers(model.centre, (width,)), "centre")
     _require(model.scale is None or _is_numbers(model.scale, (width,)), "scale")
     _require(model.scale is None or model.scale.all(), "scale")
@@ -141,6 +141,7 @@ def _machine_count(model: Model) -> int | None:
         _require(model.thresholds is None, "thresholds")
         outputs = {"single": 1, "ovr": len(model.offsets)}.get(model.scheme)
         return None if model.task == "classification" else outputs
+    _require(model.task == "classification", "classes")
     (count,) = model.classes.shape
     if (cuts := model.thresholds) is not None:
         _require(_is_numbers(cuts, (count - 1,)) and (np.diff(cuts) >= 0).all(), "thresholds")

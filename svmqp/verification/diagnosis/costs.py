@@ -18,11 +18,13 @@ from svmqp.verification.diagnosis.hyperparameters import C_from_norms, conventio
 from svmqp.verification.diagnosis.hypotheses import other_problem
 from svmqp.verification.verdict import Finding
 
+# A C that is not clearly larger must fit this closely, and this many times better.
+CLEARLY_LARGER, CLOSE_FIT, SMALLER_CONTRAST = 1.03, 2e-3, 100
+
 
 def cost_fault(
     answer: Solution, reference: Solution, solved: Callable[[SVM], Solution]
 ) -> Finding | None:
-    """Held to the same standard as the explanations of an answer to a stated dual."""
     svm: Any = reference.svm
     if not isinstance(svm, SVM) or svm.setting("C") is None:
         return None
@@ -40,10 +42,19 @@ def cost_fault(
     with suppress(ArithmeticError, SvmqpError):
         fitted = C_from_norms(stated, _size(answer), lambda C: _size(optimum(C)))
         for C, why in named(fitted, stated, conventions(stated, float(svm.sample_weight.sum()))):
-            if _misfit(answer, optimum(C)) <= min(misfit / CONTRAST, LOOSEST_FIT):
+            if _misfit(answer, optimum(C)) <= _limit(answer, misfit, C / stated):
                 fits, mend = f"C = {C:.6g}, not {stated:.6g}{why}", "Here C multiplies Σ loss."
                 return other_problem("C_scale", fits, mend, f"{{C={C:.6g}}}", C)
     return None
+
+
+def _limit(answer: Solution, misfit: float, ratio: float) -> float:
+    """Stopping early acts much as a smaller C does, and some C fits almost any few weights."""
+    if ratio > CLEARLY_LARGER:
+        return min(misfit / CONTRAST, LOOSEST_FIT)
+    w = answer.answer.w
+    count = math.inf if w is None else np.count_nonzero(w) + np.count_nonzero(answer.b)
+    return min(misfit / SMALLER_CONTRAST, CLOSE_FIT ** (1 + (count < 3))) if count > 1 else -1.0
 
 
 def _size(solution: Solution) -> float:
