@@ -34,6 +34,7 @@ def overlapping():
 def step_by_step(monkeypatch):
     """Sends a small problem by the routes that a large one takes."""
     monkeypatch.setattr("svmqp.engine.small.stacks.MOST_ALONE", 0)
+    monkeypatch.setattr("svmqp.engine.small.stacks.MOST_AMONG_MANY", 0)
 
 
 @pytest.fixture(scope="session")

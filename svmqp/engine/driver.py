@@ -16,7 +16,7 @@ from svmqp.engine.progress import Clock, Run
 from svmqp.engine.rays import recession_problem, refuse_if_unbounded
 from svmqp.engine.recentring import recentred
 from svmqp.engine.routes import first_answer
-from svmqp.engine.small.stacks import ROUTE, Solved, solve_alone
+from svmqp.engine.small.stacks import Solved, solve_alone
 from svmqp.engine.working import WorkingQP, may_be_infeasible
 from svmqp.errors import UnboundedError
 from svmqp.numerics.threads import serial_blas
@@ -53,7 +53,8 @@ def _step_by_step(
     if near is None:
         first_answer(state, start, run)
     else:
-        run.route, state.start, found = list(ROUTE), near.start, near.assessments[0].candidate
+        run.route, state.start = list(near.routes[0]), near.start
+        found = near.assessments[0].candidate
         state.move(state.problem.every, state.problem.gathered(found.beta))
         state.start_w(found.w)
     result, start_status = close_gap(state, tol, run)

@@ -69,6 +69,11 @@ class Clock:
         self.iterations += rounds * is_within
         return is_within
 
+    def reserve(self, seconds: float) -> None:
+        """Count the time as up, if no more is left than work that must follow will take."""
+        if self.remaining <= seconds:
+            self._deadline = self._started
+
     def allows(self, estimate_gap: Callable[[], float]) -> bool:
         """Whether another round may begin. Counts it, and reports to anyone who is watching."""
         if self.iterations >= self._most_iterations or ((end := abandoned.get()) and end.is_set()):

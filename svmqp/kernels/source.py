@@ -176,6 +176,3 @@ def nonzero_terms(points: Indices, expansion: Vector) -> tuple[Indices, Vector]:
         columns[count], coefs[count] = points[row], expansion[row]
         count += expansion[row] != 0
     return columns[:count], coefs[:count]
-
-
-precise_scores = precise_times

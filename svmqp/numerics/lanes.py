@@ -162,6 +162,12 @@ def load_part(typing: Any, array: Any, index: Any) -> Any:
 
 
 @_primitive
+def load_line(typing: Any, array: Any, index: Any) -> Any:
+    """As `load`, for one cache line."""
+    return _loading(array, index, LanesType(array.dtype, CACHE_LINE))
+
+
+@_primitive
 def store(typing: Any, array: Any, index: Any, lanes: Any) -> Any:
     kind = lanes if isinstance(lanes, LanesType) else LanesType(array.dtype)
 

@@ -135,7 +135,7 @@ def test_a_large_C_on_many_features_needs_no_double_double(kind, monkeypatch):
     X, y = classes(250, 200, 2)
     y = np.random.default_rng(0).permutation(y) * (np.arange(250) % 3 > 0)
     solution = svmqp.solve(kind(X, y, C=3e4, kernel=RBF(1 / 400)))
-    assert (solution.status, solution.trace.route) == ("optimal", stacks.ROUTE)
+    assert (solution.status, solution.trace.route) == ("optimal", stacks.SMO)
     if kind is svmqp.SoftMargin:
         K, beta = matrix(X, RBF(1 / 400)), solution.alpha * (2 * y - 1)
         assert abs(plain_gap(K, 2 * y - 1, np.full(250, 3e4), beta, solution.b)) <= 1e-10

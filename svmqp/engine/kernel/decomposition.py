@@ -86,6 +86,8 @@ def decompose(state: Iterate, dtype: Any, run: Run) -> bool:
             coupling.add_penalty(H, variables, coupling.penalties)
         beta, steps = smo(qp, variables, before, H, gradient, goal, most_steps)
         active.move(places, beta)
+        if seconds := active.seconds_to_certify():
+            run.clock.reserve(seconds)
         slow_rounds += steps == most_steps
         is_stuck = np.array_equal(beta, before) and not (coupling and miss >= worst)
         is_slow = slow_rounds and slow_rounds * FREE_PER_SLOW_ROUND > qp.free(active.beta).sum()

@@ -1,5 +1,6 @@
 """Decomposition's state: the variables still in play, and the choice of a working set from them."""
 
+import time
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,10 @@ from svmqp.numerics.linking import linked
 DIRECTIONS = np.tile([1.0, -1.0], FEW_GROUPS)
 # Up to this many heavy variables are in every working set.
 MOST_PINNED = 64
+# A certificate's pass over fewer kernel values than this is too short to plan for.
+LONG_PASS = 1e9
+# In the time of a float32 value: a float64 one, and the rest of a row's share in the answer.
+DOUBLE_COST, ROW_COST = 3.0, 3000
 
 
 class Shrinking:
@@ -29,6 +34,7 @@ class Shrinking:
         #: Each batch of variables that was left out, with the β at which that was.
         self.shrunk: list[tuple[Indices, Vector]] = []
         self._last_gradient = state.gradient.copy()
+        self._values, self._seconds = 0, 0.0
         self._play(self.problem.every)
 
     def working_set(self, kept: Indices, count: int) -> tuple[Indices, Matrix]:
@@ -64,11 +70,25 @@ class Shrinking:
         variables = self.variables[places]
         change = beta - self.beta[variables]
         self.beta[variables] = beta
+        started = time.perf_counter()
         self.gradient -= self.problem.product(self._subset, variables, change, self.dtype)
+        self._seconds += time.perf_counter() - started
+        self._values += len(self._subset.rows) * int(np.count_nonzero(change))
         self.gradient[places] -= self.qp.ridge[variables] * change
         self._set_gates(places)
         if coupling := self.problem.coupling:
             self.shift_multipliers(-coupling.penalties * coupling.image(variables, change))
+
+    def seconds_to_certify(self) -> float:
+        """Rows × support vectors, at the speed of the moves so far; or 0, if that is short."""
+        if self.qp.gram.size * self.qp.size < LONG_PASS or self.qp.gram.feature_tiles:
+            return 0.0
+        values = self.qp.gram.size * int(np.count_nonzero(self.beta))
+        if values < LONG_PASS or self.problem.whole.is_general:
+            return 0.0
+        slowdown = DOUBLE_COST if self.dtype == np.float32 else 1.0
+        work = values * slowdown + ROW_COST * self.qp.size
+        return work * self._seconds / max(self._values, 1)
 
     def shift_multipliers(self, change: Vector) -> None:
         """This reaches the variables that were left out too."""

@@ -24,11 +24,11 @@ from svmqp.engine.small.point import (
     take_best_multiple,
 )
 from svmqp.engine.small.selection import working_set
-from svmqp.kernels.source import Source, allowances, evaluate, precise_scores
+from svmqp.kernels.source import Source, allowances, evaluate
 from svmqp.numerics.compiling import compiled
 from svmqp.numerics.lanes import lane_matrix
 from svmqp.numerics.linking import borrowed, linked
-from svmqp.numerics.rows import Rows, precise_add_rows
+from svmqp.numerics.rows import Rows, precise_add_rows, precise_times
 from svmqp.qp import Terms
 from svmqp.qp.problem import residual
 from svmqp.qp.stack import Layout, part
@@ -163,7 +163,7 @@ def _block(
         for k in range(len(w)):
             w[k] = 0.0
         _add_to_w(features, columns, coefs, w)
-        precise_scores(features, rows, w, scores)
+        precise_times(features, rows, w, scores)
     table, group = np.zeros((8, count)), np.empty(count, np.intp)
     for i in range(count):
         v, high, low, size = variables[i], scores[0, i], scores[1, i], scores[2, i]

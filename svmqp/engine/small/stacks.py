@@ -29,7 +29,6 @@ from svmqp.kernels.tiles import MOST_STORED_BYTES
 from svmqp.qp import Candidate, DualQP, Stack, feasible
 from svmqp.trace import Start, Stop, Trace
 
-ROUTE = SMO
 # The most rows of a problem that is alone, and of one among many: those go on threads of their own.
 MOST_ALONE, MOST_AMONG_MANY = 2200, 2500
 # A start has exact bounds if few of its variables are near one, for the largest, yet off it.
