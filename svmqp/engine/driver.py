@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from svmqp.certificate import Assessment
+from svmqp.certificate import Assessment, aimed_share
 from svmqp.engine.checking import is_dual_rounding, stop_reason
 from svmqp.engine.fallback import no_worse_than_zero
 from svmqp.engine.finish.active_set import finish
@@ -44,7 +44,7 @@ def _step_by_step(
     qp: DualQP, start: Candidate | None, near: Solved | None, tol: float, clock: Clock
 ) -> tuple[Assessment, Trace]:
     """`near` has the optimum as float64 sees it, if the compiled loop has found that already."""
-    state, run = iterate_for(WorkingQP(qp)), Run(clock)
+    state, run = iterate_for(WorkingQP(qp)), Run(clock, aimed_share(qp) * tol)
     try:
         refuse_if_unbounded(state.problem)
     except UnboundedError:

@@ -6,8 +6,12 @@ the gap as well, but at some twenty times the cost of a pass.
 """
 
 import math
+from dataclasses import replace
+
+import numpy as np
 
 from svmqp.arrays import Vector
+from svmqp.engine.iterate import Iterate
 from svmqp.numerics.linking import linked
 from svmqp.qp import Terms
 
@@ -17,6 +21,20 @@ SHARE = 0.3
 HEADROOM, LARGEST = 1.25, 1e-10
 # With fewer multiply-adds than this among the free rows, double-double is cheap, and more exact.
 LEAST_WORK = 1e6
+# A score's allowance, in units of the noise in its gradient; and how many rows' are looked at.
+ALLOWANCE, SAMPLE = 8, 48
+
+
+def widen_in_place(state: Iterate, aim: float) -> None:
+    """`widen_margins` on the working copy, by the allowance of a sample of the free rows."""
+    qp, free = state.qp, np.flatnonzero(state.free & (state.qp.ridge == 0))
+    if len(free) ** 2 * qp.gram.tiles.value_cost <= LEAST_WORK:
+        return
+    error = ALLOWANCE * float(state.evaluate(free[:: len(free) // SAMPLE + 1], False)[1].max())
+    terms = qp.terms._replace(target_low=qp.terms.target_low.copy())
+    if widen_margins(terms, state.beta, error, qp.gram.tiles.value_cost, aim):
+        state.place(state.beta, state.gradient + (terms.target_low - qp.terms.target_low))
+        state.qp = state.problem.qp = replace(qp, target_low=terms.target_low)
 
 
 @linked

@@ -91,6 +91,8 @@ class Run:
     """One solve's clock, and what it has done so far."""
 
     clock: Clock
+    #: The gap that is aimed for; 0 where nothing may be traded for it.
+    aim: float = 0.0
     route: list[str] = field(default_factory=list)
     #: The limits on iterations and work that it has met.
     limits: set[Stop] = field(default_factory=set)

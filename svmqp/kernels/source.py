@@ -14,7 +14,6 @@ from svmqp.numerics.linking import linked
 from svmqp.numerics.rows import (
     Rows,
     make_rows,
-    precise_times,
 )
 
 # A float64 sum's error, in roundings of the sum of its terms' sizes. Runs of at most a few hundred

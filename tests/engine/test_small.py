@@ -130,12 +130,15 @@ def test_a_source_gives_the_kernels_values(layout):
 
 
 @pytest.mark.parametrize("kind", [svmqp.SoftMargin, svmqp.Regression])
-def test_a_large_C_on_many_features_needs_no_double_double(kind, monkeypatch):
+@pytest.mark.parametrize("is_small", [True, False])
+def test_a_large_C_on_many_features_needs_no_double_double(kind, is_small, monkeypatch, request):
+    if not is_small:
+        request.getfixturevalue("step_by_step")
     monkeypatch.setattr("svmqp.kernels.gram.Gram.precise_scores", None)
-    X, y = classes(250, 200, 2)
-    y = np.random.default_rng(0).permutation(y) * (np.arange(250) % 3 > 0)
+    X, y = classes(400, 200, 2)
+    y = np.random.default_rng(0).permutation(y) * (np.arange(400) % 3 > 0)
     solution = svmqp.solve(kind(X, y, C=3e4, kernel=RBF(1 / 400)))
     assert (solution.status, solution.trace.route) == ("optimal", stacks.SMO)
     if kind is svmqp.SoftMargin:
         K, beta = matrix(X, RBF(1 / 400)), solution.alpha * (2 * y - 1)
-        assert abs(plain_gap(K, 2 * y - 1, np.full(250, 3e4), beta, solution.b)) <= 1e-10
+        assert abs(plain_gap(K, 2 * y - 1, np.full(400, 3e4), beta, solution.b)) <= 1e-10

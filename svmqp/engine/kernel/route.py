@@ -7,6 +7,7 @@ from svmqp.engine.iterate import Iterate
 from svmqp.engine.kernel.conjugate_gradients import newton_cg
 from svmqp.engine.kernel.decomposition import decompose, rough_dtype
 from svmqp.engine.kernel.systems import is_worth_trying
+from svmqp.engine.margins import widen_in_place
 from svmqp.engine.progress import Run
 from svmqp.engine.start import begin, should_seek_ray
 from svmqp.qp import Candidate
@@ -25,6 +26,8 @@ def kernel_route(state: Iterate, start: Candidate | None, run: Run) -> None:
     )
     if has_bounds and not decompose(state, dtype, run) and should_seek_ray(state, dtype, run):
         state.restart()
+    if not state.problem.whole.is_general and state.qp.gram.feature_tiles is None:
+        widen_in_place(state, run.aim)
     free = int(np.count_nonzero(state.movable))
     if not (is_worth_trying(state.problem, free) and newton_cg(state, dtype, run)):
         finish(state, run)

@@ -14,7 +14,7 @@ from svmqp.engine.finish.basis import first_basis
 from svmqp.engine.finish.pivoting import FLAT, Block
 from svmqp.engine.finish.snapping import DEGENERATE, snap_to_bounds, sum_correction
 from svmqp.engine.kernel.smo import GATES, GRADIENT, pair_steps
-from svmqp.engine.margins import widen_margins
+from svmqp.engine.margins import ALLOWANCE, widen_margins
 from svmqp.engine.small.point import (
     Point,
     centred,
@@ -185,7 +185,7 @@ def _widen(source: Source, block: Block, point: Point, variables: Indices, aim: 
     for i in range(len(variables)):
         noise = max(noise, block.noise[i] * (block.below[i] < 0 < block.above[i]))
     before, cost = qp.target_low.copy(), 1 + len(source.rows.values) / len(source.lengths)
-    if not widen_margins(qp, point.beta, 8 * noise, cost, aim):
+    if not widen_margins(qp, point.beta, ALLOWANCE * noise, cost, aim):
         return
     for v in range(len(before)):
         point.gradient[v] += qp.target_low[v] - before[v]
