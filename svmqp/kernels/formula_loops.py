@@ -191,13 +191,14 @@ def sweep(
 
 @compiled
 def mix(by_anchor: Rows, values: Matrix, first: int, totals: Matrix) -> None:
-    """totals[m] += Σⱼ by_anchor[first + j, m] × values[j], where each row is one set of lanes."""
-    for j in range(len(values)):
-        value = load(values, (j, 0))
-        at, _, count = extent(by_anchor.starts, False, first + j)
-        for k in range(at, at + count):
-            place = (by_anchor.columns[k], 0)
-            store(totals, place, multiply_add(value, by_anchor.values[k], load(totals, place)))
+    """totals[m] += Σⱼ by_anchor[first + j, m] × values[j], a set of lanes at a time."""
+    for lane in range(0, totals.shape[1], width(totals)):
+        for j in range(len(values)):
+            value = load(values, (j, lane))
+            at, _, count = extent(by_anchor.starts, False, first + j)
+            for k in range(at, at + count):
+                place = (by_anchor.columns[k], lane)
+                store(totals, place, multiply_add(value, by_anchor.values[k], load(totals, place)))
 
 
 @inlined

@@ -1,5 +1,6 @@
 """Tiles of the built-in kernels, by compiled sweeps on a pool of threads."""
 
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from copy import copy
@@ -36,18 +37,22 @@ LARGEST_CANCELLATION = 1e3
 FLOAT32_RANGE = (1e-10, 1e10)
 # In double-double, an exponent may pass through values this large and keep its accuracy.
 HARMLESS_EXPONENT = 16.0
-# With many machines, kernel values are held for this many anchors at a time: 1 MB.
-MIXED_ANCHORS = 4096
+# With many machines, values are held for this many anchors at a time, which then stay in the
+# processor's cache while this many points pass them; and the totals are no more than this many.
+MIXED_ANCHORS, MIXED_POINTS, MIXED_TOTALS = 512, 256, 2**15
 # What a kernel value costs beside its measure, in multiply-adds.
 LINK_COST = 20
 # A stored matrix is filled this many columns at a time.
 STRIP = 128
 # Values that cost this much are cached: each is then worked out once, and read some ten times.
 WORTH_CACHING = 200
-# With this share of non-zeros, dot products are quicker on full rows.
-DENSE_SHARE = 0.45
+# With this share of non-zeros, dot products are quicker on full rows; and with that share, past so
+# many features, whose panel no longer fits the fastest cache.
+DENSE_SHARE, WIDE_DENSE_SHARE, WIDE = 0.45, 0.25, 200
 # Full rows are centred this many values at a time, which stay in the cache; and one's cost.
 CENTRED_VALUES, CENTRING_COST = 2**15, 20
+
+_cache_lock = threading.Lock()
 
 
 class _Side:
@@ -90,6 +95,7 @@ class FormulaTiles(Tiles):
             self.right = self._side(points)
         self.left = self.right
         self._cache: LineCache | None = None
+        self._users = 0
 
     @property
     def has_float32(self) -> bool:
@@ -114,15 +120,21 @@ class FormulaTiles(Tiles):
 
     @contextmanager
     def caching(self) -> Iterator[None]:
-        """Solves that begin within this share its cache, on whichever thread."""
-        if self._cache or self.left is not self.right or self.value_cost < WORTH_CACHING:
+        """Solves that overlap share one cache, on whichever thread, until the last one ends."""
+        if self.left is not self.right or self.value_cost < WORTH_CACHING:
             yield
             return
-        self._cache = LineCache(self.right.shape[0])
+        with _cache_lock:
+            self._cache, self._users = (
+                self._cache or LineCache(self.right.shape[0]),
+                self._users + 1,
+            )
         try:
             yield
         finally:
-            self._cache = None
+            with _cache_lock:
+                self._users -= 1
+                self._cache = self._cache if self._users else None
 
     def block(self, rows: Indices, columns: Indices) -> Matrix:
         out: Matrix = aligned(len(rows), len(columns), np.float64)
@@ -165,22 +177,24 @@ class FormulaTiles(Tiles):
         (anchors, machines), count = coefs.shape, self.left.shape[0]
         if machines == 1:
             return super().expand(coefs)
-        out, by_anchor, lanes = np.empty((count, machines)), as_rows(coefs), padded(1, np.float64)
-        columns = np.arange(anchors)
+        out, by_anchor, columns = np.empty((count, machines)), as_rows(coefs), np.arange(anchors)
+        # Fewer points go together where they are few, or where the machines' totals are many.
+        points = padded(min(MIXED_POINTS, count // 8 + 1, MIXED_TOTALS // machines + 1), np.float64)
 
         def task(part: slice) -> None:
-            values, totals = (
-                aligned(size, lanes, np.float64) for size in (MIXED_ANCHORS, machines)
-            )
-            for at in range(part.start, part.stop, lanes):
-                rows, totals[:] = np.arange(at, min(at + lanes, count)), 0
+            values = aligned(min(anchors, MIXED_ANCHORS), points, np.float64)
+            for at in range(part.start, part.stop, points):
+                rows = np.arange(at, min(at + points, part.stop))
+                totals = aligned(machines, len(rows), np.float64)
+                totals[:] = 0
                 for first in range(0, anchors, MIXED_ANCHORS):
-                    steps = columns[first : first + MIXED_ANCHORS]
-                    self._sweep(self.left, rows, self.right, steps, NO_COEFS[out.dtype], values)
+                    steps, none = columns[first : first + MIXED_ANCHORS], NO_COEFS[out.dtype]
+                    self._sweep_here(self.left, rows, self.right, steps, none, values, 0)
                     mix(by_anchor, values[: len(steps)], first, totals)
                 out[rows] = totals[:, : len(rows)].T
 
-        spread(task, count, count * (anchors * self.right.cost + 3 * coefs.nnz), lanes)
+        cost = count * (anchors * self.right.cost + 3 * coefs.nnz)
+        spread(task, count, cost, points)
         return out
 
     def scores(self, rows: Indices, columns: Indices, coefs: Vector) -> tuple[Vector, Vector]:
@@ -279,12 +293,11 @@ class FormulaTiles(Tiles):
 def _is_dense(points: Points, centre: Vector | None) -> bool:
     """By a sample of the rows, less the centre."""
     count, features = points.shape
-    if not count or (sparse.issparse(points) and points.nnz < DENSE_SHARE * count * features):
+    share = WIDE_DENSE_SHARE if features > WIDE else DENSE_SHARE
+    if not count or (sparse.issparse(points) and points.nnz < share * count * features):
         return False
     sample = dense(spread_sample(points))
-    return bool(
-        np.count_nonzero(sample != (0 if centre is None else centre)) > DENSE_SHARE * sample.size
-    )
+    return bool(np.count_nonzero(sample != (0 if centre is None else centre)) > share * sample.size)
 
 
 def _shifted_in_full(X: Matrix, centre: Vector, scale: float) -> tuple[Rows, Vector]:

@@ -5,7 +5,7 @@ import pytest
 from scipy.spatial.distance import cdist
 
 import svmqp
-from svmqp.engine.finish import active_set
+from svmqp.engine.finish import active_set, large_factor
 from svmqp.engine.kernel import hessian, systems
 from svmqp.engine.working import WorkingQP
 from svmqp.kernels import RBF, cache
@@ -80,3 +80,35 @@ def test_conjugate_gradients_reach_the_factors_answer(
     assert (solution.status, solution.trace.route[-1]) == ("optimal", "conjugate gradients")
     assert solution.scores == pytest.approx(factored.scores, abs=1e-8)
     assert bool(ranks) == needs_rank
+
+
+def test_the_factor_by_blocks_leaves_out_a_few_dependent_rows():
+    B = np.random.default_rng(0).normal(size=(450, 500))
+    B[[70, 300]] = B[[3, 100]]
+    A = np.where(np.tri(450, k=-1), np.nan, B @ B.T)
+    assert large_factor.factor_in_place(A, 1e-7) == [70, 300]
+    kept = np.delete(np.arange(450), [70, 300])
+    R = np.linalg.cholesky(B[kept] @ B[kept].T).T
+    assert np.abs(np.triu(A)[np.ix_(kept, kept)] - R).max() < 1e-10
+    assert large_factor.factor_in_place(B[:, :300] @ B[:, :300].T, 1e-7) is None
+
+
+def test_the_finish_takes_up_the_factor_by_blocks(monkeypatch):
+    X, y, _ = noisy(700, 10)
+    X[:8], y[:8] = X[-8:] + 1e-6, y[-8:]
+    svm = svmqp.SoftMargin(X, y, 100, kernel=RBF(0.5))
+    plain = svmqp.solve(svm)
+    monkeypatch.setattr("svmqp.engine.finish.basis.LARGE", 100)
+    solution = svmqp.solve(svm)
+    assert (solution.status, solution.trace.route) == ("optimal", plain.trace.route)
+    assert solution.scores == pytest.approx(plain.scores, abs=1e-9)
+
+
+def test_a_cache_lasts_until_its_last_user_ends():
+    tiles = RBF(1).tiles(noisy(20, 250)[0])
+    first, second = tiles.caching(), tiles.caching()
+    first.__enter__()
+    with second:
+        first.__exit__(None, None, None)
+        assert tiles._cache is not None
+    assert tiles._cache is None

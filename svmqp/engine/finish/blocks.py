@@ -9,7 +9,7 @@ import numpy as np
 
 from svmqp.arrays import EPSILON, Indices, Matrix, Vector
 from svmqp.engine.finish import pivoting
-from svmqp.engine.finish.basis import decimal_basis, first_basis
+from svmqp.engine.finish.basis import decimal_basis, threaded_basis
 from svmqp.engine.finish.multipliers import Multipliers
 from svmqp.engine.finish.pivoting import FLAT, Block
 from svmqp.engine.finish.snapping import sum_correction
@@ -154,7 +154,7 @@ def _pivot_to_end(
     outcome, pivots_left = pivoting.FULL, 30 * count + 200
     while outcome in (pivoting.FULL, pivoting.PAUSED) and pivots_left > 0 and not run.clock.expired:
         if outcome == pivoting.FULL:
-            basis, size = decimal_basis(block) if in_decimal else first_basis(block)
+            basis, size = decimal_basis(block) if in_decimal else threaded_basis(block)
         work = count * (size + 16) * (DECIMAL_COST if in_decimal else 1)
         pivots = int(min(max(WORK_BETWEEN_PAUSES / work, 12), 2 * count + 16))
         outcome, size = pivot(block, basis, size, rounding, ray_slack, pivots)
