@@ -128,4 +128,4 @@ def best_offsets(qp: DualQP, scores: Scores) -> Vector:
         offsets = (low + high) / 2
         rising = is_rising(offsets)
         low, high = np.where(rising, low, offsets), np.where(rising, offsets, high)
-    return offsets
+    return np.where(np.abs(offsets) > TINY, offsets, 0.0)
