@@ -13,6 +13,8 @@ import svmqp
 from benchmarks.stress.posing import Case
 from svmqp import kernels, losses
 
+# A shorter time is not compared.
+SHORTEST_SECONDS = 0.01
 # LIBLINEAR's names for the losses.
 LINEAR_LOSSES = {losses.Hinge(): "hinge", losses.SquaredHinge(): "squared_hinge"}
 
@@ -23,8 +25,10 @@ def peer_seconds(case: Case, patience: float) -> float:
     model = None if case.change else _liblinear(svm) or _libsvm(svm)
     if model is None:
         return math.nan
+    if patience < SHORTEST_SECONDS:
+        return math.inf
     is_libsvm = hasattr(model, "kernel")
-    iterations, X = 2 * svm.n_samples if is_libsvm else 100, svm.X.copy()
+    iterations, X = svm.n_samples // 2 if is_libsvm else 100, svm.X.copy()
     if hasattr(X, "indices"):
         X.indices, X.indptr = X.indices.astype("int32"), X.indptr.astype("int32")
     while True:
@@ -47,7 +51,7 @@ def peer_seconds(case: Case, patience: float) -> float:
 def _liblinear(svm: Any) -> Any:
     """Or for the logistic loss with the L2 penalty, L-BFGS."""
     loss, penalty, mode = (_setting(svm, name) for name in ("loss", "penalty", "intercept_mode"))
-    if not isinstance(svm.kernel, kernels.Linear) or svm.multi_class == "ovo":
+    if not isinstance(svm.kernel, kernels.Linear) or _scheme(svm) == "ovo":
         return None
     shared = {"C": _setting(svm, "C"), "fit_intercept": mode != "none", "random_state": 0}
     if loss == losses.Logistic() and isinstance(svm, svmqp.SoftMargin):
@@ -90,9 +94,13 @@ def _libsvm(svm: Any) -> Any:
         case svmqp.Regression(squared=False):
             return sklearn_svm.SVR(C=svm.C, epsilon=svm.epsilon, **shared)
     is_hinge = (_setting(svm, "loss"), _setting(svm, "penalty")) == (losses.Hinge(), "l2")
-    is_pairwise = svm.multi_class != "ovr"
+    is_pairwise = _scheme(svm) != "ovr"
     return sklearn_svm.SVC(C=_setting(svm, "C"), **shared) if is_hinge and is_pairwise else None
 
 
 def _setting(svm: Any, name: str) -> Any:
     return svm.setting(name) if isinstance(svm, svmqp.ManyClasses) else getattr(svm, name, None)
+
+
+def _scheme(svm: Any) -> str | None:
+    return svm.multi_class if isinstance(svm, svmqp.ManyClasses) else None

@@ -11,13 +11,13 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.stress.arithmetic import extended
 from benchmarks.stress.outcomes import SOLVED, SOUND, Outcome, judged, print_shares
-from benchmarks.stress.peer import peer_seconds
+from benchmarks.stress.peer import SHORTEST_SECONDS, peer_seconds
 from benchmarks.stress.realistic import case
 
 # The share of the problems that must end optimal, or be rightly refused.
 TARGET = 0.99
-# A solve is slow at this many times scikit-learn's CPU time, if that is over the shortest.
-SLOW, SHORTEST_SECONDS = 5, 0.01
+# A solve is slow at this many times scikit-learn's CPU time.
+SLOW = 5
 
 
 def run(seed: int) -> tuple[Outcome, float]:

@@ -8,6 +8,7 @@ import pytest
 import svmqp
 from benchmarks.stress import judge, outcomes, peer, realistic, trial
 from benchmarks.stress.arithmetic import balls, extended
+from benchmarks.stress.posing import Case
 from benchmarks.stress.problems import further_case
 
 FOUND = {
@@ -67,7 +68,13 @@ def test_hostile_variants_and_later_nouns():
 def test_problems_like_users(seed):
     case = realistic.case(seed)
     assert outcomes.judged(seed, case, extended).outcome in outcomes.SOLVED
-    assert not peer.peer_seconds(case, 0) <= 0
+
+
+def test_the_peer_runs_only_on_what_it_can_state():
+    X, y = np.arange(8.0)[:, None], np.arange(8) > 3
+    nouns = svmqp.SoftMargin(X, y), svmqp.SoftMargin(X, y, intercept_mode="none"), svmqp.SVDD(X)
+    times = [peer.peer_seconds(Case("", "", noun), 10) for noun in nouns]
+    assert np.isfinite(times).tolist() == [True, True, False]
 
 
 @pytest.mark.parametrize("kernel", [svmqp.kernels.Linear(), svmqp.kernels.RBF(0.5)])
@@ -82,6 +89,12 @@ def test_the_judge_catches_false_claims(kernel):
     assert verdicts == ["optimal", "false optimal", "false bounds"]
     error = svmqp.NotSeparableError("", np.where(svm.y, 1 / svm.y.sum(), 1 / (~svm.y).sum()))
     assert judge.refusal(svm, None, error, extended) == "false NotSeparableError"
+
+
+def test_a_nu_margin_that_falls_back_on_w_0_keeps_alpha_in_its_box():
+    svm = trial.problem(1105)[0]
+    with pytest.warns(svmqp.NotOptimalWarning):
+        assert (svmqp.solve(svm).alpha <= svm.weights).all()
 
 
 @pytest.mark.parametrize("seed", [30, 53])
