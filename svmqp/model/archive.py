@@ -20,7 +20,7 @@ from numpy.typing import NDArray
 
 from svmqp.errors import InputError
 
-FORMAT = 2
+FORMAT = 3
 DOCUMENT = "model.json"
 # A zip opens with its first member's header of this many bytes, and then that member's name.
 FIRST_NAME_AT = 30

@@ -175,9 +175,6 @@ class Model:
         """
         arrays: Arrays = {}
         state = self.__getstate__() | {"rule": None}
-        for name in ("imported", "first_wins_ties"):
-            if not state[name]:
-                del state[name]
         stored = {name: encode(value, arrays) for name, value in state.items()}
         write_archive(path, stored, arrays)
 

@@ -278,8 +278,8 @@ def test_other_files(content, path):
 
 def test_a_newer_format(path):
     small().save(path)
-    rewrite(path, "model.json", lambda _: json.dumps({"svmqp_format": 3}))
-    assert_refused_cheaply(path, "format 3.*Upgrade")
+    rewrite(path, "model.json", lambda _: json.dumps({"svmqp_format": 4}))
+    assert_refused_cheaply(path, "format 4.*Upgrade")
 
 
 def test_no_changed_byte_or_cut_gives_another_model(path):
