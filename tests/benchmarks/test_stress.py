@@ -105,3 +105,9 @@ def test_a_derived_upper_bound_covers_the_rounding_of_the_scores(seed):
 @pytest.mark.parametrize("seed", [90, 307, 1025])
 def test_a_polynomial_at_a_large_C_is_solved_again_on_its_monomials(seed):
     assert trial.run(seed).outcome == "optimal"
+
+
+def test_a_whole_class_of_violators_is_given_partners_from_the_other():
+    solution = svmqp.solve(realistic.case(343).svm.replace(C=100.0, intercept_mode="free"))
+    assert solution.status == "optimal"
+    assert solution.trace.iterations < 100

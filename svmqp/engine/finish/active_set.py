@@ -80,7 +80,7 @@ def finish(
         run.log(METHODS[precision] + (" with a margin shift" if np.count_nonzero(shift) else ""))
         state.centre_offsets(np.flatnonzero(state.free))
         variables, is_enough = _working_set(
-            state, np.union1d(free, kept) if len(kept) else free, shift
+            state, np.union1d(free, kept) if len(kept) else free, shift, in_decimal
         )
         gradient, noise, first = _starting_terms(state, variables, precision, shift)
         solve = solve_block_in_decimal if in_decimal else solve_block
@@ -141,7 +141,9 @@ def _reexamined(state: Iterate, variables: Indices, run: Run) -> bool:
     return True
 
 
-def _working_set(state: Iterate, free: Indices, shift: Vector | float) -> tuple[Indices, bool]:
+def _working_set(
+    state: Iterate, free: Indices, shift: Vector | float, is_dear: bool
+) -> tuple[Indices, bool]:
     """The free variables and the worst violators; and whether that is all within reach."""
     if state.qp.size <= max(ONE_BLOCK, min(len(free), MOST_FREE) + NEWCOMERS):
         return state.problem.every, True
@@ -153,8 +155,15 @@ def _working_set(state: Iterate, free: Indices, shift: Vector | float) -> tuple[
     count = max(count, NEWCOMERS)
     # The worst crowd together, so where there are plenty, a scrambled weight spreads the choice.
     violators = np.flatnonzero(violations > 0)
+    if is_far := len(violators) > count and not (is_dear or state.problem.whole.is_general):
+        count = min(2 * len(violators), MOST_NEWCOMERS, state.qp.size - len(free))
     violations[violators] *= (violators * GOLDEN_RATIO + violations.max()) % 1
     violations[free] = -np.inf
+    if is_far and within_reach > len(free) + count:
+        # Some rise only as others fall, and the worst may all go one way: so half of each.
+        rises, half = state.beta == state.qp.lower, count // 2
+        ways = (np.where(way, violations, -np.inf) for way in (rises, ~rises))
+        return np.union1d(free, [np.argpartition(way, -half)[-half:] for way in ways]), False
     if state.problem.has_many_groups:
         violations[state.free] = -np.inf
     variables = np.concatenate([free, np.argpartition(violations, -count)[-count:]])
