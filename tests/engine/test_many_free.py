@@ -62,8 +62,13 @@ def test_products_take_in_variables_that_are_not_stored(monkeypatch, room):
 
 @pytest.mark.parametrize(
     ("features", "C", "options", "needs_rank"),
-    [(300, 10, {}, False), (12, 100, {}, True), (3, 1e4, {"loss": LeastSquares()}, True)],
-    ids=["well conditioned", "no ridge", "small ridge"],
+    [
+        (300, 10, {}, False),
+        (12, 100, {}, True),
+        (12, 100, {"intercept_mode": "none"}, True),
+        (3, 1e4, {"loss": LeastSquares()}, True),
+    ],
+    ids=["well conditioned", "no ridge", "no intercept", "small ridge"],
 )
 def test_conjugate_gradients_reach_the_factors_answer(
     monkeypatch, features, C, options, needs_rank

@@ -44,8 +44,8 @@ def _rounds(state: Iterate, dtype: Any, run: Run) -> bool:
             state.shift_multipliers(-coupling.penalties * coupling.excess(state.beta))
         state.centre_offsets(np.flatnonzero(state.free))
         noise += EPSILON * np.abs(qp.target + state.offsets[qp.group])
-        if problem.whole.is_general:  # A functional may have next to no terms of its own.
-            noise += noise.mean()
+        # A functional, or the intercept's variable, may have next to no terms of its own.
+        noise += noise[watched].mean() * ((problem.lengths == 0) | problem.whole.is_general)
         violations = state.violations()
         moving = np.flatnonzero(state.free | (violations > noise))
         excess = float((violations / (noise + TINY)).max())
