@@ -206,11 +206,18 @@ def _find_copies(rows: Rows, bits: Any, table: Indices, first: Indices) -> None:
 
 @compiled
 def _sparse_dot(values: Vector, columns: Any, first: Any, last: Any, vector: Vector) -> float:
-    """In order: reordering it would bring SIMD gathers, which are slower."""
-    total = 0.0
-    for k in range(first, last):
-        total += values[k] * vector[columns[k]]
-    return total
+    """In four sums side by side. Leave to reorder would bring SIMD gathers, which are slower."""
+    a = b = c = d = 0.0
+    k, one, two, three = first, np.uint64(1), np.uint64(2), np.uint64(3)
+    while k + three < last:
+        a += values[k] * vector[columns[k]]
+        b += values[k + one] * vector[columns[k + one]]
+        c += values[k + two] * vector[columns[k + two]]
+        d += values[k + three] * vector[columns[k + three]]
+        k += three + one
+    while k < last:
+        a, k = a + values[k] * vector[columns[k]], k + one
+    return (a + b) + (c + d)
 
 
 @for_each_row

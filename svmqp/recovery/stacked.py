@@ -1,5 +1,6 @@
 """Many classes' small machines, solved in stacks. A `Solution` is made only when it is read."""
 
+import math
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
@@ -12,7 +13,8 @@ from scipy import sparse
 from svmqp.arrays import Indices, Matrix, Vector
 from svmqp.certificate import assess, score
 from svmqp.certificate.stacked import GAP, OBJECTIVE, certificate_of
-from svmqp.engine.small.methods import Methods, Route, methods_for
+from svmqp.engine.linear.shared_sweeps import LANES
+from svmqp.engine.small.methods import SWEEPS, Methods, Route, methods_for
 from svmqp.engine.small.stacks import is_stackable, most_rows, solve_stack, source_for
 from svmqp.kernels.source import Source
 from svmqp.numerics.compiling import loading_seconds
@@ -54,11 +56,15 @@ def small_machines(problem: Any) -> Indices:
 
 
 def solved_stacks(problem: Any, numbers: Indices, tol: float, n_jobs: int | None) -> list[Kept]:
-    sizes = problem.sizes
-    ends = np.cumsum(sizes[numbers])
-    length = min(max(SHARE * ends[-1], FEWEST_VARIABLES), MOST_VARIABLES)
-    stacks = np.split(numbers, np.flatnonzero(np.diff(ends // length)) + 1)
+    ends = np.cumsum(problem.sizes[numbers])
     shared, kept = _Shared(problem, numbers, tol), dict[int, Kept]()
+    if problem.multi_class == "ovr" and SWEEPS in shared.methods:
+        # These share their sweeps. An even number of stacks keeps two cores busy.
+        count = 2 * math.ceil(len(numbers) / LANES / 2) if len(numbers) > 3 else 1
+        stacks = np.array_split(numbers, count)
+    else:
+        length = min(max(SHARE * ends[-1], FEWEST_VARIABLES), MOST_VARIABLES)
+        stacks = np.split(numbers, np.flatnonzero(np.diff(ends // length)) + 1)
     if has_cluster(n_jobs):
         kept.update(enumerate(run_tasks(_solved, shared, stacks, n_jobs)))
     else:

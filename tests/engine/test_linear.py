@@ -13,6 +13,7 @@ from svmqp.engine.newton.factors import RowsFactor, UnknownsFactor
 from svmqp.engine.newton.hessian import Hessian
 from svmqp.kernels.features import FeatureTiles
 from svmqp.numerics.rows import as_rows, evenly_spread
+from svmqp.svms import ManyClasses
 
 pytestmark = pytest.mark.usefixtures("step_by_step")
 
@@ -84,24 +85,8 @@ def embeddings(count, width):
     return X, X[:, 0] + random.normal(size=count) > 0
 
 
-NEWTON, SWEEPS = "augmented Lagrangian", "coordinate descent"
-SHAPES = {
-    "one-hot": (lambda: one_hot(1500, 230), 1, losses.SquaredHinge(), (NEWTON,)),
-    "one-hot, hinge": (lambda: one_hot(1200, 210), 1, losses.Hinge(), (NEWTON,)),
-    "one-hot, wide": (lambda: one_hot(600, 900), 1, losses.Hinge(), (NEWTON,)),
-    "words": (lambda: words(800), 1, losses.SquaredHinge(), (SWEEPS,)),
-    "words, hinge": (lambda: words(800), 1, losses.Hinge(), (SWEEPS,)),
-    "words, twins": (lambda: words(800, 60), 100, losses.Hinge(), (SWEEPS, ...)),
-    "embeddings": (lambda: embeddings(700, 500), 0.1, losses.Hinge(), (SWEEPS, NEWTON)),
-}
-
-
-@pytest.mark.parametrize("mode", ["free", "penalized", "none"])
-@pytest.mark.parametrize("shape", SHAPES)
-def test_each_shape_is_solved_by_its_route(shape, mode):
-    make, C, loss, route = SHAPES[shape]
-    X, y = make()
-    solution = svmqp.solve(svmqp.SoftMargin(X, y, C, loss=loss, intercept_mode=mode))
+def assert_optimal(solution, X, y, C, loss, mode):
+    """By both objectives, worked out here."""
     signs, w, b, alpha = np.where(y, 1.0, -1.0), solution.w, solution.b, solution.alpha
     slacks, v = np.maximum(1 - signs * (X @ w - b), 0), (alpha * signs) @ X
     primal, dual = w @ w / 2, alpha.sum() - v @ v / 2
@@ -116,10 +101,47 @@ def test_each_shape_is_solved_by_its_route(shape, mode):
     assert mode != "free" or abs(alpha @ signs) < 1e-10
     assert primal == pytest.approx(dual, rel=1e-9)
     assert solution.status == "optimal"
-    if ... in route:
-        assert solution.trace.route[0] == SWEEPS != solution.trace.route[-1] != NEWTON
-    else:
-        assert solution.trace.route == route
+
+
+NEWTON, SWEEPS = "augmented Lagrangian", "coordinate descent"
+SHAPES = {
+    "one-hot": (lambda: one_hot(1500, 230), 1, losses.SquaredHinge(), (NEWTON,)),
+    "one-hot, hinge": (lambda: one_hot(1200, 210), 1, losses.Hinge(), (NEWTON,)),
+    "one-hot, wide": (lambda: one_hot(600, 900), 1, losses.Hinge(), (NEWTON,)),
+    "words": (lambda: words(800), 1, losses.SquaredHinge(), (SWEEPS,)),
+    "words, hinge": (lambda: words(800), 1, losses.Hinge(), (SWEEPS,)),
+    "words, twins": (lambda: words(800, 60), 100, losses.Hinge(), (SWEEPS,)),
+    "embeddings": (lambda: embeddings(700, 500), 0.1, losses.Hinge(), (SWEEPS, NEWTON)),
+}
+
+
+@pytest.mark.parametrize("mode", ["free", "penalized", "none"])
+@pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.parametrize("is_compiled", [False, True])
+def test_each_shape_is_solved_by_its_route(shape, mode, is_compiled, monkeypatch):
+    make, C, loss, route = SHAPES[shape]
+    if is_compiled:
+        monkeypatch.undo()
+    X, y = make()
+    solution = svmqp.solve(svmqp.SoftMargin(X, y, C, loss=loss, intercept_mode=mode))
+    assert_optimal(solution, X, y, C, loss, mode)
+    assert solution.trace.route == route
+
+
+@pytest.mark.parametrize("mode", ["free", "penalized", "none"])
+@pytest.mark.parametrize("loss", [losses.Hinge(), losses.SquaredHinge()])
+@pytest.mark.parametrize(("classes", "route"), [(3, SWEEPS), (19, SWEEPS), (5, NEWTON)])
+def test_one_against_the_rest_is_solved_in_stacks(classes, route, loss, mode, monkeypatch):
+    monkeypatch.undo()
+    X = (words(300) if route == SWEEPS else embeddings(800, 12))[0]
+    y = (X @ np.random.default_rng(1).normal(size=(X.shape[1], classes))).argmax(axis=1)
+    settings = {"C": 2, "loss": loss, "intercept_mode": mode}
+    fit = svmqp.solve(ManyClasses(svmqp.SoftMargin, X, y, settings, "ovr"))
+    assert len(fit.solutions) == classes
+    for label, solution in enumerate(fit.solutions):
+        assert_optimal(solution, X, y == label, 2, loss, mode)
+        assert solution.trace.route == (route,)
+        assert route == NEWTON or solution.trace.iterations <= 3  # Most sweeps were shared.
 
 
 @pytest.mark.parametrize("loss", [losses.Hinge(), losses.SquaredHinge()])

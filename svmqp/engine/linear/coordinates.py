@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from svmqp.arrays import EPSILON, TINY, Indices, Vector
+from svmqp.engine.linear.face import descend_face
 from svmqp.engine.linear.lagrangian import inside_box
 from svmqp.engine.linear.point import PrimalDual
 from svmqp.engine.newton.design import factor_cost
@@ -24,9 +25,12 @@ from svmqp.qp.feasible import group_excess
 # The penalty's curvature, as a share of a usual row's.
 PENALTY = 0.08
 # Each step goes this many times as far as its own minimum (Young, 1954).
-RELAXATION = 1.3
-# Progress is judged after each round, which is the work of this many whole sweeps.
-ROUND = 6
+RELAXATION = 1.2
+# Progress is judged after each round, which is the work of this many whole sweeps; or this many,
+# between runs of conjugate gradients.
+ROUND, SHORT_ROUND = 6, 2
+# Those begin if more sweeps than this seem to be left. A run cuts the violations to this share.
+MANY_SWEEPS, FACE_REDUCTION = 30, 1e-4
 # Newton's method would take about this many factors, or products, on the free rows; and sweeps.
 NEWTON_FACTORS, NEWTON_PRODUCTS, NEWTON_SWEEPS = 10, 2000, 30
 # This share of that is spent even if progress is slow, as it often is at first.
@@ -43,28 +47,40 @@ def coordinate_descent(point: PrimalDual, usual: float, unit: float) -> bool:
     """
     qp, design, size, noise = point.qp, point.design, len(point.every), NOISE * unit
     order, excess, seed = point.every.copy(), group_excess(qp, point.beta), np.zeros(1, np.uint64)
-    round_cost, spent, worst, rise = ROUND * size * design.row_cost, 0.0, math.inf, math.inf
+    sweep, penalty, worst, rise = size * design.row_cost, PENALTY * usual, math.inf, math.inf
+    # Once conjugate gradients have begun: the violation and the cost at that time.
+    spent, was_worst, was_spent = 0.0, 0.0, 0.0
     while worst > noise and point.may_go_on():
-        before = rise
+        before, sweeps = rise, SHORT_ROUND if was_spent else ROUND
         worst, rise = _round(
-            design.X, design.rows, qp, point.lengths, PENALTY * usual, point.beta, point.primal,
-            excess, order, seed, worst, noise,
+            design.X, design.rows, qp, point.lengths, penalty, point.beta, point.primal, excess,
+            order, seed, sweeps, worst, noise,
         )  # fmt: skip
-        free, spent = len(inside_box(qp, point.beta, point.every, np.empty(0))), spent + round_cost
-        budget = NEWTON_SWEEPS * size * design.row_cost + min(
-            NEWTON_FACTORS * factor_cost(min(free, design.width)),
-            NEWTON_PRODUCTS * (free * design.row_cost + design.call_cost),
+        free, spent = inside_box(qp, point.beta, point.every, np.empty(0)), spent + sweeps * sweep
+        budget = NEWTON_SWEEPS * sweep + min(
+            NEWTON_FACTORS * factor_cost(min(len(free), design.width)),
+            NEWTON_PRODUCTS * (len(free) * design.row_cost + design.call_cost),
         )
         # The dual's rise in a round goes as the square of the violations.
-        rate = math.log(before / (rise + TINY) + TINY) / 2
-        is_slow = not round_cost * math.log(worst / noise + TINY) < budget * rate
-        if spent > budget or (is_slow and spent > LEAST_SHARE * budget):
+        rate = math.log(before / (rise + TINY) + TINY) / 2 / (ROUND * sweep)
+        if was_spent:
+            rate = math.log(was_worst / (worst + TINY)) / (spent - was_spent)
+        left = math.log(worst / noise + TINY)
+        is_slow = not left < budget * rate
+        if not was_spent and left > MANY_SWEEPS * sweep * rate and len(free) < design.width / 2:
+            was_worst, was_spent, is_slow = worst, spent, False
+        if left <= 0 or spent > budget or (is_slow and spent > was_spent + LEAST_SHARE * budget):
             break
+        if was_spent:
+            spent += len(free) * design.row_cost * descend_face(
+                design.X, design.rows, qp, point.lengths, penalty, point.beta, point.primal,
+                excess, free, max(FACE_REDUCTION * worst, noise / 4),
+            )  # fmt: skip
     return worst <= noise
 
 
 @inlined
-def _shuffle(order: Indices, count: int, seed: Any) -> None:
+def shuffle(order: Indices, count: int, seed: Any) -> None:
     """Fisher and Yates's, by Knuth's linear congruential generator."""
     for k in range(count - 1, 0, -1):
         seed[0] = seed[0] * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
@@ -84,6 +100,7 @@ def _round(
     excess: Vector,
     order: Indices,
     seed: Any,
+    sweeps: int,
     worst: float,
     noise: float,
 ) -> tuple[float, float]:
@@ -95,7 +112,7 @@ def _round(
     offsets = w[X.width :]
     count, work, rise = len(order), 0, 0.0
     while True:
-        _shuffle(order, count, seed)
+        shuffle(order, count, seed)
         is_whole, held_by, worst, work, i = count == len(order), worst, 0.0, work + count + 16, 0
         while i < count:
             v = np.uint64(order[i])
@@ -121,5 +138,5 @@ def _round(
             worst = max(worst, penalty * abs(excess[g]))
         if worst <= noise and not is_whole:
             count = len(order)
-        elif worst <= noise or work > ROUND * len(order):
+        elif worst <= noise or work > sweeps * len(order):
             return worst, rise

@@ -16,6 +16,7 @@ from svmqp.certificate.stacked import (
 )
 from svmqp.engine.checking import NOISE, kkt_noise
 from svmqp.engine.linear import scales
+from svmqp.engine.linear.shared_sweeps import LANES, descend_together
 from svmqp.engine.linear.stacked import descend_each
 from svmqp.engine.optimality import WILD
 from svmqp.engine.progress import Clock
@@ -143,6 +144,8 @@ def _by_linear_methods(
         usual = sigma = None
         if method == SWEEPS:
             usual = scales.usual_curvature(qp, source.lengths)
+            if _shares_rows(stack, source):
+                descend_together(source.rows, source.lengths, qp, beta, primals, usual, unit)
         else:
             sigma = scales.first_sigma(
                 features, source.lengths, scales.usual_width(qp) / unit, False
@@ -151,6 +154,13 @@ def _by_linear_methods(
         for number in left:
             routes[number] += method
     return np.ascontiguousarray(primals[:, :width]), rounds, routes
+
+
+def _shares_rows(stack: Stack, source: Source) -> bool:
+    """Whether a few problems have one variable each for every row, in order."""
+    count = len(source.lengths)
+    is_whole = stack.qp.size == len(stack.layout.points) == stack.size * count
+    return is_whole and 1 < stack.size <= LANES and not source.rows.full
 
 
 def _is_finished(found: Assessments, source: Source, aim: float) -> Mask:
