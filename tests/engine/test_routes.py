@@ -71,6 +71,7 @@ def test_features(n, p, density, route):
 
 def test_more_free_rows_than_a_block_holds(monkeypatch, overlapping):
     monkeypatch.setattr(active_set, "MOST_FREE", 150)
+    monkeypatch.setattr(active_set, "MOST_NEWCOMERS", active_set.NEWCOMERS)
     monkeypatch.setattr("svmqp.engine.kernel.route.is_worth_trying", lambda *_: False)
     sizes, solve_block = [], active_set.solve_block
 

@@ -88,7 +88,7 @@ class Shrinking:
             return 0.0
         slowdown = DOUBLE_COST if self.dtype == np.float32 else 1.0
         work = values * slowdown + ROW_COST * self.qp.size
-        return work * self._seconds / max(self._values, 1)
+        return float(work * self._seconds / max(self._values, 1))
 
     def shift_multipliers(self, change: Vector) -> None:
         """This reaches the variables that were left out too."""

@@ -71,7 +71,7 @@ class NewtonSystems:
         goal = max(goal, REDUCTION**2 * first)
         alternative = min(self._next_rank()[1], finish_cost(self.problem, self.count))
         affordable = alternative / (SYSTEMS * self._iteration_cost(self.rank))
-        trial = 2 * GOOD_ITERATIONS if self.rank else TRIAL_ITERATIONS
+        trial = GOOD_ITERATIONS if self.rank else TRIAL_ITERATIONS
         for taken in range(MOST_ITERATIONS):
             if size <= goal:
                 return True
