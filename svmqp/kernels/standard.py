@@ -191,7 +191,7 @@ def scale_gamma(X: Points, weights: Vector) -> float:
         deviations = sparse.csr_array(((X.data - mean) ** 2, X.indices, X.indptr), X.shape)
         squares = deviations.sum(axis=1) + (features - np.diff(X.indptr)) * mean**2
     else:
-        deviations = X - mean
-        squares = np.einsum("ij,ij->i", deviations, deviations)
+        parts = (part - mean for part in np.array_split(X, X.size // 2**17 + 1))
+        squares = np.concatenate([np.einsum("ij,ij->i", part, part) for part in parts])
     spread = float(shares @ squares)
     return 1 / spread if spread > 0 else 1.0

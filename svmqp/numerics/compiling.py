@@ -1,5 +1,6 @@
 """The ways in which this package hands a function to Numba, and when its machine code is stale."""
 
+import gc
 import hashlib
 import re
 from collections.abc import Callable
@@ -17,8 +18,27 @@ PACKAGE = Path(__file__).parents[1]
 # A module-level import from this package: the module's path within it, and the names taken.
 IMPORT = re.compile(r"^from svmqp([\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
 
+
+class _Loading(event.TimingListener):  # type: ignore[misc]
+    """Also holds off garbage collection, which would take a good share of the time."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._was_collecting: list[bool] = []
+
+    def on_start(self, happening: Any) -> None:
+        super().on_start(happening)
+        self._was_collecting.append(gc.isenabled())
+        gc.disable()
+
+    def on_end(self, happening: Any) -> None:
+        super().on_end(happening)
+        if self._was_collecting and self._was_collecting.pop():
+            gc.enable()
+
+
 # Numba holds this lock whenever it compiles, or loads machine code from its cache.
-event.register("numba:compiler_lock", _LOADING := event.TimingListener())
+event.register("numba:compiler_lock", _LOADING := _Loading())
 
 
 def loading_seconds() -> float:
