@@ -252,9 +252,7 @@ class Judge:
 def verdict(svm: Any, change: Any, solution: Any, number: Number) -> tuple[str, float]:
     """ "optimal", "warned", "residuals" or the name of a fault; and the true gap."""
     claim = solution.certificate
-    # Only a term on w's entries may leave α undefined.
-    alpha = 0.0 if getattr(change, "is_on_w", False) else solution.alpha
-    if not all(np.isfinite(each).all() for each in (solution.scores, solution.b, alpha)):
+    if not all(np.isfinite(each).all() for each in (solution.scores, solution.b, solution.alpha)):
         return "NaN", math.nan
     if claim.kind == "residuals":
         return "residuals", math.nan

@@ -70,19 +70,21 @@ def _liblinear(svm: Any) -> Any:
     return None
 
 
-def _libsvm(svm: Any) -> Any:
-    match svm.kernel:
+def kernel_settings(kernel: kernels.Kernel) -> dict[str, Any]:
+    """scikit-learn's arguments for this kernel; none if it lacks it."""
+    match kernel:
         case kernels.Linear():
-            shared: dict[str, Any] = {"kernel": "linear"}
+            return {"kernel": "linear"}
         case kernels.RBF(gamma):
-            shared = {"kernel": "rbf", "gamma": gamma}
+            return {"kernel": "rbf", "gamma": gamma}
         case kernels.Polynomial(degree, gamma, coef0):
-            shared = {"kernel": "poly", "degree": degree, "gamma": gamma, "coef0": coef0}
-        case kernels.Precomputed():
-            shared = {"kernel": "precomputed"}
-        case _:
-            return None
-    if _setting(svm, "intercept_mode") not in ("free", None):
+            return {"kernel": "poly", "degree": degree, "gamma": gamma, "coef0": coef0}
+    return {}
+
+
+def _libsvm(svm: Any) -> Any:
+    shared = {"kernel": "precomputed"} if svm.kernel.is_pairwise else kernel_settings(svm.kernel)
+    if not shared or _setting(svm, "intercept_mode") not in ("free", None):
         return None
     match svm:
         case svmqp.NuMargin():

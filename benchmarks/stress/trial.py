@@ -10,8 +10,9 @@ from flint import arb, arb_mat
 
 import svmqp
 from benchmarks.stress.oracle import UNBOUNDED, Oracle, Point, gap
+from benchmarks.stress.peer import kernel_settings
 from benchmarks.stress.problems import problem
-from svmqp import kernels, losses
+from svmqp import losses
 from svmqp.certificate import DEFAULT_TOL
 from svmqp.numerics.rows import dense
 
@@ -150,15 +151,8 @@ def _backend(svm: Any, solver: str) -> tuple[bool, Point]:
 def _svc(svm: Any) -> tuple[bool, Point] | None:
     from sklearn.svm import SVC
 
-    match svm.kernel:
-        case kernels.Linear():
-            settings: dict[str, Any] = {"kernel": "linear"}
-        case kernels.RBF(gamma):
-            settings = {"kernel": "rbf", "gamma": gamma}
-        case kernels.Polynomial(degree, gamma, coef0):
-            settings = {"kernel": "poly", "degree": degree, "gamma": gamma, "coef0": coef0}
-        case _:
-            return None
+    if not (settings := kernel_settings(svm.kernel)):
+        return None
     if getattr(svm, "loss", None) != losses.Hinge() or svm.intercept_mode != "free":
         return None
     model = SVC(C=svm.C, max_iter=SVC_ITERATIONS, **settings)
