@@ -86,8 +86,10 @@ def _by_coordinates(state: FeatureIterate, run: Run) -> bool:
     """Returns whether it reached the optimum."""
     run.log("coordinate descent")
     point, problem = WorkingPoint(state, run.clock), state.problem
-    usual = scales.usual_curvature(state.qp, problem.lengths)
+    usual = scales.usual_curvature(problem.whole, problem.lengths)
     is_solved = coordinate_descent(point, usual, problem.unit)
+    if not problem.whole.intercept_scaling:  # Nothing has held the last variable to the sum.
+        point.beta[-1] = -point.beta[:-1].sum()
     point.beta = feasible(state.qp, point.beta)
     point.store()
     return is_solved

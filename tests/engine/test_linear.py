@@ -141,7 +141,9 @@ def test_one_against_the_rest_is_solved_in_stacks(classes, route, loss, mode, mo
     for label, solution in enumerate(fit.solutions):
         assert_optimal(solution, X, y == label, 2, loss, mode)
         assert solution.trace.route == (route,)
-        assert route == NEWTON or solution.trace.iterations <= 3  # Most sweeps were shared.
+    if route == SWEEPS:  # Most sweeps were shared, so few are left for each machine.
+        alone = [svmqp.solve(each.svm).trace.iterations for each in fit.solutions]
+        assert fit.iterations.sum() < sum(alone)
 
 
 @pytest.mark.parametrize("loss", [losses.Hinge(), losses.SquaredHinge()])

@@ -126,7 +126,7 @@ def _grouped_step(
         gradient = totals[unknowns]
         gradient[:width] += point.w
         hessian.update(beta == unclipped, may_sample=is_cold and steps < ROUGH_STEPS)
-        ridge, is_damped = point.own_diagonal(float(gain.min()), gradient)
+        ridge, is_damped = point.own_diagonal(float(gain.min()), gradient, 0)
         direction = solve_factored(cholesky(hessian.matrix(), ridge), -gradient)
         decrement, travelled = (
             -float(gradient @ direction),

@@ -10,7 +10,7 @@ from svmqp.engine.newton.design import Design
 from svmqp.engine.newton.hessian import Hessian
 from svmqp.engine.progress import Clock
 from svmqp.numerics.linking import linked
-from svmqp.numerics.portable import portable_class
+from svmqp.numerics.portable import portable, portable_class
 from svmqp.numerics.rows import Rows, precise_add_rows, precise_times
 from svmqp.numerics.vectors import filled, inner, largest_size
 from svmqp.qp import Terms
@@ -20,6 +20,7 @@ from svmqp.qp.problem import residual
 # With no row of a group inside its box, its offset has no curvature. It gets this share of a row's,
 # and the line search sizes the step.
 OFFSET_LIFT = 1e-9
+INTERCEPT_WEIGHT = 1e3
 # Compiled code cannot be interrupted, so it gives up after this many rounds, or multiply-adds.
 MOST_ROUNDS, MOST_WORK = 600, 6e10
 
@@ -49,7 +50,8 @@ class PrimalDual:
         self, qp: Terms, design: Design, every: Indices, lengths: Vector, beta: Vector
     ) -> None:
         self.qp, self.design, self.hessian, self.width = qp, design, Hessian(design), design.width
-        self.every, self.lengths, self.weights, self.beta = every, lengths, np.empty(0), beta
+        self.every, self.lengths, self.beta = every, lengths, beta
+        self.weights = intercept_weights(len(every), design.rows[-1] < 0)
         self.primal, self.clock, self.rounds = np.zeros(design.size), None, 0
 
     def may_go_on(self) -> bool:
@@ -80,16 +82,27 @@ class PrimalDual:
         """The most that a step's offsets move each residual, or one bound for them all."""
         return filled(1, largest_size(step[self.width :]))
 
-    def own_diagonal(self, least_gain: float, descent: Vector) -> tuple[Vector, bool]:
+    def own_diagonal(self, least_gain: float, descent: Vector, inside: int) -> tuple[Vector, bool]:
         """What the Hessian's diagonal has beside the losses, and whether that damps the step."""
         diagonal = filled(len(descent), 1.0)
+        needs_lift = not inside or len(descent) > self.width + 1
         for k in range(self.width, len(descent)):
-            diagonal[k] = OFFSET_LIFT * least_gain
+            diagonal[k] = OFFSET_LIFT * least_gain * needs_lift
         return diagonal, False
 
     def own_curvature(self, diagonal: Vector, step: Vector) -> float:
         """The curvature along a step that does not come from the losses."""
         return inner(step[: self.width], step[: self.width])
+
+
+@portable
+def intercept_weights(size: int, has_variable: bool) -> Vector:
+    """The variable that takes up Σβ must outweigh all the others, or each step would leave most of
+    its error."""
+    weights = filled(size if has_variable else 0, 1.0)
+    if has_variable:
+        weights[-1] = INTERCEPT_WEIGHT * size
+    return weights
 
 
 @linked

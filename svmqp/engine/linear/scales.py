@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from svmqp.arrays import Vector
+from svmqp.arrays import EPSILON, Vector
 from svmqp.engine.newton.design import factor_cost
 from svmqp.engine.optimality import largest_ordinary
 from svmqp.kernels.factored_features import FactoredFeatures
@@ -36,7 +36,9 @@ def usual_width(qp: DualQP) -> float:
 
 
 def usual_curvature(qp: DualQP, lengths: Vector) -> float:
-    """Of the dual along one variable."""
+    """Of the dual along one variable, for the penalty on Σβ. With no intercept, all but 0."""
+    if not qp.intercept_scaling:
+        return EPSILON**2 * (float(lengths.max()) ** 2 or 1.0)
     square = _middle(spread_sample(lengths)) ** 2 + _middle(spread_sample(qp.ridge))
     return square or float(lengths.max()) ** 2 or 1.0
 

@@ -62,7 +62,7 @@ def outer_step(
             steps = MOST_NEWTON_STEPS
             break
         descent = mixed(-1.0, point.totals, -1.0, point.primal[: point.width])
-        ridge, is_damped = point.own_diagonal(least_gain, descent)
+        ridge, is_damped = point.own_diagonal(least_gain, descent, len(inside))
         hessian.update(inside, curvature, ridge)
         direction, missed = hessian.solve(descent, forcing, point.clock)
         decrement = inner(descent, direction)

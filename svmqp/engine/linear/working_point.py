@@ -7,7 +7,7 @@ from scipy import sparse
 
 from svmqp.arrays import Indices, Vector
 from svmqp.engine.iterate import FeatureIterate
-from svmqp.engine.linear.point import OFFSET_LIFT, PrimalDual
+from svmqp.engine.linear.point import OFFSET_LIFT, PrimalDual, intercept_weights
 from svmqp.engine.newton.design import ThreadedDesign
 from svmqp.engine.newton.hessian import Hessian
 from svmqp.engine.optimality import estimated_gap
@@ -82,11 +82,12 @@ class WorkingPoint(PrimalDual):
             reach = reach + self.coupling.sizes @ np.abs(step[self.of_coupling])
         return np.asarray(reach)
 
-    def own_diagonal(self, least_gain: float, descent: Vector) -> tuple[Vector, bool]:
-        diagonal, lift, damping = np.ones(len(descent)), OFFSET_LIFT * least_gain, 0.0
-        if self.problem.whole.is_general:
-            reach = LONGEST_STEP * (self._unit + np.abs(self.primal[self.width :]).max())
-            damping = np.abs(descent[self.width :]).max(initial=0.0) / reach
+    def own_diagonal(self, least_gain: float, descent: Vector, inside: int) -> tuple[Vector, bool]:
+        if not self.problem.whole.is_general:
+            return super().own_diagonal(least_gain, descent, inside)
+        diagonal, lift = np.ones(len(descent)), OFFSET_LIFT * least_gain
+        reach = LONGEST_STEP * (self._unit + np.abs(self.primal[self.width :]).max())
+        damping = np.abs(descent[self.width :]).max(initial=0.0) / reach
         diagonal[self.width :] = max(lift, damping)
         return diagonal, bool(damping > lift)
 
@@ -112,7 +113,8 @@ class WorkingPoint(PrimalDual):
     def _weights(self) -> Vector:
         """The heavy ones together are made as stiff as all the rest, or as their boxes need."""
         if not len(heavy := self.problem.heavy):
-            return np.empty(0)
+            whole = self.problem.whole
+            return intercept_weights(len(self.every), not (whole.is_general or whole.fixes_sums))
         squares = self.problem.lengths**2
         weights, widths = np.ones(len(self.every)), self.qp.upper - self.qp.lower
         share = np.delete(squares, heavy).sum() / len(heavy) or 1.0
