@@ -5,7 +5,7 @@ Whatever needs CVXPY is imported where it is used, so that the engine's route ne
 
 import math
 from collections.abc import Callable, Mapping
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, overload
@@ -104,7 +104,9 @@ def solve_machines(problem: Problem, options: Mapping[str, Any], n_jobs: int | N
     stacks = solved_stacks(problem, numbers, tol, n_jobs) if len(numbers) else []
     left = list(range(len(problem.machines()))) if not stacks else unsolved(problem, stacks)
     threads = threads_for(problem, options) if len(left) > 1 else 1
-    solutions = problem.each_machine(partial(_solve_machine, options), n_jobs, left, threads)
+    is_shared = problem.multi_class == "ovr" and len(left) > 1 and problem.kernel.is_formula
+    with problem.gram.tiles.caching() if is_shared else nullcontext():
+        solutions = problem.each_machine(partial(_solve_machine, options), n_jobs, left, threads)
     if stacks:
         return StackedFit(problem, stacks, dict(zip(left, solutions, strict=True)))
     return result_of(problem, solutions)

@@ -8,7 +8,7 @@ import numpy as np
 
 from svmqp.arrays import EPSILON, TINY, Matrix, Vector
 from svmqp.numerics import lapack
-from svmqp.numerics.linking import linked
+from svmqp.numerics.linking import internal, linked
 
 # BLAS's letters for the lower triangle, for no transpose or a diagonal as it is, and a transpose.
 _L, _N, _T = (np.frombuffer(letter, np.uint8) for letter in (b"L", b"N", b"T"))
@@ -48,7 +48,7 @@ def solve_factored(factor: Matrix, vector: Vector) -> Vector:
     return solution[: whole[0]]  # Reading it keeps it alive through the calls.
 
 
-@linked
+@internal
 def add_products(A: Matrix, sign: float, total: Matrix) -> int:
     """total += sign AᵀA. Returns A's height, which keeps BLAS's arguments alive."""
     whole = np.empty(2, np.int32)
@@ -59,7 +59,7 @@ def add_products(A: Matrix, sign: float, total: Matrix) -> int:
     return int(whole[0])
 
 
-@linked
+@internal
 def add_row_products(A: Matrix, count: int, total: Matrix) -> int:
     """total += AAᵀ, in the first `count` rows of its upper triangle. Returns as `add_products`."""
     whole = np.empty(4, np.int32)

@@ -88,9 +88,9 @@ def _digest_and_imports(source: Path) -> tuple[bytes, list[Path]]:
     return hashlib.sha256(text.encode()).digest(), list(filter(Path.is_file, paths))
 
 
-def compiled(function: Function, fastmath: set[str] | bool = False) -> Function:
+def compiled(function: Function, fastmath: set[str] | bool = False, **more: bool) -> Function:
     """Compile on first use, with strict IEEE arithmetic, and keep the machine code on disk."""
-    options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+    options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, **more}
     # Numba reads this setting as a function is decorated, so other packages keep their own.
     theirs = config.CACHE_LOCATOR_CLASSES
     config.CACHE_LOCATOR_CLASSES = f"{__name__}.{SourcesLocator.__name__}"

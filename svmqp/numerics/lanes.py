@@ -17,7 +17,7 @@ from numba import types
 from numba.core import cgutils, codegen
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
-from svmqp.numerics.linking import linked
+from svmqp.numerics.linking import internal
 
 # Four AVX-512 registers or eight of AVX2: enough independent work to hide an FMA's latency.
 BYTES = 256
@@ -41,7 +41,7 @@ def aligned(rows: int, columns: int, dtype: Any) -> Any:
     return np.ndarray((rows, columns), dtype, memory, -memory.ctypes.data % CACHE_LINE)
 
 
-@linked
+@internal
 def lane_matrix(rows: int, columns: int) -> Any:
     """`aligned` for compiled code, in float64."""
     columns = -(-columns // (BYTES // 8)) * (BYTES // 8)

@@ -25,9 +25,11 @@ def linked(function: Function, compiler: Callable[[Function], Function] = compil
     if version_info.short < (0, 63):  # Intel Macs have no later one, and it cannot keep links.
         return dispatcher
 
+    from_python = function if compiler is _without_wrapper else dispatcher
+
     @wraps(function)
     def entry(*arguments: Any) -> Any:
-        return dispatcher(*arguments)
+        return from_python(*arguments)
 
     class Typing(AbstractTemplate):  # type: ignore[misc]
         key = entry
@@ -58,6 +60,15 @@ def linked(function: Function, compiler: Callable[[Function], Function] = compil
 
     vars(entry)["dispatcher"] = dispatcher
     return cast(Function, entry)
+
+
+def internal(function: Function) -> Function:
+    """As `linked`, with no way in from Python, which takes long to compile for large tuples."""
+    return linked(function, _without_wrapper)
+
+
+def _without_wrapper(function: Function) -> Function:
+    return compiled(function, no_cpython_wrapper=True)
 
 
 @intrinsic  # type: ignore[untyped-decorator]

@@ -14,7 +14,7 @@ from svmqp.arrays import Indices, Matrix, Points, Vector
 from svmqp.numerics.compiling import Function, compiled, inlined, reordered
 from svmqp.numerics.doubled import add_product, two_sum
 from svmqp.numerics.lanes import load, magnitude, padded, splat, store
-from svmqp.numerics.linking import linked
+from svmqp.numerics.linking import internal, linked
 
 # With fewer non-zeros than this share, skipping the zeros beats running through them.
 SPARSE_SHARE = 0.3
@@ -331,7 +331,7 @@ def precise_times(rows: Rows, which: Indices, w: Vector, out: Matrix) -> None:
         out[2, i] = size
 
 
-@linked
+@internal
 def _precise_dense_times(
     rows: Rows, which: Indices, w: Vector, scratch: Matrix, out: Matrix
 ) -> None:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from svmqp.arrays import Indices
-from svmqp.numerics.linking import linked
+from svmqp.numerics.linking import internal
 from svmqp.numerics.rows import as_rows, first_copies
 from svmqp.qp.merge import Merge
 from svmqp.qp.problem import DualQP, Terms
@@ -49,7 +49,7 @@ class Stack(NamedTuple):
         return Stack(merge.qp, self.layout._replace(starts=starts)), merge
 
 
-@linked
+@internal
 def part(terms: Terms, layout: Layout, number: int) -> tuple[Terms, Indices]:
     """One QP of a stack, and its points, in which its `rows` are now places."""
     at, end = layout.starts[number], layout.starts[number + 1]

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from functools import partial
 from numbers import Real
 from typing import Any
@@ -83,12 +84,13 @@ def _machine_path(
         C = standard_C(steps[at].get("C"), svm.sample_weight)
         return float(C) if isinstance(C, Real) else math.inf
 
-    for at in sorted(range(len(steps)), key=size):
-        try:
-            solution = solve_quietly(svm.replace(**steps[at]), **{**options, **start})
-        except Exception as error:  # A user's change or kernel may raise anything.
-            path[at] = machine.blamed(error)
-        else:
-            path[at] = kept(machine, solution)
-            start = {"start": solution} if solution.solver == ENGINE else {}
+    with svm.gram.tiles.caching() if svm.kernel.is_formula else nullcontext():
+        for at in sorted(range(len(steps)), key=size):
+            try:
+                solution = solve_quietly(svm.replace(**steps[at]), **{**options, **start})
+            except Exception as error:  # A user's change or kernel may raise anything.
+                path[at] = machine.blamed(error)
+            else:
+                path[at] = kept(machine, solution)
+                start = {"start": solution} if solution.solver == ENGINE else {}
     return [path[at] for at in range(len(steps))]

@@ -11,7 +11,7 @@ from svmqp.engine.newton.design import Design
 from svmqp.engine.small.point import starting_point
 from svmqp.kernels.source import Source
 from svmqp.numerics.compiling import compiled
-from svmqp.numerics.linking import borrowed, linked
+from svmqp.numerics.linking import borrowed, internal
 from svmqp.numerics.rows import Rows, read_only
 from svmqp.qp import Terms
 from svmqp.qp.stack import Layout, part
@@ -49,7 +49,7 @@ def descend_each(
         _store(point, beta, primals[number])
 
 
-@linked
+@internal
 def _point(source: Source, qp: Terms, points: Indices, beta: Vector, primal: Vector) -> PrimalDual:
     start = starting_point(source, qp, points, beta)
     size, own = len(start.every), start.qp
@@ -66,7 +66,7 @@ def _point(source: Source, qp: Terms, points: Indices, beta: Vector, primal: Vec
     return point
 
 
-@linked
+@internal
 def _store(point: PrimalDual, beta: Vector, primal: Vector) -> None:
     own, solved = point.beta, point.primal
     snap_to_bounds(point.qp, point.lengths, own, point.every, DEGENERATE)

@@ -27,7 +27,7 @@ from svmqp.engine.small.selection import working_set
 from svmqp.kernels.source import Source, allowances, evaluate
 from svmqp.numerics.compiling import compiled
 from svmqp.numerics.lanes import lane_matrix
-from svmqp.numerics.linking import borrowed, linked
+from svmqp.numerics.linking import borrowed, internal
 from svmqp.numerics.rows import Rows, precise_add_rows, precise_times
 from svmqp.qp import Terms
 from svmqp.qp.problem import residual
@@ -101,7 +101,7 @@ def solve_each(
     return is_kept
 
 
-@linked
+@internal
 def _hessian(source: Source, point: Point, variables: Indices) -> tuple[Indices, Matrix]:
     """The data rows of those variables that have one, which come first; and K + diag(r)."""
     rows = np.empty(len(variables) - (len(point.every) - point.featured), np.intp)
@@ -113,7 +113,7 @@ def _hessian(source: Source, point: Point, variables: Indices) -> tuple[Indices,
     return rows, H
 
 
-@linked
+@internal
 def _smo(point: Point, variables: Indices, H: Matrix, goal: float) -> bool:
     """Returns whether it reached the goal."""
     qp, count = point.qp, len(variables)
@@ -133,14 +133,14 @@ def _smo(point: Point, variables: Indices, H: Matrix, goal: float) -> bool:
     return steps < most
 
 
-@linked
+@internal
 def _correct_sums(point: Point, variables: Indices) -> None:
     step = sum_correction(point.qp, point.beta, variables)
     for i in range(len(variables)):
         point.beta[variables[i]] += step[i]
 
 
-@linked
+@internal
 def _block(
     source: Source,
     features: Rows | None,
@@ -178,7 +178,7 @@ def _block(
     )
 
 
-@linked
+@internal
 def _widen(source: Source, block: Block, point: Point, variables: Indices, aim: float) -> None:
     """`widen_margins`, with the gradients brought along."""
     qp, noise = point.qp, 0.0
@@ -194,7 +194,7 @@ def _widen(source: Source, block: Block, point: Point, variables: Indices, aim: 
         block.initial_gradient[i] = block.gradient[i]
 
 
-@linked
+@internal
 def _pivot(block: Block, point: Point, variables: Indices) -> float:
     """Take the block's exact step. Returns the noise in the gradient, or −1 if there is no end."""
     outcome, qp, noise = pivoting.FULL, point.qp, 0.0
@@ -212,7 +212,7 @@ def _pivot(block: Block, point: Point, variables: Indices) -> float:
     return noise if outcome == pivoting.SOLVED else -1.0
 
 
-@linked
+@internal
 def _add_to_w(features: Rows, rows: Indices, coefs: Vector, w: Vector) -> None:
     totals = np.zeros((3, len(w)))
     precise_add_rows(features, rows, coefs, totals)

@@ -8,7 +8,7 @@ import numpy as np
 from svmqp.arrays import Indices, Vector
 from svmqp.engine.optimality import add_centring, write_violations
 from svmqp.kernels.source import Source, evaluate, nonzero_terms
-from svmqp.numerics.linking import linked
+from svmqp.numerics.linking import internal, linked
 from svmqp.qp import Terms
 
 
@@ -55,7 +55,7 @@ def starting_point(source: Source, qp: Terms, points: Indices, beta: Vector) -> 
     return point
 
 
-@linked
+@internal
 def expansion(point: Point, beta: Vector) -> tuple[Indices, Vector]:
     """The data rows and coefficients of Σβφ."""
     coefs = np.zeros(len(point.points))
@@ -64,7 +64,7 @@ def expansion(point: Point, beta: Vector) -> tuple[Indices, Vector]:
     return nonzero_terms(point.points, coefs)
 
 
-@linked
+@internal
 def follow(source: Source, point: Point) -> None:
     """Bring the gradient up to date with β."""
     qp, change = point.qp, point.seen
@@ -78,7 +78,7 @@ def follow(source: Source, point: Point) -> None:
         point.seen[v] = point.beta[v]
 
 
-@linked
+@internal
 def centred(point: Point) -> tuple[float, float]:
     """Centre the offsets. Returns the worst violation, and the objective for each unit of β."""
     qp, beta, gradient = point.qp, point.beta, point.gradient
@@ -113,7 +113,7 @@ def fullest(qp: Terms, beta: Vector) -> float:
     return most
 
 
-@linked
+@internal
 def take_best_multiple(point: Point) -> bool:
     """A start for another C is best scaled. Returns False, at β = 0, if it is worse than that."""
     qp, linear, quadratic = point.qp, 0.0, 0.0

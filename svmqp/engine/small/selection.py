@@ -7,7 +7,7 @@ import numpy as np
 from svmqp.arrays import Indices
 from svmqp.engine.kernel.shrinking import worst_of_each_bucket
 from svmqp.engine.small.point import Point
-from svmqp.numerics.linking import linked
+from svmqp.numerics.linking import internal
 
 # A working set is twice as large as the support, within these limits.
 SMALLEST_SET, LARGEST_SET = 112, 448
@@ -18,7 +18,7 @@ REACH = 2
 FEWEST_ROUNDS, MORE_ROUNDS = 2.5, 6
 
 
-@linked
+@internal
 def working_set(
     point: Point, worst: float, previous: Indices, is_due: bool
 ) -> tuple[Indices, bool]:
@@ -54,7 +54,7 @@ def working_set(
     return variables[:count], is_due or takes_all
 
 
-@linked
+@internal
 def _add_violators(point: Point, variables: Indices, count: int, more: int) -> int:
     """After the first `count`, about so many more, as `Shrinking` picks them. Returns the total."""
     qp, beta, lines = point.qp, point.beta, 2 * len(point.offsets)
