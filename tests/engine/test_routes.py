@@ -54,7 +54,7 @@ def test_kernels(n, p, C, gamma, route, overlapping):
         (2500, 20, 1, ("augmented Lagrangian",)),
         (2500, 80, 0.1, ("augmented Lagrangian",)),
         (60, 900, 1, ("active set",)),
-        (1500, 20_000, 0.002, ("coordinate descent", "active set")),
+        (1500, 20_000, 0.002, ("coordinate descent",)),
     ],
     ids=["few dense", "few sparse", "more features than rows", "many sparse"],
 )
