@@ -9,16 +9,17 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
-from scipy.linalg import blas
 
-from svmqp.arrays import Indices, Matrix, Vector
+from svmqp.arrays import Indices, Mask, Matrix, Vector
 from svmqp.engine.newton.design import CALL_COST, ThreadedDesign, factor_cost
 from svmqp.engine.newton.systems import solve_system
 from svmqp.engine.progress import Clock
 from svmqp.kernels.features import SCATTER_COST, STREAM_COST, FeatureTiles
 from svmqp.numerics.cholesky import cholesky
 from svmqp.numerics.compiling import reordered
+from svmqp.numerics.linking import linked_reordered
 from svmqp.numerics.rows import Rows, extent
+from svmqp.numerics.vectors import inner
 
 # Coordinate descent stops after this many sweeps, or at one that changes no sign.
 MOST_SWEEPS = 10
@@ -93,7 +94,7 @@ class Support:
         else:
             part = part.take(curved, axis=1) * np.sqrt(curvature[curved])
             products = part @ part.T
-        self.factor, self.patience = cholesky(products, damping).T, math.inf
+        self.factor, self.patience = cholesky(products, damping), math.inf
 
 
 def lasso_step(
@@ -153,26 +154,65 @@ def _to_first_zeros(
 ) -> tuple[Vector, bool]:
     """Follow Newton's step until a weight reaches 0, hold it there, and go on with the others.
 
-    In the coordinates z = Lᵀd, holding a weight projects out one direction, so one factor serves.
+    In the coordinates z = Ud, holding a weight projects out one direction, so one factor serves.
     """
-    change, is_held = np.zeros(len(w)), np.zeros(len(w), bool)
-    rest, normals = blas.dtrsv(factor, descent, lower=1), np.empty((most_held, len(w)))
+    change, is_held = np.zeros(len(w)), np.zeros(len(w), np.bool_)
+    rest, normals = _forward(factor, descent.copy()), np.empty((most_held, len(w)))
     for held in range(most_held):
-        step = np.where(is_held, 0.0, blas.dtrsv(factor, rest, lower=1, trans=1))
-        if not len(crossing := np.flatnonzero(signs * (w + change + step) < 0)):
-            return np.asarray(change + step), False
+        if not _to_next_zero(factor, w, signs, change, is_held, rest, normals[: held + 1]):
+            return change, False
         if clock.expired:
             break
-        shares = -(w + change)[crossing] / step[crossing]
-        first, share = crossing[shares.argmin()], float(np.clip(shares.min(), 0.0, 1.0))
-        change += share * step
-        change[first], is_held[first] = -w[first], True
-        normal = blas.dtrsv(factor, 1.0 * (np.arange(len(w)) == first), lower=1)
-        for _ in range(2):  # Once is not enough for orthogonality in floating point.
-            normal -= (normals[:held] @ normal) @ normals[:held]
-        normals[held] = normal / np.linalg.norm(normal)
-        rest = (1 - share) * (rest - normals[held] * (normals[held] @ rest))
     return change, True
+
+
+@linked_reordered
+def _forward(factor: Matrix, vector: Vector) -> Vector:
+    """U⁻ᵀ vector, in place."""
+    for i in range(len(vector)):
+        vector[i] = value = vector[i] / factor[i, i]
+        for j in range(np.uint64(i + 1), np.uint64(len(vector) * (value != 0))):
+            vector[j] -= value * factor[i, j]
+    return vector
+
+
+@reordered
+def _to_next_zero(
+    factor: Matrix,
+    w: Vector,
+    signs: Vector,
+    change: Vector,
+    is_held: Mask,
+    rest: Vector,
+    normals: Matrix,
+) -> bool:
+    """Returns whether a weight stopped the step. The last of `normals` is then its direction."""
+    step, first, share, normal = np.empty(len(w)), -1, 1.0, normals[-1]
+    for i in range(len(w) - 1, -1, -1):
+        step[i] = (rest[i] - inner(factor[i, i + 1 :], step[i + 1 :])) / factor[i, i]
+    for i in range(len(w)):
+        step[i] = 0.0 if is_held[i] else step[i]
+        now = w[i] + change[i]
+        if signs[i] * (now + step[i]) < 0 and (first < 0 or -now / step[i] < share):
+            first, share = i, -now / step[i]
+    share = min(max(share, 0.0), 1.0)
+    for i in range(len(w)):
+        change[i], normal[i] = change[i] + share * step[i], i == first
+    if first < 0:
+        return False
+    change[first], is_held[first] = -w[first], True
+    _forward(factor, normal)
+    for _ in range(2):  # Once is not enough for orthogonality in floating point.
+        for other in range(len(normals) - 1):
+            along = inner(normals[other], normal)
+            for i in range(len(w)):
+                normal[i] -= along * normals[other, i]
+    length = math.sqrt(inner(normal, normal))
+    along = inner(normal, rest) / length
+    for i in range(len(w)):
+        normal[i] /= length
+        rest[i] = (1 - share) * (rest[i] - along * normal[i])
+    return True
 
 
 def _projected(system: Support, w: Vector, signs: Vector, descent: Vector, step: Vector) -> Vector:
