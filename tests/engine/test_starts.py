@@ -18,6 +18,7 @@ def test_any_start_gives_the_same_optimum(kernel, other_C, overlapping):
         assert svmqp.solve(svm, start=start).scores == pytest.approx(cold.scores, abs=1e-9)
 
 
+@pytest.mark.usefixtures("step_by_step")
 def test_a_start_at_the_optimum_needs_no_head_start(overlapping):
     svm = svmqp.SoftMargin(*overlapping(2000), kernel=RBF(0.3))
     cold = svmqp.solve(svm)
@@ -62,7 +63,7 @@ def test_a_start_that_is_worse_than_none_is_dropped(kernel, overlapping):
 
 def test_a_start_is_dropped_to_look_for_a_witness():
     # float64 takes this margin for none, and the engine begins again to tell which it is.
-    svm = svmqp.HardMargin([0, 1, 1 + 2.0**-30, 2], [0, 0, 1, 1])
+    svm = svmqp.HardMargin([0, 1, 1 + 2.0**-36, 2], [0, 0, 1, 1])
     solution = svmqp.solve(svm, start=[0, 1, 1, 0])
     assert solution.trace.start == "dropped"
-    assert solution.margin == pytest.approx(2.0**-31)
+    assert solution.margin == pytest.approx(2.0**-37)
