@@ -84,6 +84,8 @@ class WorkingPoint(PrimalDual):
 
     def own_diagonal(self, least_gain: float, descent: Vector, inside: int) -> tuple[Vector, bool]:
         if not self.problem.whole.is_general:
+            # A hard margin keeps its lift, which holds b back where there is no optimum.
+            inside *= not self.problem.whole.is_hard
             return super().own_diagonal(least_gain, descent, inside)
         diagonal, lift = np.ones(len(descent)), OFFSET_LIFT * least_gain
         reach = LONGEST_STEP * (self._unit + np.abs(self.primal[self.width :]).max())
