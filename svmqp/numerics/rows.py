@@ -206,7 +206,7 @@ def _find_copies(rows: Rows, bits: Any, table: Indices, first: Indices) -> None:
 
 @compiled
 def _sparse_dot(values: Vector, columns: Any, first: Any, last: Any, vector: Vector) -> float:
-    """In four sums side by side. Leave to reorder would bring SIMD gathers, which are slower."""
+    """In four sums side by side. Any reordering would bring SIMD gathers, which are slower."""
     a = b = c = d = 0.0
     k, one, two, three = first, np.uint64(1), np.uint64(2), np.uint64(3)
     while k + three < last:

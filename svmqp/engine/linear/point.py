@@ -20,6 +20,7 @@ from svmqp.qp.problem import residual
 # With no row of a group inside its box, its offset has no curvature. It gets this share of a row's,
 # and the line search sizes the step.
 OFFSET_LIFT = 1e-9
+# The σ of the variable that takes up Σβ is this many times that of all the others together.
 INTERCEPT_WEIGHT = 1e3
 # Compiled code cannot be interrupted, so it gives up after this many rounds, or multiply-adds.
 MOST_ROUNDS, MOST_WORK = 600, 6e10

@@ -61,5 +61,5 @@ def _most_for_smo(features: FeatureTiles) -> int:
 
 
 def _takes_linear_methods(qp: DualQP, features: FeatureTiles) -> bool:
-    """They start from β = 0."""
-    return bool(features.width and not qp.sums.any())
+    """They start from β = 0, and read the rows, which a subclass may not have formed."""
+    return type(features) is FeatureTiles and bool(features.width) and not qp.sums.any()
