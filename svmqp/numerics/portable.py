@@ -6,6 +6,7 @@ stack of small ones calls its machine code. So it loops over no array: `linked` 
 
 import inspect
 import sys
+from functools import wraps
 from typing import Any, TypeVar, cast
 
 from numba import types
@@ -93,7 +94,8 @@ def _kind(annotation: str, module: Any) -> Any:
 
 
 def _giving(function: Any) -> Any:
-    return lambda *_: function
+    """An overload that always gives this function. Numba binds the arguments by its signature."""
+    return wraps(function)(lambda *_: function)
 
 
 def _template(function: Any) -> Any:
