@@ -61,8 +61,9 @@ def proof_of(svm: SVM, solution: Solution, exact: bool | None) -> Proof:
 
     if not gram.is_rational:
         return replace(bounds, note=_irrational(svm))
-    # A rounded model meets no equality exactly, so there the bounds say nothing of its nearness.
-    if exact is None and not svm.qp.interpolates and not _is_near(bounds, svm.qp, candidate):
+    # A rounded model may miss a hard constraint, and then the bounds say nothing of its nearness.
+    is_rounded = svm.qp.interpolates or (bounds.upper == math.inf and solution.certificate.optimal)
+    if exact is None and not is_rounded and not _is_near(bounds, svm.qp, candidate):
         note = Message("The solution is not near the optimum.", Phrase("Pass {exact=True}."))
         return replace(bounds, note=note)
     if exact is False:
