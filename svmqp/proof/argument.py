@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from svmqp.arrays import EPSILON, Indices, Vector
+from svmqp.certificate import certify
 from svmqp.errors import TooLargeError
 from svmqp.phrases import Message, Phrase
 from svmqp.proof.bounds import dual_bound, feasible_point, primal_bound, squared_norm
@@ -62,7 +63,9 @@ def proof_of(svm: SVM, solution: Solution, exact: bool | None) -> Proof:
     if not gram.is_rational:
         return replace(bounds, note=_irrational(svm))
     # A rounded model may miss a hard constraint, and then the bounds say nothing of its nearness.
-    is_rounded = svm.qp.interpolates or (bounds.upper == math.inf and solution.certificate.optimal)
+    is_rounded = svm.qp.interpolates or (
+        bounds.upper == math.inf and certify(svm.qp, candidate).certificate.optimal
+    )
     if exact is None and not is_rounded and not _is_near(bounds, svm.qp, candidate):
         note = Message("The solution is not near the optimum.", Phrase("Pass {exact=True}."))
         return replace(bounds, note=note)
