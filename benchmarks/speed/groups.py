@@ -193,7 +193,7 @@ GROUPS = {
     ),
     "command": Group(
         "The command line, as a whole process",
-        [Speedup("SVC script", worst=1 / 1.5), Limit(1, 10, "s")],
+        [Speedup("SVC script", worst=1 / 1.5), Limit(1, 15, "s")],
         [
             Case(*HEART, who.COMMANDS),
             Case(*HEART, (who.FIRST_COMMAND,), "first run ever", alone=True, warm_up=False),

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from svmqp.arrays import Matrix, Vector
-from svmqp.certificate import DEFAULT_TOL, TOL_SHARE
+from svmqp.certificate import DEFAULT_TOL
 from svmqp.certificate.segments import End, segment_gap
 from svmqp.conventions import Convention, standard_C
 from svmqp.engine import Clock, minimize
@@ -248,7 +248,7 @@ def _is_tie(state: homotopy.State, step: float, C: float, last: float) -> bool:
 def _gap(unit: DualQP, left: End, right: End) -> float:
     """A large C multiplies the rounding in the margin's scores. Where that holds the gap open,
     they are worked out more precisely, and then a long segment is judged in halves."""
-    if (gap := segment_gap(unit, left, right)) > TOL_SHARE * DEFAULT_TOL:
+    if (gap := segment_gap(unit, left, right)) > DEFAULT_TOL:
         gap = segment_gap(unit, left.with_precise_margin(unit), right.with_precise_margin(unit))
     if gap <= DEFAULT_TOL or right.C < SHORT * left.C:
         return gap
