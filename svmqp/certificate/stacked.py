@@ -149,6 +149,8 @@ def _assess_each(
             for k in range(features.width):
                 implied[0, k] += implied[1, k]
                 distance += (weights[number, k] - implied[0, k]) ** 2
+                lost = DOUBLED_ERROR * implied[2, k]
+                error += lost * (2 * abs(implied[0, k]) + lost)
             square = dot(implied[0], implied[0])
         dual = dual_at(qp, beta, residuals, absorbers, excess, square, error)
 

@@ -144,4 +144,8 @@ def _output(derivation: Derivation, function: Function, point: Point, prices: Ve
     if scores.expansion is not None:
         return Output(scores, scores.expansion)
     coefs = prices[function.values] / (derivation.program.squares[function.weights[0]] or 1.0)
+    program, weights = derivation.program, function.weights
+    is_reached = program.M[:, weights].nnz or program.costs[weights].any()
+    if program.is_functional[weights].all() and not is_reached:
+        return Output(scores, coefs)  # No term acts on w itself, so only rounding parts them.
     return Output(scores, coefs * factor_giving(gram, coefs, scores.w))

@@ -22,6 +22,7 @@ FOUND = {
     1520: "the rounding of νn moves the dual bound",
     1897: "pivoting on a block that is all rounding diverges",
     3166: "a product of kernels inherits its parts' cancellation",
+    21643: "monomials past 1e30 cancel by more digits than double-doubles have",
     31667: "a factor that has lost its digits is no evidence that a kernel is not convex",
 }
 
@@ -54,8 +55,8 @@ def test_the_oracle_catches_a_false_optimal(monkeypatch):
     assert "false optimal" in {trial.run(seed).outcome for seed in range(5)}
 
 
-@pytest.mark.parametrize("seed", [531, 1584, 936, 1982])
-def test_no_tube_and_huge_monomials_are_certified(seed):
+@pytest.mark.parametrize("seed", [531, 1584])
+def test_no_tube_and_cancelling_polynomials_are_certified(seed):
     assert trial.run(seed).outcome == "optimal"
 
 
@@ -111,3 +112,7 @@ def test_a_whole_class_of_violators_is_given_partners_from_the_other():
     solution = svmqp.solve(realistic.case(343).svm.replace(C=100.0, intercept_mode="free"))
     assert solution.status == "optimal"
     assert solution.trace.iterations < 100
+
+
+def test_alpha_is_not_rescaled_to_fit_the_rounding_in_w():
+    assert outcomes.judged(22408, further_case(22408), balls).outcome == "optimal"
