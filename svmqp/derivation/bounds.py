@@ -53,7 +53,7 @@ def certificate_of(
     allowance += EVALUATION * (terms + abs(program.constant))
     # The scores were rounded to float64, which beside a large b leaves few digits of f.
     exposure = (np.abs(multipliers) @ abs(program.M)) * x * program.is_functional
-    allowance += independent_sum(EPSILON / 2 * exposure)
+    allowance += independent_sum(EPSILON / 2 * exposure) + _monomials_allowance(program, point)
     upper = stated.objective + allowance if stated.violation <= engine.tol else math.inf
 
     slopes, largest = multipliers @ program.M - program.costs, np.abs(multipliers).max(initial=0.0)
@@ -105,6 +105,21 @@ def is_descent(program: Program, direction: Vector) -> bool:
     is_blocked = (np.where(program.is_equality, np.abs(change), -change) > allowed).any()
     is_curved = direction[(program.squares > 0) | program.is_functional].any()
     return bool(program.costs @ direction < 0 and not is_blocked and not is_curved)
+
+
+def _monomials_allowance(program: Program, point: Point) -> float:
+    """Monomials are rounded, so a row that seems just met may need slack, at the slack's cost."""
+    errors = np.zeros(program.size)
+    for function, scores in zip(program.functions, point.scores, strict=True):
+        if function.gram.features is None and function.gram.feature_tiles is not None:
+            errors[function.values] = scores.resolution
+    if not errors.any():
+        return 0.0
+    sizes = abs(program.M)
+    sizes.eliminate_zeros()
+    shortfalls = np.maximum(sizes @ errors - np.maximum(program.M @ point.x + program.h, 0), 0)
+    sizes.data = 1 / sizes.data
+    return float(shortfalls @ (sizes @ (np.abs(program.costs) * ~program.is_functional)))
 
 
 def _is_blank(program: Program, x: Vector, bound: float, allowance: float, slope: float) -> bool:

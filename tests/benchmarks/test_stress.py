@@ -116,3 +116,8 @@ def test_a_whole_class_of_violators_is_given_partners_from_the_other():
 
 def test_alpha_is_not_rescaled_to_fit_the_rounding_in_w():
     assert outcomes.judged(22408, further_case(22408), balls).outcome == "optimal"
+
+
+@pytest.mark.parametrize("seed", [24048, 26684, 27936])
+def test_a_derived_upper_bound_covers_the_rounding_of_monomials(seed):
+    assert outcomes.judged(seed, further_case(seed), balls).outcome in outcomes.SOUND
