@@ -25,7 +25,8 @@ from svmqp.kernels.source import (
 from svmqp.numerics.compiling import compiled
 from svmqp.numerics.doubled import DOUBLED_ERROR, dot
 from svmqp.numerics.linking import borrowed
-from svmqp.numerics.rows import Rows, precise_add_rows, precise_times
+from svmqp.numerics.products import precise_add_rows, precise_times
+from svmqp.numerics.rows import Rows
 from svmqp.qp import Candidate, Stack, Terms
 from svmqp.qp.feasible import SUM_SLACK, group_excess
 from svmqp.qp.problem import residual

@@ -16,7 +16,8 @@ from svmqp.arrays import Indices, Mask, Matrix, Vector
 from svmqp.derivation import elimination
 from svmqp.derivation.elimination import CANCELLED, Equalities
 from svmqp.numerics.doubled import dot
-from svmqp.numerics.rows import Rows, as_rows, precise_add_rows
+from svmqp.numerics.products import precise_add_rows
+from svmqp.numerics.rows import Rows, as_rows
 
 # Substituting an equation with more entries than this into many others would fill the matrix.
 SHORT_ROW = 8

@@ -12,7 +12,8 @@ from scipy import sparse
 
 from svmqp.arrays import EPSILON, TINY, Indices, Vector
 from svmqp.numerics.compiling import reordered
-from svmqp.numerics.rows import Rows, add_rows, as_rows, precise_add_rows, times
+from svmqp.numerics.products import add_rows, precise_add_rows, times
+from svmqp.numerics.rows import Rows, as_rows
 
 # The penalty's curvature along one variable, as a share of that variable's own.
 PENALTY = 1.0

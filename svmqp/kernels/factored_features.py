@@ -12,7 +12,8 @@ from svmqp.kernels.functional_tiles import FunctionalTiles, combination
 from svmqp.kernels.gram import Gram
 from svmqp.kernels.standard import Linear
 from svmqp.numerics.doubled import two_sum
-from svmqp.numerics.rows import add_rows, precise_times, take, times
+from svmqp.numerics.products import add_rows, precise_times, times
+from svmqp.numerics.rows import take
 
 # With fewer functionals than this share of the points, only the points that they touch are read.
 FEW_ROWS = 0.3

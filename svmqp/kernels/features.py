@@ -12,18 +12,15 @@ from svmqp.kernels.formula_tiles import LINK_COST, FormulaTiles
 from svmqp.kernels.source import Source, source_of
 from svmqp.kernels.tiles import Tiles
 from svmqp.numerics.compiling import compiled
-from svmqp.numerics.rows import (
-    Rows,
+from svmqp.numerics.products import (
     add_rows,
     add_sparse_row_products,
-    compact_rows,
-    evenly_spread,
     precise_add_rows,
     precise_times,
-    renumbered_columns,
     square_rows,
     times,
 )
+from svmqp.numerics.rows import Rows, compact_rows, evenly_spread, renumbered_columns
 from svmqp.numerics.threads import spread
 
 DOT_PRODUCT = Formula(PRODUCT, 1.0, 0.0, 1)

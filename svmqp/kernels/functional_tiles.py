@@ -18,7 +18,8 @@ from svmqp.kernels.tiles import Tiles, tiles_of
 from svmqp.numerics.compiling import compiled, reordered
 from svmqp.numerics.doubled import DOUBLED_ERROR, two_sum
 from svmqp.numerics.lanes import aligned
-from svmqp.numerics.rows import Rows, add_rows, as_rows, precise_add_rows, precise_times, times
+from svmqp.numerics.products import add_rows, precise_add_rows, precise_times, times
+from svmqp.numerics.rows import Rows, as_rows
 
 
 class FunctionalTiles(Tiles):

@@ -12,7 +12,8 @@ from svmqp.kernels.convexity import Convexity
 from svmqp.kernels.gram import Gram
 from svmqp.numerics.compiling import inlined
 from svmqp.numerics.doubled import two_sum
-from svmqp.numerics.rows import Rows, as_rows, precise_add_rows, precise_times
+from svmqp.numerics.products import precise_add_rows, precise_times
+from svmqp.numerics.rows import Rows, as_rows
 
 # An equality that misses by fewer roundings of its terms than this holds as well as it can.
 EQUALITY_SLACK = 32 * EPSILON

@@ -18,7 +18,8 @@ from svmqp.engine.newton.design import factor_cost
 from svmqp.numerics.compiling import inlined
 from svmqp.numerics.linking import linked_reordered
 from svmqp.numerics.portable import portable
-from svmqp.numerics.rows import Rows, add_row, prefetch_row, row_dot
+from svmqp.numerics.products import add_row, prefetch_row, row_dot
+from svmqp.numerics.rows import Rows
 from svmqp.qp import Terms
 from svmqp.qp.feasible import group_excess
 

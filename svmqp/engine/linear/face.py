@@ -7,7 +7,8 @@ import numpy as np
 
 from svmqp.arrays import TINY, Indices, Vector
 from svmqp.numerics.linking import linked_reordered
-from svmqp.numerics.rows import Rows, add_row, row_dot
+from svmqp.numerics.products import add_row, row_dot
+from svmqp.numerics.rows import Rows
 from svmqp.qp import Terms
 
 MOST_ITERATIONS = 150

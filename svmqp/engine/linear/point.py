@@ -11,7 +11,8 @@ from svmqp.engine.newton.hessian import Hessian
 from svmqp.engine.progress import Clock
 from svmqp.numerics.linking import linked
 from svmqp.numerics.portable import portable, portable_class
-from svmqp.numerics.rows import Rows, precise_add_rows, precise_times
+from svmqp.numerics.products import precise_add_rows, precise_times
+from svmqp.numerics.rows import Rows
 from svmqp.numerics.vectors import filled, inner, largest_size
 from svmqp.qp import Terms
 from svmqp.qp.feasible import group_excess

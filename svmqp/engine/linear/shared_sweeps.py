@@ -21,7 +21,8 @@ from svmqp.numerics.lanes import (
     store,
     where_greater,
 )
-from svmqp.numerics.rows import Rows, for_each_row, prefetch_row
+from svmqp.numerics.products import prefetch_row
+from svmqp.numerics.rows import Rows, for_each_row
 from svmqp.qp import DualQP
 
 LANES = 8

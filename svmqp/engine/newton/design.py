@@ -14,7 +14,8 @@ from svmqp.numerics.cholesky import add_products
 from svmqp.numerics.compiling import inlined
 from svmqp.numerics.linking import linked, linked_reordered
 from svmqp.numerics.portable import portable_class
-from svmqp.numerics.rows import Rows, add_row, extent, for_each_row, make_rows, row_dot
+from svmqp.numerics.products import add_row, row_dot
+from svmqp.numerics.rows import Rows, extent, for_each_row, make_rows
 from svmqp.numerics.threads import spread
 
 # A factor of this size takes 200 MB.

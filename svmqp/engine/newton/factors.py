@@ -16,7 +16,8 @@ from svmqp.kernels.features import SCATTER_COST, STREAM_COST
 from svmqp.numerics.cholesky import add_row_products, cholesky, solve_factored
 from svmqp.numerics.linking import linked, linked_reordered
 from svmqp.numerics.portable import portable_class
-from svmqp.numerics.rows import Rows, add_row, add_sparse_row_products
+from svmqp.numerics.products import add_row, add_sparse_row_products
+from svmqp.numerics.rows import Rows
 from svmqp.numerics.vectors import inner, mixed
 
 # A sum is formed afresh once this many times its rows have left it, as their rounding stays in it.

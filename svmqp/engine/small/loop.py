@@ -28,7 +28,8 @@ from svmqp.kernels.source import Source, allowances, evaluate
 from svmqp.numerics.compiling import compiled
 from svmqp.numerics.lanes import lane_matrix
 from svmqp.numerics.linking import borrowed, internal
-from svmqp.numerics.rows import Rows, precise_add_rows, precise_times
+from svmqp.numerics.products import precise_add_rows, precise_times
+from svmqp.numerics.rows import Rows
 from svmqp.qp import Terms
 from svmqp.qp.problem import residual
 from svmqp.qp.stack import Layout, part
