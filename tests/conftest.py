@@ -5,6 +5,9 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 os.environ.setdefault("MPLBACKEND", "Agg")
+# Idle BLAS and OpenMP threads would spin on the cores that the other test processes need.
+os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
+os.environ.setdefault("OMP_WAIT_POLICY", "passive")
 
 # The same examples on every run, and no deadline: a first call may have to compile.
 settings.register_profile(
@@ -16,6 +19,11 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.too_slow],
 )
 settings.load_profile("seeded")
+
+
+def pytest_xdist_auto_num_workers(config):
+    """The whole suite gets a process for each core. Chosen tests run in this process."""
+    return 0 if config.option.file_or_dir or config.option.keyword else None
 
 
 @pytest.fixture

@@ -38,6 +38,7 @@ class Lopsided(losses.Loss):
         return self.conjugate.loss(r)
 
 
+@dataclasses.dataclass(frozen=True)
 class Thirds(conventions.Convention):
     formula = "‖w‖²/3 + (20/n) Σζ"
 
