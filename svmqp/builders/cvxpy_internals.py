@@ -1,32 +1,34 @@
 """Every use of CVXPY's internals, so that a new version of it has one place to break."""
 
 from copy import copy
-from typing import Any, NamedTuple
+from typing import Any
 
 import cvxpy as cp
 import numpy as np
+from cvxpy.atoms.affine.add_expr import AddExpression as AddExpression
+from cvxpy.atoms.affine.binary_operators import (
+    DivExpression as DivExpression,
+    MulExpression as MulExpression,
+)
+from cvxpy.atoms.affine.hstack import Hstack
+from cvxpy.atoms.affine.index import index, special_index
+from cvxpy.atoms.affine.promote import Promote
+from cvxpy.atoms.affine.sum import Sum as Sum
+from cvxpy.atoms.affine.unary_operators import NegExpression as NegExpression
+from cvxpy.atoms.affine.vstack import Vstack
+from cvxpy.atoms.quad_form import SymbolicQuadForm as SymbolicQuadForm
+from cvxpy.reductions.dcp2cone.cone_matrix_stuffing import ConeMatrixStuffing
 from cvxpy.reductions.solvers.defines import INSTALLED_SOLVERS
 from scipy import sparse
 
-from svmqp.arrays import Indices
+from svmqp.arrays import Vector
 from svmqp.certificate.residuals import Cone, ConicAnswer
 from svmqp.numerics.rows import dense
 
-
-class CompiledQP(NamedTuple):
-    """min ½xᵀPx + qᵀx + constant subject to Gx ≤ h and Ax = b."""
-
-    P: Any
-    q: Any
-    G: Any
-    h: Any
-    A: Any
-    b: Any
-    constant: float
-    #: Each variable's entries of x, by its id.
-    columns: dict[int, Indices]
-    #: Each constraint's rows of A and then G, counted through both, by its id.
-    rows: dict[int, Indices]
+#: The atoms each of whose entries is a copy of one entry of one argument.
+REARRANGEMENTS = (
+    index, special_index, Promote, Hstack, Vstack, cp.reshape, cp.transpose, cp.broadcast_to
+)  # fmt: skip
 
 
 def installed() -> list[str]:
@@ -43,22 +45,41 @@ def takes(problem: Any, solver: str) -> bool:
     return True
 
 
-def compiled_qp(problem: Any) -> CompiledQP:
-    """Raises `cvxpy.SolverError` if the problem is no QP."""
-    # The default way is faster on vectors, but takes quadratic time to broadcast over a matrix.
-    way = cp.COO_CANON_BACKEND if _has_matrix([problem.objective, *problem.constraints]) else None
-    data, _, inverse_data = problem.get_problem_data(cp.OSQP, canon_backend=way)
-    starts = cone_program(data).var_id_to_col
-    columns = {
-        v.id: starts[v.id] + np.arange(v.size) for v in problem.variables() if v.id in starts
-    }
-    P, q, G, h, A, b = (data[key] for key in "PqFGAb")
-    # The equalities come first, and a constraint keeps its id through every reduction.
-    constraints = cone_program(data).constraints
-    ends = np.cumsum([0, *(constraint.size for constraint in constraints)])
-    rows = {each.id: np.arange(ends[at], ends[at + 1]) for at, each in enumerate(constraints)}
-    constant = float(inverse_data[-1][cp.settings.OFFSET])
-    return CompiledQP(P, q, G, h, A, b, constant, columns, rows)
+def canonical_qp(problem: Any) -> Any:
+    """With affine constraints, which keep their ids, and a cost that is affine but for some
+    `SymbolicQuadForm`s. Raises `cvxpy.SolverError` if the problem is no QP."""
+    # With a backend named, parameters give way to their values.
+    options = {"ignore_dpp": bool(problem.parameters()), "canon_backend": cp.COO_CANON_BACKEND}
+    for reduction in problem._construct_chain(solver=cp.OSQP, **options).reductions:
+        if isinstance(reduction, ConeMatrixStuffing):
+            break
+        problem = reduction.apply(problem)[0]
+    return problem
+
+
+def quadratic_form(term: Any, weights: Vector) -> tuple[Any, Any]:
+    """The variable x and the COO array P for which weights · a `SymbolicQuadForm` is xᵀPx."""
+    x, P, scales = term.args[0], sparse.coo_array(term.args[1].value), np.empty(term.args[0].size)
+    # Where it has several entries, P is diagonal, and each has its own block of x or entry of x.
+    if term.block_indices is None:
+        scales[:] = weights
+    else:
+        scales[np.array(term.block_indices)] = weights[:, None]
+    return x, sparse.coo_array((scales[P.row] * P.data, P.coords), P.shape)
+
+
+def jacobians(atom: Any) -> list[tuple[Any, Any]]:
+    """An affine atom as a sum of matrices times its arguments and a constant, by compiling it."""
+    parts = [part if part.is_constant() else cp.Variable(part.shape) for part in atom.args]
+    problem = cp.Problem(cp.Minimize(0), [atom.copy(parts) == 0])
+    data = problem.get_problem_data(cp.OSQP, canon_backend=cp.COO_CANON_BACKEND)[0]
+    starts, A = cone_program(data).var_id_to_col, sparse.csc_array(data["A"])
+    found = [
+        (own, A[:, starts[x.id] : starts[x.id] + x.size])
+        for own, x in zip(atom.args, parts, strict=True)
+        if x is not own
+    ]
+    return [*found, (cp.Constant(-1.0), sparse.csr_array(data["b"][:, None]))]
 
 
 def cone_program(data: dict[str, Any]) -> Any:
@@ -103,14 +124,6 @@ def conic_answer(problem: Any, compiled: Any, solver: Any, answer: Any) -> Conic
         cones=None if None in cones else [cone for cone in cones if cone is not None],
         objective=sign * float(problem.value) - float(constant),
         violation=max(map(violation, problem.constraints), default=0.0),
-    )
-
-
-def _has_matrix(terms: list[Any]) -> bool:
-    """Whether any part of these terms is a matrix that depends on the variables."""
-    return any(
-        (len(getattr(term, "shape", ())) > 1 and bool(term.variables())) or _has_matrix(term.args)
-        for term in terms
     )
 
 

@@ -6,12 +6,11 @@ from typing import Any
 
 import cvxpy as cp
 import numpy as np
-from cvxpy.constraints import Equality
-from scipy import sparse
 
-from svmqp.arrays import Indices, Interval, Vector
-from svmqp.builders.cvxpy_internals import CompiledQP, compiled_qp
+from svmqp.arrays import Interval, Vector
+from svmqp.builders.coefficients import CompiledQP, compiled_qp
 from svmqp.builders.expressions import (
+    is_equality,
     moved,
     priced_side,
     value_at,
@@ -32,6 +31,7 @@ from svmqp.svms import Noun
 
 #: A variable's attributes that say no more than some linear constraints would.
 BOUNDS = frozenset({"nonneg", "nonpos", "pos", "neg", "bounds"})
+NOWHERE = slice(0, 0)
 
 
 def derive(svm: Noun) -> "Derivation":
@@ -64,30 +64,34 @@ class Derivation:
         self.constraints |= bounds
         self._parts = {name: moved(part, nodes) for name, part in primal.parts.items()}
         self._qp = qp = self._compiled()
-        M = sparse.vstack([qp.A, -qp.G], format="csr")
-        self._rows = sparse.csr_array(M), np.append(-qp.b, qp.h), np.arange(M.shape[0]) < len(qp.b)
         functions = [function for chart in self._charts for function in self._functions(chart)]
         #: The model's function, or one for each of its outputs.
         self.outputs = functions[: primal.svm.outputs or 1]
         own = cp.hstack([self._parts["b"], *(each.b for each in primal.functions)]).variables()
-        intercepts = [column for b in own for column in qp.columns.get(b.id, ())]
-        self.program = Program.of(qp.P, qp.q, qp.constant, self._rows, functions, intercepts)
+        is_intercept = np.zeros(len(qp.q), bool)
+        for b in own:
+            is_intercept[qp.columns.get(b.id, NOWHERE)] = True
+        rows = qp.M, qp.h, qp.is_equality
+        self.program = Program.of(qp.P, qp.q, qp.constant, rows, functions, is_intercept)
 
     @cached_property
     def dual(self) -> DerivedDual:
         return DerivedDual(self.program)
 
     def evaluation(self, x: Vector, multipliers: Vector) -> Evaluation:
-        values, worst, cost = self._values(x), {}, 0.0
-        terms = abs(self._rows[0]) @ np.abs(x[: len(self._qp.q)])
+        qp, values, worst, cost = self._qp, self._values(x), {}, 0.0
         for name, constraint in self.constraints.items():
-            if len(rows := self._rows_of(constraint)):
-                excess = dense(value_at(priced_side(constraint), values))
-                excess = np.abs(excess) if _is_equality(constraint) else np.maximum(excess, 0.0)
-                size = np.maximum(terms[rows] + np.abs(self._rows[1][rows]), 1.0)
-                worst[name] = float(np.max(np.ravel(excess, "F") / size))
+            if (rows := self._rows_of(constraint)).start == rows.stop:
+                continue
+            excess = np.ravel(dense(value_at(priced_side(constraint), values)), "F")
+            excess = np.abs(excess) if is_equality(constraint) else np.maximum(excess, 0.0)
+            missed, prices = np.flatnonzero(excess), np.abs(multipliers[rows])
+            worst[name] = 0.0
+            if len(missed):
+                excess, at = excess[missed], rows.start + missed
+                sizes = abs(qp.M[at]) @ np.abs(x[: len(qp.q)]) + np.abs(qp.h[at])
+                worst[name] = float(np.max(excess / np.maximum(sizes, 1.0)))
                 # Hölder's inequality, both ways round, as the optimum's may be on other rows.
-                prices = np.abs(multipliers[rows])
                 cost += float(min(excess.sum() * prices.max(), excess.max() * prices.sum()))
         return Evaluation(float(np.sum(value_at(self.objective, values))), worst, cost)
 
@@ -101,9 +105,8 @@ class Derivation:
         if name is None:
             return None
         part = self._parts[name]
-        value = (
-            self._values(x).get(part.id, np.zeros(part.shape)) if part.variables() else part.value
-        )
+        value = part.value if part.is_constant() else self._values(x).get(part.id)
+        value = np.zeros(part.shape) if value is None else np.array(value)
         return value if part.ndim else float(value)
 
     def room(self, point: Point) -> Interval:
@@ -111,7 +114,7 @@ class Derivation:
         b = self._parts["b"]
         if b.ndim or not b.variables() or b.id not in self._qp.columns:
             return 0.0, 0.0
-        return point.room.get(self._qp.columns[b.id][0], (0.0, 0.0))
+        return point.room.get(self._qp.columns[b.id].start, (0.0, 0.0))
 
     def named(self, multipliers: Vector, with_bounds: bool = False) -> dict[str, Any]:
         """Each constraint's multiplier, with CVXPY's sign."""
@@ -119,25 +122,25 @@ class Derivation:
         for name in self.constraints if with_bounds else self.primal.constraints:
             constraint = self.constraints[name]
             own = multipliers[self._rows_of(constraint)].reshape(constraint.shape, order="F")
-            own = 0.0 - own if _is_equality(constraint) else own + 0.0
+            own = 0.0 - own if is_equality(constraint) else own + 0.0
             named[name] = own if own.ndim else float(own)
         return named
 
     def unnamed(self, named: Mapping[str, Any], inequalities: Vector) -> Vector:
         """The inverse of `named`, with a backend's for CVXPY's own inequalities if they fit."""
-        multipliers, first = np.zeros(len(self.program.h)), len(self._qp.b)
-        if len(inequalities) == len(self._qp.h):
-            multipliers[first : first + len(inequalities)] = inequalities
+        multipliers, rows = np.zeros(len(self.program.h)), np.flatnonzero(~self._qp.is_equality)
+        if len(inequalities) == len(rows):
+            multipliers[rows] = inequalities
         for name, value in named.items():
             constraint = self.constraints[name]
-            sign = -1.0 if _is_equality(constraint) else 1.0
+            sign = -1.0 if is_equality(constraint) else 1.0
             multipliers[self._rows_of(constraint)] = sign * np.ravel(value, "F")
         return multipliers
 
     def prices(self, x: Vector, multipliers: Vector) -> Vector:
         """Minus the Lagrangian's slope in each unknown, which for a value is its point's price."""
-        qp, M = self._qp, self._rows[0]
-        prices: Vector = multipliers[: M.shape[0]] @ M - qp.q - qp.P @ x[: len(qp.q)]
+        qp = self._qp
+        prices: Vector = multipliers[: len(qp.h)] @ qp.M - qp.q - qp.P @ x[: len(qp.q)]
         return prices
 
     def _values(self, x: Vector) -> dict[int, Any]:
@@ -146,8 +149,8 @@ class Derivation:
             for variable in self._unknowns
         }
 
-    def _rows_of(self, constraint: Any) -> Indices:
-        return self._qp.rows.get(constraint.id, np.empty(0, np.intp))
+    def _rows_of(self, constraint: Any) -> slice:
+        return self._qp.rows.get(constraint.id, NOWHERE)
 
     def _compiled(self) -> CompiledQP:
         # The values and w are unknowns of the program even where no term has them.
@@ -173,15 +176,17 @@ class Derivation:
             raise _no_dual(f"The cost {term} is not piecewise linear or quadratic") from None
 
     def _functions(self, chart: Chart) -> list[Function]:
-        columns, count = self._qp.columns, chart.w.size // chart.w.shape[0]
-        values = np.hstack([columns[node.id].reshape(count, -1) for node in chart.nodes])
-        weights = columns[chart.w.id].reshape(count, -1)
+        count = chart.w.size // chart.w.shape[0]
+        weights, *values = (
+            np.r_[self._qp.columns[v.id]].reshape(count, -1) for v in (chart.w, *chart.nodes)
+        )
         if chart.gram.features is None:
             squares = self._qp.P.diagonal()[weights]
-            is_constrained = self._rows[0][:, weights.ravel()].count_nonzero()
+            is_constrained = self._qp.M[:, weights.ravel()].count_nonzero()
             if is_constrained or not squares.all():
                 raise _no_dual(f"{chart.space.name} is not charged for by its squared norm alone")
-        return [Function(chart.gram, *each) for each in zip(values, weights, strict=True)]
+        outputs = zip(np.hstack(values), weights, strict=True)
+        return [Function(chart.gram, *each) for each in outputs]
 
 
 def _without_attributes(
@@ -208,10 +213,6 @@ def _constant(parameter: Any, values: Mapping[int, Any]) -> Any:
     if (value := values.get(parameter.id, parameter.value)) is None:
         raise _no_dual(f"The parameter {parameter.name()} has no value")
     return cp.Constant(value)
-
-
-def _is_equality(constraint: Any) -> bool:
-    return isinstance(constraint, Equality | cp.Zero)
 
 
 def _first_beyond_quadratic(cost: Any) -> Any:

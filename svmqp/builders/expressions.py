@@ -100,6 +100,10 @@ def affine_parts(term: Any, node: Any) -> Iterator[Any]:
             yield from affine_parts(part, node)
 
 
+def is_equality(constraint: Any) -> bool:
+    return isinstance(constraint, Equality | cp.Zero)
+
+
 def priced_side(constraint: Any) -> Any:
     """The e for which the Lagrangian gains multiplier · e. None for a cone, which has several."""
     if isinstance(constraint, cp.NonNeg):

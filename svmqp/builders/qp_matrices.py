@@ -9,8 +9,8 @@ import cvxpy as cp
 import numpy as np
 from scipy import sparse
 
-from svmqp.arrays import Vector
-from svmqp.builders.cvxpy_internals import compiled_qp
+from svmqp.arrays import Mask, Vector
+from svmqp.builders.coefficients import compiled_qp
 from svmqp.builders.derivations import derive
 from svmqp.builders.derived_duals import hessian
 from svmqp.builders.duals import Signed
@@ -108,13 +108,15 @@ def _primal_matrices(svm: Noun) -> Matrices:
         ) from None
     formulation = stated(problem)
     own = [*formulation.parts.values(), formulation.extras.get("zeta")]
+    every = np.arange(len(qp.q))
     first = np.concatenate(
-        [qp.columns[v.id] for v in own if isinstance(v, cp.Variable) and v.id in qp.columns]
+        [every[qp.columns[v.id]] for v in own if isinstance(v, cp.Variable) and v.id in qp.columns]
     )
-    order = np.concatenate([first, np.setdiff1d(np.arange(len(qp.q)), first)])
+    order = np.concatenate([first, np.setdiff1d(every, first)])
 
-    def rows(matrix: Any, side: Any) -> tuple[Any, Any]:
-        return (sparse.csc_matrix(matrix)[:, order], side) if len(side) else (None, None)
+    def rows(which: Mask, sign: float) -> tuple[Any, Any]:
+        matrix = sparse.csc_matrix(sign * qp.M[which])[:, order]
+        return (matrix, 0.0 - sign * qp.h[which]) if which.any() else (None, None)
 
-    P = sparse.csc_matrix(qp.P)[order][:, order]
-    return Matrices(P, qp.q[order], *rows(qp.G, qp.h), *rows(qp.A, qp.b), constant=qp.constant)
+    P, inequalities = sparse.csc_matrix(qp.P)[order][:, order], rows(~qp.is_equality, -1.0)
+    return Matrices(P, qp.q[order], *inequalities, *rows(qp.is_equality, 1.0), constant=qp.constant)

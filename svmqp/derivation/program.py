@@ -50,14 +50,14 @@ class Program:
         constant: float,
         rows: tuple[Any, Vector, Mask],
         functions: list[Function],
-        intercepts: list[int],
+        is_intercept: Mask,
     ) -> Self:
         """From ½xᵀPx with any positive semidefinite P, and `rows` as (M, h, is_equality)."""
         P, count = sparse.csr_array(P), len(costs)
         P.eliminate_zeros()
         rows[0].eliminate_zeros()
-        squares, is_coupled = P.diagonal(), np.diff(P.indptr) > (P.diagonal() != 0)
-        is_intercept = np.isin(np.arange(count), intercepts)
+        squares = P.diagonal()
+        is_coupled = np.diff(P.indptr) > (squares != 0)
         program = cls(squares, costs, constant, *rows, (), is_intercept, np.zeros(count))
         for function in functions:
             own = squares[function.weights]

@@ -24,15 +24,6 @@ def test_takes(problem):
     assert not internals.takes(problem, "SCIPY")
 
 
-def test_compiled_qp(problem):
-    qp = internals.compiled_qp(problem)
-    x = np.zeros(len(qp.q))
-    x[qp.columns[problem.variables()[0].id]] = 2, 1
-    assert x @ qp.P @ x / 2 + qp.q @ x + qp.constant == 7.5
-    assert_allclose(qp.G @ x, qp.h)
-    assert_allclose(qp.A @ x, qp.b)
-
-
 @pytest.mark.parametrize("solver", ["CLARABEL", "OSQP", "SCS", "HIGHS"])
 def test_the_cone_program_and_its_answer_satisfy_stationarity(problem, solver):
     data, chain, inverse_data = problem.get_problem_data(solver, solver_opts={})
