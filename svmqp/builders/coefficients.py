@@ -30,6 +30,8 @@ class CompiledQP(NamedTuple):
     #: Each variable's entries of x, and each constraint's rows, by its id.
     columns: dict[int, slice]
     rows: dict[int, slice]
+    #: The problem that these are the coefficients of.
+    canonical: Any
 
 
 class _Weights(NamedTuple):
@@ -42,7 +44,11 @@ class _Weights(NamedTuple):
 
 def compiled_qp(problem: Any) -> CompiledQP:
     """With CVXPY's own order of rows and columns. Raises `cvxpy.SolverError` if it is no QP."""
-    problem = internals.canonical_qp(problem)
+    return coefficients_of(internals.canonical_qp(problem))
+
+
+def coefficients_of(problem: Any) -> CompiledQP:
+    """For a problem that is in canonical form already."""
     constraints = sorted(problem.constraints, key=is_equality, reverse=True)
     (columns, width), (rows, height) = _spans(problem.variables()), _spans(constraints)
     cost, sides, equalities = _Sums(1, columns), _Sums(height, columns), np.zeros(height, bool)
@@ -55,7 +61,7 @@ def compiled_qp(problem: Any) -> CompiledQP:
     for _, entries, values in cost.linear:
         np.add.at(q, entries, values)
     M, constant = _matrix(sides.linear, (height, width)), float(cost.constants[0])
-    return CompiledQP(P, q, constant, M, sides.constants, equalities, columns, rows)
+    return CompiledQP(P, q, constant, M, sides.constants, equalities, columns, rows, problem)
 
 
 class _Sums:

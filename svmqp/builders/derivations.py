@@ -44,6 +44,7 @@ class Derivation:
 
     def __init__(self, problem: SVMProblem, parameters: Mapping[int, Any] | None = None) -> None:
         self.primal = primal = stated_primal(problem)
+        self.problem = problem
         self._charts = [
             space.as_variables(
                 uses, (primal.parts["w"] if space is primal.space else space.w).shape
@@ -56,17 +57,19 @@ class Derivation:
         #: The user's variables, as the program has them. A function's values are not among them.
         self._variables, bounds = _without_attributes(problem.variables(), nodes)
         self._variables += [chart.w for chart in self._charts if chart.gram.features is not None]
-        for parameter in problem.parameters():
-            nodes[id(parameter)] = _constant(parameter, parameters or {})
+        #: The constant that stands for each parameter, by its id.
+        self.constants = {}
+        for each in problem.parameters():
+            nodes[id(each)] = self.constants[each.id] = _constant(each, parameters or {})
         self.objective = moved(problem.objective.expr, nodes)
         self.objective = self.objective if primal.scale == 1 else self.objective / primal.scale
         self.constraints = {name: moved(own, nodes) for name, own in primal.constraints.items()}
         self.constraints |= bounds
         self._parts = {name: moved(part, nodes) for name, part in primal.parts.items()}
-        self._qp = qp = self._compiled()
+        self.qp = qp = self._compiled()
         functions = [function for chart in self._charts for function in self._functions(chart)]
-        #: The model's function, or one for each of its outputs.
-        self.outputs = functions[: primal.svm.outputs or 1]
+        #: Every function; and the model's, or one for each of its outputs.
+        self.functions, self.outputs = functions, functions[: primal.svm.outputs or 1]
         own = cp.hstack([self._parts["b"], *(each.b for each in primal.functions)]).variables()
         is_intercept = np.zeros(len(qp.q), bool)
         for b in own:
@@ -79,7 +82,7 @@ class Derivation:
         return DerivedDual(self.program)
 
     def evaluation(self, x: Vector, multipliers: Vector) -> Evaluation:
-        qp, values, worst, cost = self._qp, self._values(x), {}, 0.0
+        qp, values, worst, cost = self.qp, self._values(x), {}, 0.0
         for name, constraint in self.constraints.items():
             if (rows := self._rows_of(constraint)).start == rows.stop:
                 continue
@@ -112,9 +115,9 @@ class Derivation:
     def room(self, point: Point) -> Interval:
         """How far a single b can fall and rise."""
         b = self._parts["b"]
-        if b.ndim or not b.variables() or b.id not in self._qp.columns:
+        if b.ndim or not b.variables() or b.id not in self.qp.columns:
             return 0.0, 0.0
-        return point.room.get(self._qp.columns[b.id].start, (0.0, 0.0))
+        return point.room.get(self.qp.columns[b.id].start, (0.0, 0.0))
 
     def named(self, multipliers: Vector, with_bounds: bool = False) -> dict[str, Any]:
         """Each constraint's multiplier, with CVXPY's sign."""
@@ -128,7 +131,7 @@ class Derivation:
 
     def unnamed(self, named: Mapping[str, Any], inequalities: Vector) -> Vector:
         """The inverse of `named`, with a backend's for CVXPY's own inequalities if they fit."""
-        multipliers, rows = np.zeros(len(self.program.h)), np.flatnonzero(~self._qp.is_equality)
+        multipliers, rows = np.zeros(len(self.program.h)), np.flatnonzero(~self.qp.is_equality)
         if len(inequalities) == len(rows):
             multipliers[rows] = inequalities
         for name, value in named.items():
@@ -139,18 +142,18 @@ class Derivation:
 
     def prices(self, x: Vector, multipliers: Vector) -> Vector:
         """Minus the Lagrangian's slope in each unknown, which for a value is its point's price."""
-        qp = self._qp
+        qp = self.qp
         prices: Vector = multipliers[: len(qp.h)] @ qp.M - qp.q - qp.P @ x[: len(qp.q)]
         return prices
 
     def _values(self, x: Vector) -> dict[int, Any]:
         return {
-            variable.id: x[self._qp.columns[variable.id]].reshape(variable.shape, order="F")
+            variable.id: x[self.qp.columns[variable.id]].reshape(variable.shape, order="F")
             for variable in self._unknowns
         }
 
     def _rows_of(self, constraint: Any) -> slice:
-        return self._qp.rows.get(constraint.id, NOWHERE)
+        return self.qp.rows.get(constraint.id, NOWHERE)
 
     def _compiled(self) -> CompiledQP:
         # The values and w are unknowns of the program even where no term has them.
@@ -178,11 +181,11 @@ class Derivation:
     def _functions(self, chart: Chart) -> list[Function]:
         count = chart.w.size // chart.w.shape[0]
         weights, *values = (
-            np.r_[self._qp.columns[v.id]].reshape(count, -1) for v in (chart.w, *chart.nodes)
+            np.r_[self.qp.columns[v.id]].reshape(count, -1) for v in (chart.w, *chart.nodes)
         )
         if chart.gram.features is None:
-            squares = self._qp.P.diagonal()[weights]
-            is_constrained = self._qp.M[:, weights.ravel()].count_nonzero()
+            squares = self.qp.P.diagonal()[weights]
+            is_constrained = self.qp.M[:, weights.ravel()].count_nonzero()
             if is_constrained or not squares.all():
                 raise _no_dual(f"{chart.space.name} is not charged for by its squared norm alone")
         outputs = zip(np.hstack(values), weights, strict=True)

@@ -2,8 +2,10 @@
 
 import math
 from contextlib import suppress
+from copy import copy
 from dataclasses import replace
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -29,6 +31,9 @@ from svmqp.trace import Stop
 
 # Finding the best b for w = 0 may go this far past the time limit.
 BLANK_SECONDS = 1.0
+
+#: What `gradients` needs of a solve. It is kept beside the solution, so that no copy carries it.
+ORIGINS = WeakKeyDictionary[Solution, tuple[Derivation, Point]]()
 
 
 def derived_solution(
@@ -65,17 +70,19 @@ def derived_solution(
         )
     else:
         unknown = replace(certificate, stationarity=1.0, complementarity=math.inf)
-        blank = as_derived_solution(
-            noun, derivation, _blank(derivation, point), unknown, solver, form
-        )
+        origin = _blank(derivation, point)
+        blank = as_derived_solution(noun, derivation, origin, unknown, solver, form)
         best = solution.certificate.primal - solution.certificate.rounding
         if blank.certificate.optimal or blank.certificate.primal < best:
-            solution, trace = blank, replace(trace, route=(*trace.route, "w = 0"))
+            solution, point, trace = blank, origin, replace(trace, route=(*trace.route, "w = 0"))
     if solution.certificate.optimal:
         trace = replace(trace, stopped=Stop.CONVERGED.value)
     elif trace.stopped == Stop.CONVERGED:
         trace = replace(trace, stopped=Stop.FLOAT64.value)
-    return finished(solution, replace(trace, route=("derived dual", *trace.route)), clock)
+    solution = finished(solution, replace(trace, route=("derived dual", *trace.route)), clock)
+    ORIGINS[solution] = (kept := copy(derivation)), point
+    del kept.dual  # It is large.
+    return solution
 
 
 @serial_blas()
