@@ -57,6 +57,8 @@ def coefficients_of(problem: Any) -> CompiledQP:
         own, entries = rows[each.id], np.arange(each.size)
         equalities[own], signs = is_equality(each), np.full(each.size, 2.0 * is_equality(each) - 1)
         sides.add(priced_side(each), _Weights(own.start + entries, entries, signs))
+    # With the variables in order, SciPy has no long row to sort.
+    sides.linear.sort(key=lambda terms: terms.entries[0])
     P, q = _matrix(cost.quadratic, (width, width)), np.zeros(width)
     for _, entries, values in cost.linear:
         np.add.at(q, entries, values)
@@ -88,8 +90,9 @@ class _Sums:
                 own = entries
                 if part.shape != term.shape:
                     own = _at(_numbered(part), term.shape, entries)
-                is_one = np.ndim(factors) == 0 and factors == 1
-                scaled_values = values if is_one else values * _at(factors, term.shape, entries)
+                scaled_values = (
+                    values if factors is None else values * _at(factors, term.shape, entries)
+                )
                 self.add(part, _Weights(rows, own, scaled_values))
         elif isinstance(term, internals.REARRANGEMENTS):
             self._add_rearranged(term, weights)
@@ -111,10 +114,10 @@ class _Sums:
 
 
 def _scaled_arguments(term: Any) -> list[tuple[Any, Any]] | None:
-    """For an atom that works entry by entry: each argument, with its factors."""
+    """For an atom that works entry by entry: each argument, with its factors if any."""
     first, last = term.args[0], term.args[-1]
     if isinstance(term, internals.AddExpression):
-        return [(part, 1.0) for part in term.args]
+        return [(part, None) for part in term.args]
     if isinstance(term, internals.NegExpression):
         return [(first, -1.0)]
     if isinstance(term, internals.DivExpression):
@@ -125,44 +128,52 @@ def _scaled_arguments(term: Any) -> list[tuple[Any, Any]] | None:
 
 
 def _jacobians(term: Any) -> list[tuple[Any, Any]]:
-    """Any other affine atom, as a sum of sparse matrices times expressions."""
+    """Any other affine atom, as a sum of matrices times expressions."""
     first, last = term.args[0], term.args[-1]
     if isinstance(term, internals.Sum):
+        if term.size == 1:
+            return [(first, np.ones((1, first.size)))]
         kept = np.sum(np.broadcast_to(False, first.shape), term.axis, keepdims=True).shape
         entries = np.arange(first.size)
         totals = _at(np.arange(term.size).reshape(kept, order="F"), first.shape, entries)
-        ones = _Weights(np.broadcast_to(totals, first.size), entries, np.ones(first.size))
-        return [(first, _matrix([ones], (term.size, first.size)))]
+        return [(first, sparse.csr_array((np.ones(first.size), (totals, entries))))]
     if type(term) is internals.MulExpression and {first.ndim, last.ndim} <= {1, 2}:
         # vec(AXB) = (Bᵀ ⊗ A) vec(X)
         if first.is_constant():
-            A = sparse.csr_array(first.value.reshape(-1, last.shape[0]))
-            return [(last, A if last.ndim == 1 else sparse.kron(_identity(last.shape[1]), A))]
-        B = sparse.csr_array(last.value.reshape(first.shape[-1], -1).T)
-        return [(first, B if first.ndim == 1 else sparse.kron(B, _identity(first.shape[0])))]
+            A = first.value.reshape(-1, last.shape[0])
+            return [(last, A if last.ndim == 1 else _kron(sparse.eye_array(last.shape[1]), A))]
+        B = last.value.reshape(first.shape[-1], -1).T
+        return [(first, B if first.ndim == 1 else _kron(B, sparse.eye_array(first.shape[0])))]
     return internals.jacobians(term)
 
 
 def _chained(weights: _Weights, jacobian: Any) -> _Weights:
     first, last = weights.rows.min(), weights.rows.max()
-    W = _matrix(
-        [weights._replace(rows=weights.rows - first)], (last + 1 - first, jacobian.shape[0])
-    )
-    product = (W @ jacobian).tocoo()
-    return _Weights(first + product.row, product.col.astype(np.intp), product.data)
+    shape = last + 1 - first, jacobian.shape[0]
+    W = _matrix([weights._replace(rows=weights.rows - first)], shape)
+    if sparse.issparse(jacobian):
+        product = (W @ jacobian).tocsc().tocoo()  # This puts each row's entries in order.
+        return _Weights(first + product.row, product.col.astype(np.intp), product.data)
+    used = np.flatnonzero(np.diff(W.indptr))
+    values = np.ravel((W if len(used) == shape[0] else W[used]) @ jacobian)
+    width, is_kept = jacobian.shape[1], slice(None) if values.all() else values != 0
+    rows, entries = np.repeat(first + used, width), np.tile(np.arange(width), len(used))
+    return _Weights(rows[is_kept], entries[is_kept], values[is_kept])
 
 
 def _at(values: Any, shape: tuple[int, ...], entries: Indices) -> Any:
     """These entries of the values, broadcast to a shape."""
-    return np.broadcast_to(dense(values), shape).ravel("F")[entries]
+    if np.size(values := dense(values)) == 1:
+        return np.broadcast_to(np.ravel(values), len(entries))
+    return np.broadcast_to(values, shape).ravel("F")[entries]
 
 
 def _numbered(term: Any) -> Any:
     return np.arange(term.size).reshape(term.shape, order="F")
 
 
-def _identity(size: int) -> Any:
-    return sparse.eye_array(size, format="csr")
+def _kron(A: Any, B: Any) -> Any:
+    return sparse.kron(sparse.csr_array(A), sparse.csr_array(B), format="csr")
 
 
 def _spans(items: list[Any]) -> tuple[dict[int, slice], int]:

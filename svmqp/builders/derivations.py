@@ -12,6 +12,7 @@ from svmqp.builders.coefficients import CompiledQP, compiled_qp
 from svmqp.builders.expressions import (
     is_equality,
     moved,
+    node_ids,
     priced_side,
     value_at,
     with_norms_plain,
@@ -156,8 +157,6 @@ class Derivation:
         return self.qp.rows.get(constraint.id, NOWHERE)
 
     def _compiled(self) -> CompiledQP:
-        # The values and w are unknowns of the program even where no term has them.
-        idle = sum(cp.sum(v) for chart in self._charts for v in (chart.w, *chart.nodes))
         terms = [self.objective, *self.constraints.values()]
         definitions, nodes = dict[int, Any](), dict[int, Any]()
         with_sums_named(terms, definitions, nodes)
@@ -165,9 +164,12 @@ class Derivation:
             if chart.gram.features is None:
                 with_norms_plain(self.objective, chart.w, nodes)
         objective, *constraints = moved(terms, nodes)
-        problem = cp.Problem(
-            cp.Minimize(objective + 0 * idle), [*constraints, *definitions.values()]
-        )
+        constraints += definitions.values()
+        # The values and w are unknowns of the program even where no term has them.
+        written = node_ids([objective, *constraints])
+        for variable in (v for chart in self._charts for v in (chart.w, *chart.nodes)):
+            objective = objective if id(variable) in written else objective + 0 * cp.sum(variable)
+        problem = cp.Problem(cp.Minimize(objective), constraints)
         self._unknowns = problem.variables()
         try:
             return compiled_qp(problem)

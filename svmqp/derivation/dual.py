@@ -59,9 +59,9 @@ class DerivedDual:
         dual = _with_fixed_variable(dual, is_feature | program.is_functional)
         self._scales = _unit_scales(dual.G, program)
         self._dual = dual = _scaled(dual, self._scales)
-        G = dual.G.tocsc()
-        self._parts = [_part(G, function, program) for function in program.functions]
-        self._F = G[:, self._features] * squares[self._features] ** -0.5
+        G = dual.G
+        self._parts = [_part(dual, function, program) for function in program.functions]
+        self._F = G[:, self._features] @ sparse.diags_array(squares[self._features] ** -0.5)
         # −(mβ + k)²/2p is a ridge, a change of target and a constant.
         self._m, p, k = G[:, self._ridged], squares[self._ridged], dual.constants[self._ridged]
         self.qp = DualQP(
@@ -71,7 +71,7 @@ class DerivedDual:
             upper=dual.upper,
             ridge=self._m.power(2) @ (1 / p),
             sums=dual.constants[self._offsets],
-            equalities=-G[:, self._offsets].tocsr(),
+            equalities=-G[:, self._offsets],
             constant=float(dual.value - k @ (k / p) / 2),
         )
 
@@ -133,7 +133,7 @@ class DerivedDual:
         return room
 
     def _gram(self) -> tuple[Gram, Indices]:
-        parts, features = self._parts, self._F.tocsr() if len(self._features) else None
+        parts, features = self._parts, self._F if len(self._features) else None
         size = len(self._scales)
         picked = _picked(parts[0]) if len(parts) == 1 and features is None else None
         self._is_picked = picked is not None
@@ -289,12 +289,12 @@ def _root(function: Function, program: Program) -> float:
     return float(np.sqrt(program.squares[function.weights[0]]))
 
 
-def _part(G: Any, function: Function, program: Program) -> _Part:
-    gram, A, direct = function.gram, G[:, function.values], G[:, function.weights]
-    root = _root(function, program)
-    if len(used := np.flatnonzero(np.diff(direct.indptr))):
+def _part(dual: Dual, function: Function, program: Program) -> _Part:
+    gram, root = function.gram, _root(function, program)
+    if len(used := np.flatnonzero(dual.counts[function.weights])):
         # An entry of w is its value at a unit vector, which is one more point.
         units = sparse.eye_array(len(function.weights), format="csr")[used]
         gram = Gram(Linear(), stacked([gram.features, units]))
-        A = sparse.hstack([A, direct[:, used]])
-    return _Part(gram, sparse.csr_array(A / root), root)
+    A = dual.G[:, np.append(function.values, function.weights[used])]
+    A.data /= root
+    return _Part(gram, A, root)

@@ -10,6 +10,7 @@ from scipy import sparse
 
 from svmqp.arrays import EPSILON, Indices, Mask, Matrix, Vector
 from svmqp.numerics.compiling import compiled
+from svmqp.numerics.doubled import add_product
 from svmqp.numerics.rows import Rows
 
 # A sum this small beside its terms is a zero that rounding has missed.
@@ -53,20 +54,61 @@ def ratios(G: Rows, columns: Indices, first: Indices, second: Indices) -> Vector
 def substituted(G: Rows, target: Vector, found: Equalities, kept: Indices) -> tuple[Any, Vector]:
     """The `kept` variables' rows and targets, once each equality's first variable is replaced."""
     columns, (pivots, *_), (own, *_) = found
-    places, starts, target = _places(G, columns), np.zeros(len(kept) + 1, np.intp), target.copy()
+    places, starts, target = _places(G, columns), np.zeros(len(kept) + 1, np.int32), target.copy()
     room = _room(G, kept, places, pivots)
-    indices, (values, sizes) = np.empty(room, np.intp), np.empty((2, room))
-    slots = np.full(G.width, -1)
+    indices, values, sizes = np.empty(room, np.int32), np.empty(room), np.empty(room)
+    slots = np.full(G.width, -1, np.int32)
     _substitute(G, kept, places, pivots, own, target, slots, starts, indices, values, sizes)
-    parts = (
-        values[: starts[-1]].copy(),
-        indices[: starts[-1]].astype(np.int32),
-        starts.astype(np.int32),
-    )
-    rest = sparse.csr_array(parts, (len(kept), G.width))
+    rest = sparse.csr_array((values, indices, starts), (len(kept), G.width))
     rest.eliminate_zeros()
     rest.sort_indices()
     return rest, target[kept]
+
+
+@compiled
+def column_counts(G: Rows) -> Indices:
+    counts = np.zeros(G.width, np.intp)
+    for k in range(G.starts[-1]):
+        counts[G.columns[k]] += 1
+    return counts
+
+
+@compiled
+def narrow_boxes(
+    columns: Indices, variables: Any, coefs: Matrix, constants: Vector, lower: Vector, upper: Vector
+) -> Mask:
+    """In each equality of two terms, confine the second variable to where the first is in its box.
+
+    Returns where that leaves any room. The others' boxes stay as they are.
+    """
+    fits = np.empty(len(columns), np.bool_)
+    for e in range(len(columns)):
+        pivot, v, constant = variables[0, e], variables[1, e], constants[columns[e]]
+        one = 0.0 - (coefs[0, e] * lower[pivot] + constant) / coefs[1, e]
+        other = 0.0 - (coefs[0, e] * upper[pivot] + constant) / coefs[1, e]
+        low, high = max(lower[v], min(one, other)), min(upper[v], max(one, other))
+        fits[e] = low <= high
+        if fits[e]:
+            lower[v], upper[v] = low, high
+    return fits
+
+
+@compiled
+def constants_at(G: Rows, base: Vector, constants: Vector, wanted: Mask) -> Vector:
+    """base @ G + constants, rounded once; 0 where it cancels or is not wanted."""
+    high, low, sizes = constants.copy(), np.zeros(G.width), np.abs(constants)
+    for v in range(len(base)):
+        if base[v] == 0:
+            continue
+        for k in range(G.starts[v], G.starts[v + 1]):
+            at = G.columns[k]
+            if wanted[at]:
+                high[at], low[at] = add_product((high[at], low[at]), G.values[k], base[v])
+                sizes[at] += abs(G.values[k] * base[v])
+    for j in range(G.width):
+        total = high[j] + low[j]
+        high[j] = total if wanted[j] & (abs(total) > CANCELLED * sizes[j]) else 0.0
+    return high
 
 
 @compiled
@@ -84,23 +126,25 @@ def best_kinks(
 
     A term's slope is −coef × β, where β is at one end of its box on each side of its kink.
     """
+    kinks = np.empty(len(coefs))
     for e in range(len(columns)):
         best, last = np.inf, -np.inf
         for i in range(len(coefs)):
-            kink, slope = residuals[variables[i, e]] / coefs[i, e], 0.0
+            kinks[i] = residuals[variables[i, e]] / coefs[i, e]
+        for i in range(len(coefs)):
+            slope = 0.0
             for j in range(len(coefs)):
-                v, coef = variables[j, e], coefs[j, e]
-                is_past = i == j or residuals[v] / coef <= kink
-                slope -= coef * (lower[v] if is_past == (coef > 0) else upper[v])
-            last = max(last, kink)
-            if not slope < constants[columns[e]]:
-                best = min(best, kink)
+                v, is_past = np.uint64(variables[j, e]), (i == j) | (kinks[j] <= kinks[i])
+                low, high = lower[v], upper[v]
+                slope -= coefs[j, e] * (low if is_past == (coefs[j, e] > 0) else high)
+            last = max(last, kinks[i])
+            best = min(best, np.inf if slope < constants[columns[e]] else kinks[i])
         x[columns[e]] = min(best, last)
 
 
 def _places(G: Rows, columns: Indices) -> Indices:
     """Each column's place among these, or −1."""
-    places = np.full(G.width, -1)
+    places = np.full(G.width, -1, np.int32)
     places[columns] = np.arange(len(columns))
     return places
 

@@ -14,9 +14,8 @@ import numpy as np
 
 from svmqp.arrays import Indices, Mask, Matrix, Vector
 from svmqp.derivation import elimination
-from svmqp.derivation.elimination import CANCELLED, Equalities
+from svmqp.derivation.elimination import Equalities
 from svmqp.numerics.doubled import dot
-from svmqp.numerics.products import precise_add_rows
 from svmqp.numerics.rows import Rows, as_rows
 
 # Substituting an equation with more entries than this into many others would fill the matrix.
@@ -50,7 +49,7 @@ class Dual:
     @cached_property
     def counts(self) -> Indices:
         """Each column's number of terms."""
-        return np.bincount(self.G.indices, minlength=len(self.constants))
+        return elimination.column_counts(self.rows)
 
     @cached_property
     def lengths(self) -> Indices:
@@ -160,17 +159,15 @@ def _reduced(dual: Dual, reduction: Reduction) -> tuple[Dual, _Step]:
     is_kept[pivots] = is_kept[reduction.held] = False
     kept, is_left = np.flatnonzero(is_kept), np.ones(len(dual.constants), bool)
     is_left[columns] = False
-    base = np.zeros(len(is_kept)) if reduction.origin is None else reduction.origin
-    base[pivots] = 0.0 - (base @ dual.G + dual.constants)[columns] / coefs[0]
-    totals = np.zeros((3, len(is_left)))
-    totals[0] = dual.constants
-    precise_add_rows(dual.rows, np.arange(len(base)), base, totals)
-    constants, sizes = totals[0] + totals[1], totals[2] + np.abs(dual.constants)
+    base, sums = np.zeros(len(is_kept)), dual.constants
+    if reduction.origin is not None:
+        base, sums = reduction.origin, reduction.origin @ dual.G + sums
+    base[pivots] = 0.0 - sums[columns] / coefs[0]
     G, target = elimination.substituted(dual.rows, dual.target, equalities, kept)
     rest = replace(
         dual,
         G=G,
-        constants=constants * (is_left & (np.abs(constants) > CANCELLED * sizes)),
+        constants=elimination.constants_at(dual.rows, base, dual.constants, is_left),
         target=target,
         value=dual.value + dot(base, dual.target),
         lower=(reduction.lower - base)[kept],
@@ -195,20 +192,14 @@ def _pairs(dual: Dual) -> Reduction | None:
     columns, (pivots, others), (own, other) = found = dual.equalities(2)
     if not len(columns):
         return None
-    constants = dual.constants[columns]
-    ends = [-(own * end[pivots] + constants) / other + 0.0 for end in (dual.lower, dual.upper)]
-    low = np.maximum(dual.lower[others], np.minimum(*ends))
-    high = np.minimum(dual.upper[others], np.maximum(*ends))
-    fits = low <= high
-    lower, upper, origin = dual.lower.copy(), dual.upper.copy(), np.zeros(len(dual.target))
-    boxed = others[fits]
-    lower[boxed], upper[boxed] = low[fits], high[fits]
+    lower, upper, origin = dual.lower.copy(), dual.upper.copy(), None
+    fits = elimination.narrow_boxes(*found, dual.constants, lower, upper)
     if (dual.lengths[pivots] > 1).any():
         # For |r| or max(τr, (τ − 1)r) both rows are multiples of one, and leave no constant.
-        ratio = elimination.ratios(dual.rows, columns, pivots, others)
+        ratio, origin = elimination.ratios(dual.rows, columns, pivots, others), np.zeros(len(lower))
         with np.errstate(divide="ignore", invalid="ignore"):
-            balanced = ratio * constants / (own - ratio * other)
-        origin[boxed] = np.where(np.isfinite(balanced), balanced, 0.0)[fits]
+            balanced = ratio * dual.constants[columns] / (own - ratio * other)
+        origin[others] = np.where(np.isfinite(balanced) & fits, balanced, 0.0)
     return Reduction(found.where(fits), lower, upper, origin)
 
 

@@ -150,9 +150,10 @@ def _output(derivation: Derivation, function: Function, point: Point, prices: Ve
     scores = scores or score_rows(gram, point.x[function.weights], None)
     if scores.expansion is not None:
         return Output(scores, scores.expansion)
-    coefs = prices[function.values] / (derivation.program.squares[function.weights[0]] or 1.0)
-    program, weights = derivation.program, function.weights
-    is_reached = program.M[:, weights].nnz or program.costs[weights].any()
-    if program.is_functional[weights].all() and not is_reached:
-        return Output(scores, coefs)  # No term acts on w itself, so only rounding parts them.
-    return Output(scores, coefs * factor_giving(gram, coefs, scores.w))
+    square = derivation.program.squares[function.weights[0]] or 1.0
+    coefs = prices[function.values] / square
+    if gram.features is None:  # No term can act on a polynomial's monomials.
+        return Output(scores, coefs)
+    # The Lagrangian is level in w, so the points' prices balance those of w's own entries.
+    v = -prices[function.weights] / square
+    return Output(scores, coefs * factor_giving(gram, coefs, v, scores.w))

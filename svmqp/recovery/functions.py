@@ -44,12 +44,11 @@ def gives(gram: Gram, coefs: Vector, w: Any) -> bool:
     return is_near(gram, coefs, combined(gram, coefs), w, ALPHA_ACCURACY)
 
 
-def factor_giving(gram: Gram, prices: Vector, w: Any) -> float:
+def factor_giving(gram: Gram, prices: Vector, v: Vector, w: Any) -> float:
     """The multiple of the points' prices that gives an explicit w: a term on ‖w‖ rescales them.
 
-    It is 1 if none does, as where a term acts on w's entries.
+    They themselves give v. It is 1 if no multiple does, as where a term acts on w's entries.
     """
-    v = combined(gram, prices)
     factors = 1.0, float(v @ w / (v @ v or 1.0))
     giving = (at for at in factors if is_near(gram, at * prices, at * v, w, ALPHA_ACCURACY))
     return next(giving, 1.0)

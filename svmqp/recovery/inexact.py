@@ -110,7 +110,7 @@ def _describing_w(gram: Gram, output: Output, levels: Sequence[float]) -> Vector
         return np.full(gram.size, np.nan)
     whole, trials = combined(gram, prices), (_pruned(prices, at) for at in levels)
     kept = next(c for c in trials if is_near(gram, c, combined(gram, c), whole, PRUNING_ACCURACY))
-    return kept * factor_giving(gram, prices, output.scores.w)
+    return kept * factor_giving(gram, prices, whole, output.scores.w)
 
 
 def _pruned(coefs: Vector, level: float) -> Vector:
