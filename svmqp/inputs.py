@@ -4,7 +4,7 @@ import math
 import unicodedata
 from contextlib import suppress
 from numbers import Real
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 from weakref import WeakValueDictionary
 
 import numpy as np
@@ -24,22 +24,24 @@ MOST_KERNEL_VALUES = 2 * 10**9
 
 Array = TypeVar("Array")
 
-# Read-only copies made here. Nobody can change them, so they are shared, not copied again.
-_frozen: WeakValueDictionary[int, Any] = WeakValueDictionary()
+# Read-only copies made here, by their role. Nobody can change them, so they are shared, and neither
+# copied nor checked again.
+_frozen: WeakValueDictionary[tuple[str, int], Any] = WeakValueDictionary()
 
 
-def freeze(array: Array) -> Array:
+def freeze(array: Array, role: str = "points") -> Array:
     """Make an array that nobody else holds read-only."""
     held: Any = array
-    for part in (held.data, held.indices, held.indptr) if sparse.issparse(held) else (held,):
+    for part in (held,) if isinstance(held, np.ndarray) else (held.data, held.indices, held.indptr):
         part.setflags(write=False)
-    _frozen[id(held)] = held
+    if role != "points" or held.ndim == 2:
+        _frozen[role, id(held)] = held
     return array
 
 
 def as_matrix(X: Any, name: str = "X", dtype: type = np.float64) -> Points:
     """A read-only dense or CSR copy of X. A flat list of numbers is one feature."""
-    if id(X) in _frozen and X.dtype == dtype and X.ndim == 2:
+    if ("points", id(X)) in _frozen and X.dtype == dtype:
         return X
     if sparse.issparse(X):
         _check_shape(X.shape, X.nnz, name)
@@ -84,7 +86,9 @@ def as_vector(values: Any, length: int, name: str) -> Vector:
 def as_weights(weights: Any, length: int) -> Vector:
     """Sample weights; ones where none are given."""
     if weights is None:
-        return freeze(np.ones(length))
+        return freeze(np.ones(length), "weights")
+    if ("weights", id(weights)) in _frozen and len(weights) == length:
+        return cast(Vector, weights)
     if isinstance(weights, Real):
         weights = np.full(length, weights)
     vector = as_vector(weights, length, "sample_weight")
@@ -98,11 +102,13 @@ def as_weights(weights: Any, length: int) -> Vector:
         raise InputError(
             Phrase("{sample_weight} is zero for every row."), "Give some rows a positive weight."
         )
-    return vector
+    return freeze(vector, "weights")
 
 
 def as_labels(y: Any, length: int, name: str = "y") -> Labels:
     """A read-only copy of one label for each row, none of them missing."""
+    if ("labels", id(y)) in _frozen and len(y) == length:
+        return cast(Labels, y)
     labels = np.array(y)
     if labels.dtype.kind == "U" and not isinstance(y, np.ndarray):
         # NumPy turns a NaN or a number among strings into text, so look at the originals.
@@ -113,8 +119,7 @@ def as_labels(y: Any, length: int, name: str = "y") -> Labels:
         raise _unusable(name, labels[row], f"row {row}")
     if labels.dtype.kind == "O":
         _check_objects(labels, name)
-    checked: Labels = freeze(labels)
-    return checked
+    return cast(Labels, freeze(labels, "labels"))
 
 
 def as_number(

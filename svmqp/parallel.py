@@ -24,15 +24,19 @@ abandoned: ContextVar[Event | None] = ContextVar("abandoned", default=None)
 
 def worker_count(n_jobs: int | None) -> int:
     """joblib's reading of n_jobs. If nobody has imported joblib, nobody has configured it."""
-    if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
-        raise InputError(
-            Phrase("{n_jobs} is {count!r}.", count=n_jobs), "Give a count, or -1 for every core."
-        )
+    _check_count(n_jobs)
     if n_jobs == 1 or (n_jobs is None and "joblib" not in sys.modules):
         return 1
     import joblib
 
     return int(joblib.effective_n_jobs(n_jobs))
+
+
+def _check_count(n_jobs: int | None) -> None:
+    if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
+        raise InputError(
+            Phrase("{n_jobs} is {count!r}.", count=n_jobs), "Give a count, or -1 for every core."
+        )
 
 
 def has_cluster(n_jobs: int | None) -> bool:
@@ -42,6 +46,14 @@ def has_cluster(n_jobs: int | None) -> bool:
     from joblib.parallel import get_active_backend
 
     return hasattr(get_active_backend()[0], "client")
+
+
+def run_on_threads(
+    task: Callable[[Item], Result], items: Sequence[Item], n_jobs: int | None
+) -> list[Result]:
+    """For compiled tasks, which need no processes. With no `n_jobs`, every thread is used."""
+    threads = min(thread_count() if n_jobs is None else worker_count(n_jobs), len(items))
+    return list(_side_by_side(task, items, threads) if threads > 1 else map(task, items))
 
 
 def run_tasks(
@@ -55,10 +67,11 @@ def run_tasks(
 
     If neither `n_jobs` nor joblib asks for workers, up to `most_threads` tasks run side by side.
     """
-    if worker_count(n_jobs) == 1 or len(items) <= 1:
+    _check_count(n_jobs)
+    if len(items) <= 1 or worker_count(n_jobs) == 1:
         threads = min(most_threads, len(items), thread_count()) if most_threads > 1 else 1
         if n_jobs is None and threads > 1:
-            yield from _side_by_side(partial(_run_alone, task, shared), items, threads)
+            yield from _side_by_side(partial(task, shared), items, threads)
         else:
             yield from (task(shared, item) for item in items)
         return
@@ -84,14 +97,14 @@ def _side_by_side(
     context.run(abandoned.set, ended)
     with serial_blas(), ThreadPoolExecutor(threads, "svmqp") as pool:
         try:
-            yield from pool.map(lambda item: context.copy().run(task, item), items)
+            yield from pool.map(lambda item: context.copy().run(_run_alone, task, item), items)
         finally:
             ended.set()
 
 
-def _run_alone(task: Callable[[Shared, Item], Result], shared: Shared, item: Item) -> Result:
+def _run_alone(task: Callable[..., Result], *arguments: Any) -> Result:
     with one_thread():
-        return task(shared, item)
+        return task(*arguments)
 
 
 class _Parcel:

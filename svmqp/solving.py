@@ -12,7 +12,6 @@ from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
 
-from svmqp.arrays import Indices
 from svmqp.certificate import DEFAULT_TOL
 from svmqp.certificate.record import RESIDUAL_TOL
 from svmqp.engine import Clock
@@ -35,7 +34,7 @@ from svmqp.recovery.concurrency import is_for_engine, threads_for
 from svmqp.recovery.exact import exact_solution
 from svmqp.recovery.primal import primal_solution, stated_form
 from svmqp.recovery.shortfall import shortfall
-from svmqp.recovery.stacked import StackedFit, small_machines, solved_stacks, unsolved
+from svmqp.recovery.stacked import SmallMachines, StackedFit, unsolved
 from svmqp.results import Result, Solution, result_of
 from svmqp.svms import SVM, Answer, Machine, ManyClasses, Noun, Problem, SoftMargin, check_problem
 
@@ -99,10 +98,9 @@ def solve(  # type: ignore[misc]
 
 def solve_machines(problem: Problem, options: Mapping[str, Any], n_jobs: int | None) -> Result:
     """`solve` with no warning: the small machines in stacks, and the others singly."""
-    numbers = stackable_machines(problem, options)
-    tol = checked_tol(options.get("tol")) or DEFAULT_TOL
-    stacks = solved_stacks(problem, numbers, tol, n_jobs) if len(numbers) else []
-    left = list(range(len(problem.machines()))) if not stacks else unsolved(problem, stacks)
+    small = small_machines(problem, options)
+    stacks = small.solved(n_jobs) if small else []
+    left = unsolved(problem, stacks)
     threads = threads_for(problem, options) if len(left) > 1 else 1
     is_shared = problem.multi_class == "ovr" and len(left) > 1 and problem.kernel.is_formula
     with problem.gram.tiles.caching() if is_shared else nullcontext():
@@ -112,12 +110,13 @@ def solve_machines(problem: Problem, options: Mapping[str, Any], n_jobs: int | N
     return result_of(problem, solutions)
 
 
-def stackable_machines(problem: Problem, options: Mapping[str, Any]) -> Indices:
-    """The numbers of those that the compiled loop is to take."""
-    is_stacked = isinstance(problem, ManyClasses) and is_for_engine(options)
-    if not (is_stacked and _clock(options.get("time_limit")).is_unhurried):
-        return np.empty(0, np.intp)
-    return small_machines(problem)
+def small_machines(problem: Problem, options: Mapping[str, Any]) -> SmallMachines | None:
+    """Those that the compiled loop is to take, if there are any."""
+    tol = checked_tol(options.get("tol")) or DEFAULT_TOL
+    if not (isinstance(problem, ManyClasses) and is_for_engine(options)):
+        return None
+    small = SmallMachines(problem, tol)
+    return small if _clock(options.get("time_limit")).is_unhurried and len(small.numbers) else None
 
 
 def solve_quietly(

@@ -82,7 +82,7 @@ def compare(
 def _plans(svm: SvmOptions, forms: list[str]) -> dict[str, tuple[dict[str, Any], list[str]]]:
     """Each SVM's settings and forms, by name. C and a kernel alone give three formulations."""
     from svmqp.cli.settings import combinations, listed_values, takes, title
-    from svmqp.svms.many_classes import JOINT
+    from svmqp.svms.describing import JOINT
 
     lists = listed_values(svm)
     first, *others = grid = combinations(lists)

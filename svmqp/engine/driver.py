@@ -16,7 +16,7 @@ from svmqp.engine.progress import Clock, Run
 from svmqp.engine.rays import recession_problem, refuse_if_unbounded
 from svmqp.engine.recentring import recentred
 from svmqp.engine.routes import first_answer
-from svmqp.engine.small.stacks import Solved, solve_alone
+from svmqp.engine.small.stacks import Attempt, solve_alone
 from svmqp.engine.working import WorkingQP, may_be_infeasible
 from svmqp.errors import UnboundedError
 from svmqp.numerics.threads import serial_blas
@@ -25,25 +25,29 @@ from svmqp.trace import Stop, Trace
 
 
 def minimize(
-    qp: DualQP, start: Candidate | None, tol: float, clock: Clock
+    qp: DualQP, start: Candidate | None, tol: float, clock: Clock, near: Attempt | None = None
 ) -> tuple[Assessment, Trace]:
-    """The optimum with its certificate, or the best answer that was reached; and how."""
+    """The optimum with its certificate, or the best answer that was reached; and how.
+
+    `near` is what the compiled loop has found, if that has run already.
+    """
     with serial_blas(), np.errstate(over="ignore", invalid="ignore"):
         _refuse_if_unsolvable(qp, tol, clock)
-        solved = solve_alone(qp, start, tol, clock)
-        if solved and solved.is_finished[0]:
-            result, trace = solved.assessments[0], solved.trace(0)
+        if near is None and clock.is_unhurried:
+            near = solve_alone(qp, start, tol)
+        if near and not clock.admits(near.trace.iterations):
+            near = None
+        if near and near.is_finished:
+            result, trace = near.result, near.trace
         else:
-            near = solved if solved and solved.rounds[0] >= 0 else None
             with qp.gram.tiles.caching():
                 result, trace = _step_by_step(qp, start, near, tol, clock)
-        return recentred(qp, result, lambda near, at: minimize(near, at, tol, clock)[0]), trace
+        return recentred(qp, result, lambda moved, at: minimize(moved, at, tol, clock)[0]), trace
 
 
 def _step_by_step(
-    qp: DualQP, start: Candidate | None, near: Solved | None, tol: float, clock: Clock
+    qp: DualQP, start: Candidate | None, near: Attempt | None, tol: float, clock: Clock
 ) -> tuple[Assessment, Trace]:
-    """`near` has the optimum as float64 sees it, if the compiled loop has found that already."""
     state, run = iterate_for(WorkingQP(qp)), Run(clock, aimed_share(qp) * tol)
     try:
         refuse_if_unbounded(state.problem)
@@ -53,8 +57,8 @@ def _step_by_step(
     if near is None:
         first_answer(state, start, run)
     else:
-        run.route, state.start = list(near.routes[0]), near.start
-        found = near.assessments[0].candidate
+        run.route, state.start = list(near.trace.route), near.trace.start
+        found = near.result.candidate
         state.move(state.problem.every, state.problem.gathered(found.beta))
         state.start_w(found.w)
     result, start_status = close_gap(state, tol, run)

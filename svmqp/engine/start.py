@@ -6,13 +6,12 @@ import numpy as np
 
 from svmqp.arrays import Vector
 from svmqp.engine.iterate import Iterate
+from svmqp.engine.multiples import SAME_BOX, fullest, take_best_multiple
 from svmqp.engine.progress import Run
 from svmqp.qp import Candidate, Grouping, feasible
 
 # A variable this close to a bound, for the largest β, is tested for belonging there.
 NEAR_BOUND = 1e-3
-# A β that fills its box to within this share was found for this very C.
-SAME_BOX = 0.01
 
 
 def begin(state: Iterate, start: Candidate | None, dtype: Any) -> None:
@@ -47,21 +46,15 @@ def should_seek_ray(state: Iterate, dtype: Any, run: Run) -> bool:
 
 def _move_along_ray(state: Iterate, beta: Vector, dtype: Any) -> bool:
     """Move to β; or, if it is for another C, to its best multiple. Returns whether the latter."""
-    qp, every, whole = state.qp, state.problem.every, state.problem.whole
-    bounds = np.where(beta > 0, whole.upper, whole.lower)
-    fullest = float((beta[bounds != 0] / bounds[bounds != 0]).max(initial=0.0))
-    if abs(fullest - 1) < SAME_BOX or not whole.contains_zero:
-        state.move(every, state.problem.gathered(beta), dtype)
-        return False
-    state.move(every, state.problem.gathered(beta / max(fullest, 1.0)), dtype)
-    linear = float(state.beta @ qp.target)
-    quadratic = float(state.beta @ (qp.target - state.gradient))
-    factor = min(linear / quadratic, 1 / max(fullest, 1e-6)) if quadratic > 0 else 1.0
-    if fullest > 1 or factor < 1 + SAME_BOX:
-        return fullest > 1
-    gradient = qp.target + factor * (state.gradient - qp.target)
-    state.place(np.clip(factor * state.beta, qp.lower, qp.upper), gradient)
-    return True
+    problem, share = state.problem, fullest(state.problem.whole.terms, beta.copy())
+    is_other_C = abs(share - 1) >= SAME_BOX and problem.whole.contains_zero
+    state.move(problem.every, problem.gathered(beta / max(share * is_other_C, 1.0)), dtype)
+    if not is_other_C or share > 1:
+        return is_other_C
+    scaled, gradient = state.beta.copy(), state.gradient.astype(np.float64)
+    if is_scaled := take_best_multiple(state.qp.terms, scaled, gradient) > 1:
+        state.place(scaled, gradient)
+    return is_scaled
 
 
 def _estimate_offsets(state: Iterate) -> None:

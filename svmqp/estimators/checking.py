@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
@@ -67,7 +68,8 @@ def _goes_as_it_is(kernel: Any, X: Any) -> bool:
 
 
 def _is_plain(X: Any) -> bool:
-    return type(X) is np.ndarray and X.ndim == 2 and X.size > 0 and X.dtype.kind in "fiub"
+    is_array = type(X) in (np.ndarray, sparse.csr_array, sparse.csr_matrix)
+    return is_array and X.ndim == 2 and 0 not in X.shape and X.dtype.kind in "fiub"
 
 
 def _is_plain_target(y: Any, task: Task) -> bool:

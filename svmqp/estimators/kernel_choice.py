@@ -1,5 +1,6 @@
 """From scikit-learn's `kernel`, `degree`, `gamma` and `coef0` to a kernel object."""
 
+from functools import lru_cache
 from typing import Any
 
 from svmqp.arrays import Points, Vector
@@ -33,7 +34,7 @@ def given_kernel(kernel: Any) -> Kernel | None:
     if callable(kernel):
         return Custom(kernel)
     kind = _named(kernel)
-    return None if kind.parameters().keys() & SETTINGS else kind()
+    return None if _parameters(kind)[0] else kind()
 
 
 def chosen_kernel(
@@ -60,17 +61,17 @@ def chosen_kernel(
         gamma = scale_gamma(X, weights) if gamma == "scale" else 1 / X.shape[1]
     degree = int(degree) if degree.is_integer() else degree
     values = zip(SETTINGS, (degree, gamma, coef0), strict=True)
-    return kind(**{name: value for name, value in values if name in kind.parameters()})
+    return kind(**{name: value for name, value in values if name in _parameters(kind)[0]})
 
 
 def _named(name: Any) -> type[Kernel]:
     """A registered kernel's class, if the estimators' parameters are enough to make one."""
     name = "polynomial" if isinstance(name, str) and name == "poly" else name
     if not isinstance(name, str) or name not in KERNELS:
-        usable = (known for known, kind in KERNELS.items() if not _lacking(kind))
+        usable = (known for known, kind in KERNELS.items() if not _parameters(kind)[1])
         check_choice(name, "kernel", ("poly", *usable))
     kind: type[Kernel] = KERNELS[name]
-    if lacking := _lacking(kind):
+    if lacking := _parameters(kind)[1]:
         raise InputError(
             f"The {name} kernel needs {lacking[0]}, which an estimator has no parameter for.",
             f"Give an object, as in kernel={kind.__name__}({lacking[0]}=...).",
@@ -78,9 +79,8 @@ def _named(name: Any) -> type[Kernel]:
     return kind
 
 
-def _lacking(kind: type[Kernel]) -> list[str]:
-    return [
-        name
-        for name, parameter in kind.parameters().items()
-        if parameter.default is parameter.empty and name not in SETTINGS
-    ]
+@lru_cache(256)
+def _parameters(kind: type[Kernel]) -> tuple[set[str], list[str]]:
+    """Those that an estimator can give, and those that it lacks and that have no default."""
+    required = [name for name, each in kind.parameters().items() if each.default is each.empty]
+    return kind.parameters().keys() & SETTINGS, [name for name in required if name not in SETTINGS]

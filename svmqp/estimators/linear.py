@@ -17,8 +17,8 @@ from svmqp.inputs import as_labels, check_choice
 from svmqp.model import Model
 from svmqp.numerics.rows import dense
 from svmqp.svms import Problem, SoftMargin
+from svmqp.svms.describing import JOINT
 from svmqp.svms.labels import class_weighted, classes_of
-from svmqp.svms.many_classes import JOINT
 
 # LIBLINEAR's iteration is a pass over all the rows, and a round of the engine may be far less. So
 # its usual limit, and the larger ones that are given to make it converge, must not stop the engine.

@@ -141,6 +141,10 @@ class Model:
                 "This model predicts by a variant's own rule, and a file holds no code.",
                 Phrase("Give the rule again, as in {load}(path, predict=rule)."),
             )
+        if self.scheme == "ovo" and self.first_wins_ties and not (self.rule or self.imported):
+            assert self.classes is not None
+            firsts = [self._wins(scores).argmax(1) for scores in self._score_blocks(X)]
+            return np.asarray(self.classes[np.concatenate(firsts)])
         scores = self.decision_function(X)
         if self.rule is not None:
             return np.asarray(self.rule(scores, self.variables))
@@ -239,13 +243,17 @@ class Model:
         """Each class's votes in one-vs-one, plus less than ⅓ for its summed `machine_scores`."""
         if self.imported is not None:
             scores = np.where(scores, scores, self._sides.T @ self.imported["places"])
-        # A class wins each pair in which it is negative, unless that machine says otherwise.
-        votes = (self._sides @ (scores.T >= 0)).T + np.arange(self._sides.shape[0])[::-1]
+        votes = self._wins(scores)
         if self.imported is not None:
             return np.asarray(votes - self.imported["places"] / (3 * votes.shape[1]))
         totals = (self._sides @ scores.T).T
         ranked: Matrix = votes + totals / (3 * (np.abs(totals) + 1))
         return ranked
+
+    def _wins(self, scores: Matrix) -> Matrix:
+        """A class wins each pair in which it is negative, unless that machine says otherwise."""
+        changes = (self._sides @ (scores.T >= 0)).T
+        return np.asarray(changes + np.arange(changes.shape[1])[::-1])
 
     @cached_property
     def _weights(self) -> Matrix:

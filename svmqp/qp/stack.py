@@ -1,5 +1,6 @@
 """Many small dual QPs on the points of one Gram matrix, laid end to end."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -26,9 +27,18 @@ class Stack(NamedTuple):
     layout: Layout
 
     @classmethod
-    def of(cls, qp: DualQP) -> "Stack":
-        size = qp.gram.size
-        return cls(qp, Layout(np.array([0, qp.size]), np.array([0, size]), np.arange(size)))
+    def of(cls, *qps: DualQP) -> "Stack":
+        """QPs with the same variables and sums, each on every point."""
+        qp, count, numbers = qps[0], qps[0].gram.size, np.arange(len(qps) + 1)
+        layout = Layout(numbers * qp.size, numbers * count, np.arange(len(qps) * count) % count)
+        if len(qps) == 1:
+            return cls(qp, layout)
+        names = ("target", "target_low", "lower", "upper", "ridge", "group")
+        fields = {
+            name: np.concatenate([getattr(each.terms, name) for each in qps]) for name in names
+        }
+        rows = (layout.point_starts[:-1, None] + qp.rows).ravel()
+        return cls(replace(qp, rows=rows, **fields), layout)
 
     @property
     def size(self) -> int:

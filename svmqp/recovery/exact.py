@@ -1,6 +1,7 @@
 """Solutions of nouns that state a dual QP."""
 
 import math
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -9,8 +10,10 @@ import numpy as np
 from svmqp.arrays import EPSILON
 from svmqp.certificate import DEFAULT_TOL, TOL_SHARE, Assessment, offset_intervals
 from svmqp.engine import Clock, minimize
+from svmqp.engine.small.stacks import solve_along
 from svmqp.errors import InputError
 from svmqp.numerics.rows import compact_rows, first_copies
+from svmqp.numerics.threads import serial_blas
 from svmqp.phrases import Phrase
 from svmqp.qp import Candidate, DualQP
 from svmqp.results import Solution
@@ -63,6 +66,21 @@ def reference_solution(svm: SVM, start: Candidate | None, tol: float, clock: Clo
     elif isinstance(svm, NuRegression) and not result.certificate.optimal and not clock.expired:
         solution = _without_a_tube(svm, solution, clock)
     return finished(solution, solution.trace, clock)
+
+
+def path_solutions(svms: Sequence[SVM], tol: float) -> Iterator[Solution]:
+    """One noun's solutions as C rises, as far as one compiled loop can take them."""
+    qps = [svm.qp for svm in svms if svm.qp is not None]
+    clock = Clock()
+    with serial_blas():
+        attempts = list(solve_along(qps, tol)) if len(qps) == len(svms) > 1 else []
+    shared = clock.elapsed / max(len(attempts), 1)
+    for svm, qp, attempt in zip(svms, qps, attempts, strict=False):
+        clock = Clock()
+        result, trace = minimize(qp, None, tol, clock, attempt)
+        solution = finished(as_solution(svm, result, solver="ENGINE", form="dual"), trace, clock)
+        svm.check_scores(solution.scores)
+        yield replace(solution, seconds=solution.seconds + shared)
 
 
 def finished(solution: Solution, trace: Trace, clock: Clock) -> Solution:

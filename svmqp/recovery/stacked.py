@@ -1,10 +1,9 @@
 """Many classes' small machines, solved in stacks. A `Solution` is made only when it is read."""
 
 import math
-import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,31 +12,30 @@ from scipy import sparse
 from svmqp.arrays import Indices, Matrix, Vector
 from svmqp.certificate import assess, score
 from svmqp.certificate.stacked import GAP, OBJECTIVE, certificate_of
+from svmqp.engine import Clock
 from svmqp.engine.linear.shared_sweeps import LANES
 from svmqp.engine.small.methods import SWEEPS, Methods, Route, methods_for
 from svmqp.engine.small.stacks import is_stackable, most_rows, solve_stack, source_for
 from svmqp.kernels.source import Source
-from svmqp.numerics.compiling import loading_seconds
-from svmqp.numerics.threads import serial_blas, spread
-from svmqp.parallel import has_cluster, run_tasks
+from svmqp.numerics.threads import serial_blas
+from svmqp.parallel import has_cluster, run_on_threads, run_tasks
 from svmqp.qp import Candidate
 from svmqp.recovery.exact import as_solution
 from svmqp.results import Fit, Solution
 from svmqp.svms import ManyClasses, Problem
+from svmqp.svms.stacking import row_variables, stack_of
 from svmqp.trace import Stop, Trace
 
 # A stack has about this share of all the variables, within these limits.
 SHARE, FEWEST_VARIABLES, MOST_VARIABLES = 1 / 16, 4000, 30_000
-# What a variable costs beside its kernel values, in multiply-adds.
-VARIABLE_COST = 20_000
 
 
 class Kept(NamedTuple):
     """What is kept of a stack's certified machines."""
 
     numbers: Indices
-    #: αy, by machine and row of X.
-    coefficients: Any
+    #: αy by machine and row of X, as the values, indices and pointers of a CSR matrix.
+    coefficients: tuple[Vector, Indices, Indices]
     w: Matrix | None
     offsets: Vector
     figures: Matrix
@@ -48,81 +46,79 @@ class Kept(NamedTuple):
     assumptions: tuple[str, ...]
 
 
-def small_machines(problem: Any) -> Indices:
-    """The numbers of those of a `ManyClasses` that are small enough for a stack."""
-    if (qp := problem.row_variables) is None or not is_stackable(qp):
-        return np.empty(0, np.intp)
-    return np.flatnonzero(problem.sizes <= most_rows(qp, many=True))
+@dataclass(frozen=True)
+class SmallMachines:
+    """Those of a problem's machines that a stack can take. Each computer makes its own `source`."""
 
+    problem: ManyClasses
+    tol: float
 
-def solved_stacks(problem: Any, numbers: Indices, tol: float, n_jobs: int | None) -> list[Kept]:
-    ends = np.cumsum(problem.sizes[numbers])
-    shared, kept = _Shared(problem, numbers, tol), dict[int, Kept]()
-    if problem.multi_class == "ovr" and SWEEPS in shared.methods:
-        # These share their sweeps. An even number of stacks keeps two cores busy.
-        count = 2 * math.ceil(len(numbers) / LANES / 2) if len(numbers) > 3 else 1
-        stacks = np.array_split(numbers, count)
-    else:
-        length = min(max(SHARE * ends[-1], FEWEST_VARIABLES), MOST_VARIABLES)
-        stacks = np.split(numbers, np.flatnonzero(np.diff(ends // length)) + 1)
-    if has_cluster(n_jobs):
-        kept.update(enumerate(run_tasks(_solved, shared, stacks, n_jobs)))
-    else:
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.problem, self.tol)
 
-        def task(share: slice) -> None:
-            kept.update((at, _solved(shared, stacks[at])) for at in range(len(stacks))[share])
+    @cached_property
+    def numbers(self) -> Indices:
+        if (qp := self.variables) is None or not is_stackable(qp):
+            return np.empty(0, np.intp)
+        return (self.problem.sizes <= most_rows(qp, many=True)).nonzero()[0]
 
+    @cached_property
+    def variables(self) -> Any:
+        return row_variables(self.problem)
+
+    @cached_property
+    def methods(self) -> Methods:
+        size = int(self.problem.sizes[self.numbers].sum()) // len(self.numbers)
+        return methods_for(self.variables, size, is_cold=True)
+
+    @cached_property
+    def source(self) -> Source:
+        sizes = self.problem.sizes[self.numbers]
+        return source_for(self.variables, sizes, self.problem.by_class, self.methods)
+
+    def solved(self, n_jobs: int | None) -> list[Kept]:
+        stacks = self._stacks()
+        if len(stacks) > 1 and has_cluster(n_jobs):
+            return list(run_tasks(_solved, self, stacks, n_jobs))
         with serial_blas():
-            shared.source  # noqa: B018 (made here, on every thread)
-            spread(task, len(stacks), VARIABLE_COST * float(ends[-1]), shares=len(stacks))
-    return [kept[at] for at in range(len(stacks))]
+            self.source  # noqa: B018 (made here, on every thread)
+            return run_on_threads(partial(_solved, self), stacks, n_jobs)
+
+    def _stacks(self) -> list[Indices]:
+        numbers = self.numbers
+        if self.problem.multi_class == "ovr" and SWEEPS in self.methods:
+            # These share their sweeps. An even number of stacks keeps two cores busy.
+            count = 2 * math.ceil(len(numbers) / LANES / 2) if len(numbers) > 3 else 1
+            return np.array_split(numbers, count)
+        ends = self.problem.sizes[numbers].cumsum()
+        length = min(max(SHARE * ends[-1], FEWEST_VARIABLES), MOST_VARIABLES)
+        if ends[-1] <= length:
+            return [numbers]
+        return np.split(numbers, np.flatnonzero(np.diff(ends // length)) + 1)
 
 
 def unsolved(problem: Problem, stacks: list[Kept]) -> list[int]:
     """The machines that no stack has certified."""
-    is_left = np.ones(len(problem.machines()), bool)
-    is_left[np.concatenate([each.numbers for each in stacks])] = False
-    return [*np.flatnonzero(is_left).tolist()]
+    solved = {number for kept in stacks for number in kept.numbers.tolist()}
+    return [number for number in range(len(problem.machines())) if number not in solved]
 
 
-@dataclass(frozen=True)
-class _Shared:
-    """What the stacks have in common. Each computer makes its own `source`."""
-
-    problem: ManyClasses
-    numbers: Indices
-    tol: float
-
-    @cached_property
-    def methods(self) -> Methods:
-        assert self.problem.row_variables is not None
-        size = int(self.problem.sizes[self.numbers].mean())
-        return methods_for(self.problem.row_variables, size, is_cold=True)
-
-    @cached_property
-    def source(self) -> Source:
-        problem, order = self.problem, np.argsort(self.problem.codes, kind="stable")
-        assert problem.row_variables is not None
-        return source_for(problem.row_variables, problem.sizes[self.numbers], order, self.methods)
-
-
-def _solved(shared: _Shared, numbers: Indices) -> Kept:
-    problem, source = shared.problem, shared.source
-    started, stack = time.monotonic() - loading_seconds(), problem.stack(numbers)
-    found, rounds, is_finished, routes, _ = solve_stack(stack, shared.methods, source, shared.tol)
-    (starts, _, points), which = stack.layout, np.flatnonzero(is_finished)
-    shape, used = (len(numbers), problem.n_samples), np.flatnonzero(found.beta)
-    coefs = sparse.csr_array((found.beta[used], points[used], np.searchsorted(used, starts)), shape)
-    seconds = max(time.monotonic() - loading_seconds() - started, 0.0)
+def _solved(small: SmallMachines, numbers: Indices) -> Kept:
+    source, clock = small.source, Clock()
+    stack = stack_of(small.problem, small.variables, numbers)
+    found, rounds, is_finished, routes, _ = solve_stack(stack, small.methods, source, small.tol)
+    (starts, _, points), which = stack.layout, is_finished.nonzero()[0]
+    sizes = starts[1:] - starts[:-1]
+    used = (found.beta * is_finished.repeat(sizes)).nonzero()[0]
     return Kept(
         numbers[which],
-        coefs if is_finished.all() else coefs[which],
-        found.w if found.w is None or is_finished.all() else found.w[which],
+        (found.beta[used], points[used], np.append(used.searchsorted(starts[which]), len(used))),
+        found.w if found.w is None or len(which) == len(numbers) else found.w[which],
         found.offsets[which, 0],
         found.figures[which],
         rounds[which],
-        [routes[at] for at in which],
-        np.diff(starts)[which] * seconds / starts[-1],
+        [routes[at] for at in which.tolist()],
+        sizes[which] * (clock.elapsed / len(points)),
         found.tol,
         found.assumptions,
     )
@@ -191,19 +187,22 @@ class StackedFit(Fit):
         return values[self._order] if singles else values
 
     def _by_machine(self, read: Callable[[int, Solution], Any]) -> Any:
-        machines, parts = self.problem.machines(), [kept.coefficients for kept in self._kept]
+        machines, width = self.problem.machines(), self.problem.n_samples
+        parts = [
+            sparse.csr_array(kept.coefficients, (len(kept.numbers), width)) for kept in self._kept
+        ]
         if self._singles:
             vectors = [read(number, each) for number, each in self._singles.items()]
             parts.append(self._by_row(vectors, [machines[number].rows for number in self._singles]))
-        matrix = sparse.vstack(parts, format="csr")
+        matrix = sparse.vstack(parts, format="csr") if len(parts) > 1 else parts[0]
         return matrix[self._order] if self._singles else matrix
 
 
 def _solution(machine: Any, kept: Kept, at: int) -> Solution:
     """Its scores are worked out again. Its certificate is the one that it was given."""
-    svm, coefs = machine.svm, kept.coefficients
-    beta, own = np.zeros(svm.n_samples), slice(*coefs.indptr[at : at + 2])
-    beta[np.searchsorted(machine.rows, coefs.indices[own])] = coefs.data[own]
+    svm, (coefs, rows, starts) = machine.svm, kept.coefficients
+    beta, own = np.zeros(svm.n_samples), slice(*starts[at : at + 2])
+    beta[np.searchsorted(machine.rows, rows[own])] = coefs[own]
     candidate = Candidate(beta, kept.offsets[at : at + 1], None if kept.w is None else kept.w[at])
     certificate = certificate_of(kept.figures[at], kept.tol, kept.assumptions)
     result = assess(svm.qp, candidate, certificate.tol, score(svm.qp, candidate))

@@ -3,8 +3,9 @@
 from svmqp.svms.base import SVM, Answer, Number
 from svmqp.svms.blank import Blank
 from svmqp.svms.classification import Classifier, HardMargin, NuMargin, SoftMargin
+from svmqp.svms.describing import describe
 from svmqp.svms.joint import CrammerSinger, JointClassifier, WestonWatkins
-from svmqp.svms.many_classes import ManyClasses, describe
+from svmqp.svms.many_classes import ManyClasses
 from svmqp.svms.novelty import SVDD, OneClass
 from svmqp.svms.ordinal import Ordinal
 from svmqp.svms.problem import Machine, Problem, Task, check_problem

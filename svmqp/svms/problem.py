@@ -4,7 +4,7 @@ import dataclasses
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
 from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar
 
 import numpy as np
@@ -113,8 +113,7 @@ class Problem(ABC):
 
     def setting(self, name: str) -> Any:
         """One of the noun's arguments, given or by default; None if it has no such argument."""
-        defaults = {item.name: item.default for item in dataclasses.fields(self.kind)}
-        return self.settings.get(name, defaults.get(name))
+        return self.settings.get(name, _defaults(self.kind).get(name))
 
     def telling_settings(self) -> dict[str, Any]:
         """The settings that describe it: those given by position, then the unusual keywords."""
@@ -174,6 +173,11 @@ def check_problem(problem: Any) -> None:
         raise InputError(
             f"Expected an SVM, not {type(problem).__name__}.", "Give one such as SoftMargin(X, y)."
         )
+
+
+@lru_cache(256)
+def _defaults(kind: Any) -> dict[str, Any]:
+    return {item.name: item.default for item in dataclasses.fields(kind)}
 
 
 def _on_machine(task: Callable[[Machine], Outcome], problem: Problem, number: int) -> Outcome:

@@ -13,7 +13,7 @@ import numpy as np
 from svmqp import registry
 from svmqp.errors import InputError
 from svmqp.svms import Problem, SoftMargin
-from svmqp.svms.many_classes import describe
+from svmqp.svms.describing import describe
 from svmqp.testing.report import Baseline, Grade, Report, known_failures
 from svmqp.testing.suite import KERNELS, Instance, instances
 from svmqp.verification.tolerances import VERIFY_TOL, Criteria

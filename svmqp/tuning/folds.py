@@ -47,6 +47,8 @@ class Study:
     #: One of scikit-learn's kind, or the problem's own measure.
     scorer: Measure | Callable[..., float]
     options: Mapping[str, Any]
+    #: For the machines of one task.
+    n_jobs: int | None
 
 
 def split(problem: Problem, y: Labels, cv: Any, groups: Any) -> list[Fold]:
@@ -114,7 +116,7 @@ def run_fold(study: Study, task: tuple[int, int]) -> list[Trial]:
             raise whole
         problem, present = whole.subset(train), np.flatnonzero(whole.row_weights[train])
         samples = [_sample(whole, study.y, rows, train) for rows in (train, test)]
-        results = outcomes(problem, study.steps, study.options)
+        results = outcomes(problem, study.steps, study.options, study.n_jobs)
         path = [each for each in results if isinstance(each, Solution)]
         if len(path) == len(results) and _is_plain(problem) and isinstance(study.scorer, Measure):
             scores = path_scores(path, samples, present, study.scorer)
@@ -137,7 +139,7 @@ def run_left_out(study: Study, task: tuple[int, int]) -> list[Trial]:
     whole, step = study.problems[task[0]], study.steps[task[1]]
     assert isinstance(whole, Problem)
     folds, trials = {int(fold[1][0]): fold for fold in study.folds}, {}
-    (optimum,), every = outcomes(whole, [step], {}), np.arange(whole.n_samples)
+    (optimum,), every = outcomes(whole, [step], {}, 1), np.arange(whole.n_samples)
     started = time.monotonic()
     for update in () if isinstance(optimum, Exception) else updates(optimum):
         row, result = update.row, update.result()

@@ -1,25 +1,28 @@
 """Solves along C, each started from the last."""
 
 import math
-from collections.abc import Mapping, Sequence
-from contextlib import nullcontext
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import nullcontext, suppress
 from functools import partial
 from numbers import Real
 from typing import Any
 
+from svmqp.certificate import DEFAULT_TOL
 from svmqp.conventions import standard_C
 from svmqp.errors import SvmqpError
-from svmqp.recovery.concurrency import threads_for
-from svmqp.results import Result, Solution, result_of
+from svmqp.recovery.concurrency import is_for_engine, threads_for
+from svmqp.recovery.exact import path_solutions
+from svmqp.results import Fit, Result, Solution
 from svmqp.solving import (
     ENGINE,
+    checked_tol,
     kept,
+    small_machines,
     solve_machines,
     solve_quietly,
-    stackable_machines,
     warn_unless_optimal,
 )
-from svmqp.svms import Machine, Problem, check_problem
+from svmqp.svms import SVM, Machine, Noun, Problem, check_problem
 from svmqp.tuning.grid import C_values
 
 #: What to change in a noun at one step: {"C": value}, or nothing.
@@ -47,17 +50,19 @@ def regularization_path(
 
 
 def outcomes(
-    problem: Problem, steps: Sequence[Step], options: Options, n_jobs: int | None = 1
+    problem: Problem, steps: Sequence[Step], options: Options, n_jobs: int | None
 ) -> list[Result | Exception]:
     """A path that neither warns nor raises: a step that fails gives its exception."""
     if problem.multi_class != "single" and (whole := _in_stacks(problem, steps, options, n_jobs)):
         return whole
     threads = threads_for(problem, options) if n_jobs is None else 1
     paths = problem.each_machine(partial(_machine_path, steps, options), n_jobs, None, threads)
+    if problem.multi_class == "single":
+        return [*paths[0]]
     results: list[Result | Exception] = []
     for step, point in zip(steps, zip(*paths, strict=True), strict=True):
         errors = [outcome for outcome in point if isinstance(outcome, Exception)]
-        results.append(errors[0] if errors else result_of(problem.replace(**step), point))
+        results.append(errors[0] if errors else Fit(problem.replace(**step), point))
     return results
 
 
@@ -66,9 +71,9 @@ def _in_stacks(
 ) -> list[Result | Exception]:
     """Empty unless every machine is small. A stack from nothing then beats a start for each."""
     try:
-        problems, count = [problem.replace(**step) for step in steps], len(problem.machines())
-        if all(len(stackable_machines(each, options)) == count for each in problems):
-            return [solve_machines(each, options, n_jobs) for each in problems]
+        small = small_machines(problem.replace(**steps[0]), options)
+        if small and len(small.numbers) == len(problem.machines()):
+            return [solve_machines(problem.replace(**step), options, n_jobs) for step in steps]
     except SvmqpError:  # The usual way tells which steps fail.
         pass
     return []
@@ -84,13 +89,26 @@ def _machine_path(
         C = standard_C(steps[at].get("C"), svm.sample_weight)
         return float(C) if isinstance(C, Real) else math.inf
 
+    order = sorted(range(len(steps)), key=size)
     with svm.gram.tiles.caching() if svm.kernel.is_formula else nullcontext():
-        for at in sorted(range(len(steps)), key=size):
+        compiled = _compiled_path(svm, [steps[at] for at in order], options)
+        for at in order:
             try:
-                solution = solve_quietly(svm.replace(**steps[at]), **{**options, **start})
+                solution = next(compiled, None) or solve_quietly(
+                    svm.replace(**steps[at]), **{**options, **start}
+                )
             except Exception as error:  # A user's change or kernel may raise anything.
                 path[at] = machine.blamed(error)
             else:
                 path[at] = kept(machine, solution)
                 start = {"start": solution} if solution.solver == ENGINE else {}
     return [path[at] for at in range(len(steps))]
+
+
+def _compiled_path(svm: Noun, steps: Sequence[Step], options: Options) -> Iterator[Solution]:
+    """The first steps' solutions, or all. An error is left for the step's own solve to raise."""
+    is_plain = options.get("time_limit") is None and options.get("start") is None
+    if isinstance(svm, SVM) and is_plain and is_for_engine(options):
+        with suppress(SvmqpError):
+            tol = checked_tol(options.get("tol")) or DEFAULT_TOL
+            yield from path_solutions([svm.replace(**step) for step in steps], tol)

@@ -10,7 +10,7 @@ import numpy as np
 from svmqp.arrays import Labels
 from svmqp.errors import InputError, NotOptimalWarning, warn
 from svmqp.inputs import as_labels
-from svmqp.parallel import run_tasks
+from svmqp.parallel import run_tasks, worker_count
 from svmqp.phrases import Phrase
 from svmqp.recovery.concurrency import threads_for
 from svmqp.solving import solve_quietly
@@ -64,6 +64,7 @@ def tune(
         steps,
         _scorer(scoring, svm),
         options,
+        None if n_jobs is None and worker_count(None) == 1 else 1,
     )
 
     # Updates of one optimum give what the engine would, but take none of its options.

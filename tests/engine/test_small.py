@@ -1,6 +1,7 @@
 """The compiled loop for small problems, against gaps that are worked out here in plain NumPy."""
 
 import pickle
+from concurrent.futures import ThreadPoolExecutor
 from itertools import combinations
 
 import numpy as np
@@ -72,6 +73,57 @@ def test_every_machine_of_a_stack(seed, count, width, is_linear, squared, mode, 
         assert abs(plain_gap(K, signs, costs, beta, b, squared, mode)) <= 1e-10
         assert fit.model.machine_scores(X)[:, m] == pytest.approx(K @ beta - b, abs=1e-9)
         assert np.array_equal(fit.solutions[m].alpha, (signs * beta)[fit.rows[m]])
+
+
+@given(
+    seed=st.integers(0, 10**6),
+    count=st.sampled_from([12, 60, 700]),
+    width=st.sampled_from([2, 9, 70]),
+    squared=st.booleans(),
+    mode=st.sampled_from(["free", "penalized", "none"]),
+    variables=st.sampled_from([1500, stacks.PATH_VARIABLES]),
+)
+def test_every_point_of_a_path_in_one_loop(seed, count, width, squared, mode, variables):
+    X, y = classes(count, width, 2, seed)
+    X[-3:], weights = X[:3], np.append(np.ones(4), np.arange(count - 4) % 3)
+    kernel, loss = RBF(1 / width), losses.SquaredHinge() if squared else losses.Hinge()
+    svm = svmqp.SoftMargin(
+        X, y, kernel=kernel, sample_weight=weights, loss=loss, intercept_mode=mode
+    )
+    costs, K = [0.01, 0.3, 0.3, 1, 30, 100], matrix(X, kernel)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(stacks, "PATH_VARIABLES", variables)
+        patch.setattr("svmqp.tuning.path.solve_quietly", None)
+        path = svmqp.regularization_path(svm, costs)
+    for C, solution in zip(costs, path, strict=True):
+        beta = solution.alpha * svm.signs
+        assert abs(plain_gap(K, svm.signs, C * weights, beta, solution.b, squared, mode)) <= 1e-10
+
+
+def test_a_path_goes_on_singly_where_the_loop_gives_up(monkeypatch):
+    whole = stacks.solve_each
+
+    def failing(*arguments):
+        is_kept, rounds = whole(*arguments), arguments[6]
+        rounds[2:] = -1
+        return is_kept
+
+    monkeypatch.setattr(stacks, "solve_each", failing)
+    X, y = classes(90, 2, 2)
+    for each in svmqp.regularization_path(svmqp.SoftMargin(X, y, kernel=RBF(1)), [1, 2, 4, 8]):
+        signs, costs = each.svm.signs, each.svm.costs
+        assert abs(plain_gap(matrix(X, RBF(1)), signs, costs, each.alpha * signs, each.b)) <= 1e-10
+
+
+@pytest.mark.parametrize(("n_jobs", "threads"), [(1, 0), (3, 3)])
+def test_n_jobs_is_the_number_of_threads_for_stacks(n_jobs, threads, monkeypatch):
+    counts = []
+    pool = lambda count, name: counts.append(count) or ThreadPoolExecutor(count, name)  # noqa: E731
+    monkeypatch.setattr("svmqp.parallel.ThreadPoolExecutor", pool)
+    svmqp.solve(
+        svmqp.describe(svmqp.SoftMargin, *classes(1500, 5, 12), kernel=RBF(1)), n_jobs=n_jobs
+    )
+    assert sum(counts) == threads
 
 
 def test_machines_too_large_for_a_stack_keep_their_places(monkeypatch):

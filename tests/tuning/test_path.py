@@ -8,7 +8,6 @@ from svmqp import HardMargin, NuRegression, Regression, SoftMargin, regularizati
 from svmqp.conventions import Lambda
 from svmqp.kernels import RBF, Linear
 from svmqp.multiclass import describe, fit
-from svmqp.tuning import path
 
 X, y = load_iris(return_X_y=True)
 C = [10.0, 0.01, 1.0, 100.0, 1.0]
@@ -27,18 +26,12 @@ def test_each_point_is_the_cold_solution_in_the_order_given(kind, kernel):
         assert_allclose(solution.scores, cold.scores, atol=1e-6)
 
 
-def test_each_solve_starts_from_the_next_smaller_cost(monkeypatch):
-    calls = []
-
-    def spy(svm, start=None):
-        calls.append((svm, start))
-        return solve(svm, start=start)
-
-    monkeypatch.setattr(path, "solve_quietly", spy)
-    regularization_path(SoftMargin(X, y == 1), C=[Lambda(0.01), Lambda(1.0), Lambda(0.1)])
-    assert [svm.C.lam for svm, _ in calls] == [1.0, 0.1, 0.01]
-    assert [start and start.svm.C.lam for _, start in calls] == [None, 1.0, 0.1]
-    assert len({id(svm.gram) for svm, _ in calls}) == 1
+@pytest.mark.parametrize("options", [{}, {"time_limit": 1.0}], ids=["compiled", "singly"])
+def test_each_solve_starts_from_the_next_smaller_cost(options):
+    costs = [Lambda(0.01), Lambda(1.0), Lambda(0.1)]
+    solutions = regularization_path(SoftMargin(X, y == 1, kernel=RBF(0.5)), C=costs, **options)
+    assert [each.trace.start for each in solutions] == ["kept", None, "kept"]
+    assert len({id(each.svm.gram) for each in solutions}) == 1
 
 
 def test_many_classes():

@@ -15,14 +15,8 @@ from svmqp.engine.finish.pivoting import FLAT, Block
 from svmqp.engine.finish.snapping import DEGENERATE, snap_to_bounds, sum_correction
 from svmqp.engine.kernel.smo import GATES, GRADIENT, pair_steps
 from svmqp.engine.margins import ALLOWANCE, widen_margins
-from svmqp.engine.small.point import (
-    Point,
-    centred,
-    expansion,
-    follow,
-    starting_point,
-    take_best_multiple,
-)
+from svmqp.engine.multiples import take_best_multiple
+from svmqp.engine.small.point import Point, centred, expansion, follow, starting_point
 from svmqp.engine.small.selection import working_set
 from svmqp.kernels.source import Source, allowances, evaluate
 from svmqp.numerics.compiling import compiled
@@ -36,13 +30,16 @@ from svmqp.qp.stack import Layout, part
 
 # A working set is solved until its violation has fallen to this share; and the last ones, to that.
 INNER_REDUCTION, LAST_REDUCTION = 0.1, 1e-3
-# SMO gives way once the violation is this share of the objective for each unit of β.
-ACCURACY = 1e-2
+# SMO gives way once the violation is this share of the objective for each unit of β. After a warm
+# start it may do so sooner, as each set holds every variable that would move.
+ACCURACY, WARM_ACCURACY = 1e-2, 0.15
 # Past this many steps for each variable, SMO is slow and pivoting will do better.
 SLOW_STEPS = 12
 # The gradient is carried from round to round, and may be this many times noisier for it.
 DRIFT = 64
 MOST_ROUNDS, MOST_EXACT_ROUNDS = 200, 12
+# A larger block is left to conjugate gradients, and to a route that reads the clock.
+LARGEST_BLOCK = 3200
 
 
 @compiled
@@ -55,50 +52,81 @@ def solve_each(
     weights: Matrix,
     rounds: Indices,
     is_warm: bool,
+    is_path: bool,
     aim: float,
 ) -> bool:
     """Take each feasible β to its optimum, with w beside it if there are features.
 
-    `rounds` gets each one's count of working sets, or −1 if it was not solved. Returns whether
-    the last start was kept, where `is_warm` says that β = 0 is feasible too. `aim` is the gap
-    that is aimed for.
+    `rounds` gets the count of working sets of each one that is solved. Returns whether the last
+    start was kept, where `is_warm` says that β = 0 is feasible too. `aim` is the gap that is aimed
+    for. On a path each problem starts from the optimum before it, which its box must contain, and
+    the first that is not solved is the last to be tried.
     """
     source, terms, layout, is_kept = borrowed(source), borrowed(terms), borrowed(layout), True
+    scores, noise = np.empty(0), -1.0
     for number in range(len(rounds)):
         qp, points = part(terms, layout, number)
-        beta = betas[layout.starts[number] : layout.starts[number + 1]]
-        owner, rounds[number] = starting_point(source, qp, points, beta), -1
+        at, end, is_next = layout.starts[number], layout.starts[number + 1], len(scores) > 0
+        owner = starting_point(
+            source, qp, points, betas[2 * at - end : at] if is_next else betas[at:end]
+        )
         point = borrowed(owner)
-        variables, is_slow, exact_rounds, noise = point.every[:0], False, 0, -1.0
+        qp, beta, gradient = point.qp, point.beta, point.gradient
+        variables, is_slow, exact_rounds, gradients = point.every[:0], False, 0, scores
+        for v in range(len(scores)):
+            gradient[v] += qp.target_low[v] - qp.ridge[v] * beta[v] - scores[v]
+            point.seen[v] = beta[v]
+        follow(source, point, variables, gradients)
+        if is_warm or is_next:
+            factor = take_best_multiple(qp, beta, gradient)
+            is_kept, noise = factor > 0, noise if is_next and factor == 1 else -1.0
+            for v in range(len(beta)):
+                point.seen[v] = beta[v]
+        is_near = is_kept and (is_warm or is_next)
         for turn in range(MOST_ROUNDS):
-            follow(source, point)
-            if is_warm and not turn:
-                is_kept = take_best_multiple(point)
             worst, scale = centred(point)
             if worst <= noise:
                 rounds[number] = turn
             if not noise < worst < math.inf or exact_rounds == MOST_EXACT_ROUNDS:
                 break
-            is_due = is_slow or exact_rounds > 0 or worst <= ACCURACY * scale
-            variables, is_last = working_set(point, worst, variables, is_due)
+            accuracy = WARM_ACCURACY if is_near else ACCURACY
+            is_due = is_slow or exact_rounds > 0 or worst <= accuracy * scale
+            variables, is_last = working_set(point, worst, variables, is_near, is_due)
+            if len(variables) > LARGEST_BLOCK:
+                break
             rows, H = _hessian(source, point, variables)
-            goal = (LAST_REDUCTION if is_last else INNER_REDUCTION) * worst
-            is_slow = not _smo(point, variables, H, max(goal, 1e3 * EPSILON * scale))
+            goal = (
+                LAST_REDUCTION * max(worst, 2 * scale * is_near)
+                if is_last
+                else INNER_REDUCTION * worst
+            )
+            gradients, is_slow = _smo(point, variables, H, max(goal, 1e3 * EPSILON * scale))
+            noise = -1.0
             if is_last:
                 block = _block(source, features, point, variables, rows, H, weights[number])
                 if features is None and not exact_rounds:
                     _widen(source, block, point, variables, aim)
                 noise, exact_rounds = _pivot(block, point, variables), exact_rounds + 1
+                gradients = block.gradient
                 if features is not None:
                     _add_to_w(features, rows, block.step, weights[number])
-                if noise >= 0 and len(variables) == len(point.every):
-                    rounds[number] = turn + 1
-                if noise < 0 or rounds[number] >= 0:
+                if noise < 0:
                     break
-        if snap_to_bounds(point.qp, point.lengths, point.beta, point.every, DEGENERATE):
+            follow(source, point, variables, gradients)
+            if is_last and len(variables) == len(beta):
+                rounds[number] = turn + 1
+                break
+        scores = np.empty(len(beta) * is_path)
+        for v in range(len(scores)):
+            level = qp.target[v] + qp.target_low[v] + point.offsets[qp.group[v]]
+            scores[v] = level - qp.ridge[v] * beta[v] - gradient[v]
+        if snap_to_bounds(qp, point.lengths, beta, point.every, DEGENERATE):
             _correct_sums(point, point.every)
-        for v in range(len(beta)):
-            beta[v] = owner.beta[v]
+        for v in range(end - at):
+            betas[at + v] = owner.beta[v]
+        if is_path and rounds[number] < 0:
+            break
+        noise = noise if is_path and features is None else -1.0
     return is_kept
 
 
@@ -115,8 +143,8 @@ def _hessian(source: Source, point: Point, variables: Indices) -> tuple[Indices,
 
 
 @internal
-def _smo(point: Point, variables: Indices, H: Matrix, goal: float) -> bool:
-    """Returns whether it reached the goal."""
+def _smo(point: Point, variables: Indices, H: Matrix, goal: float) -> tuple[Vector, bool]:
+    """Returns their gradients, and whether it was too slow to reach the goal."""
     qp, count = point.qp, len(variables)
     table = lane_matrix(GATES + 2 * len(qp.sums), count)
     beta, lower, upper = np.empty(count), np.empty(count), np.empty(count)
@@ -131,7 +159,7 @@ def _smo(point: Point, variables: Indices, H: Matrix, goal: float) -> bool:
     steps = pair_steps(H, table, beta, lower, upper, group, goal, EPSILON, most)
     for i in range(count):
         point.beta[variables[i]] = beta[i]
-    return steps < most
+    return table[GRADIENT], steps == most
 
 
 @internal

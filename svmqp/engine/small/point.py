@@ -65,17 +65,25 @@ def expansion(point: Point, beta: Vector) -> tuple[Indices, Vector]:
 
 
 @internal
-def follow(source: Source, point: Point) -> None:
-    """Bring the gradient up to date with β."""
-    qp, change = point.qp, point.seen
+def follow(source: Source, point: Point, known: Indices, gradients: Vector) -> None:
+    """Bring the gradient up to date with β. That of the `known` variables is given."""
+    qp, change, moved = point.qp, point.seen, np.zeros(len(point.points))
     for v in range(len(change)):
         change[v] = point.beta[v] - change[v]
+        moved[qp.rows[v]] += 1
+    for v in known:
+        moved[qp.rows[v]] -= 1
+    rows, at = nonzero_terms(point.points, moved)[0], 0
     columns, coefs = expansion(point, change)
-    values = evaluate(source, point.points, columns, coefs, 0)
+    values = evaluate(source, rows, columns, coefs, 0)
+    for row in range(len(moved)):
+        if moved[row]:
+            moved[row], at = values[0, at], at + 1
     for v in range(len(change)):
-        moved = values[0, qp.rows[v]] if v < point.featured else 0.0
-        point.gradient[v] -= qp.ridge[v] * change[v] + moved
+        point.gradient[v] -= qp.ridge[v] * change[v] + moved[qp.rows[v]] * (v < point.featured)
         point.seen[v] = point.beta[v]
+    for i, v in enumerate(known):
+        point.gradient[v] = gradients[i]
 
 
 @internal
@@ -101,28 +109,3 @@ def centred(point: Point) -> tuple[float, float]:
     if not abs(objective) < math.inf:
         return math.inf, 0.0
     return worst, abs(objective) / (2 * weight) if weight else 0.0
-
-
-@linked
-def fullest(qp: Terms, beta: Vector) -> float:
-    """The largest share of the way from 0 to its bound that any variable has gone."""
-    most = 0.0
-    for v in range(len(beta)):
-        bound = qp.upper[v] if beta[v] > 0 else qp.lower[v]
-        most = max(most, beta[v] / bound) if bound else most
-    return most
-
-
-@internal
-def take_best_multiple(point: Point) -> bool:
-    """A start for another C is best scaled. Returns False, at β = 0, if it is worse than that."""
-    qp, linear, quadratic = point.qp, 0.0, 0.0
-    for v in range(len(point.beta)):
-        linear += point.beta[v] * qp.target[v]
-        quadratic += point.beta[v] * (qp.target[v] - point.gradient[v])
-    best = min(linear / quadratic, 1 / max(fullest(qp, point.beta), 1e-6))
-    factor = (best if best > 1.01 else 1.0) if 2 * linear > quadratic else 0.0
-    for v in range(len(point.beta) * (factor != 1)):
-        point.gradient[v] = qp.target[v] + (factor and factor * (point.gradient[v] - qp.target[v]))
-        point.beta[v] = point.seen[v] = min(max(factor * point.beta[v], qp.lower[v]), qp.upper[v])
-    return factor > 0

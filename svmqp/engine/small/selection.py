@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from svmqp.arrays import Indices
+from svmqp.arrays import Indices, Vector
 from svmqp.engine.kernel.shrinking import worst_of_each_bucket
 from svmqp.engine.small.point import Point
 from svmqp.numerics.linking import internal
@@ -14,44 +14,57 @@ SMALLEST_SET, LARGEST_SET = 112, 448
 # A solve may move a gradient by this many times the worst violation.
 REACH = 2
 # All that could move are taken at once if their block has fewer values than the rounds to come
-# would need: at least so many, and so many more where they are all support vectors.
-FEWEST_ROUNDS, MORE_ROUNDS = 2.5, 6
+# would need: at least so many, and so many more where they are all support vectors; and are few.
+FEWEST_ROUNDS, MORE_ROUNDS, MOST_AT_ONCE = 2.5, 6, 2000
+# Near the optimum a set has those that are free or would move, and the nearest of the rest: so
+# many times as many in all, and so many more.
+NEAR_SHARE, NEAR_MORE = 1.15, 64
+# After a warm start, so many that would move are taken at once. Their block still fits the cache.
+WARM_SET = 1600
 
 
 @internal
 def working_set(
-    point: Point, worst: float, previous: Indices, is_due: bool
+    point: Point, worst: float, previous: Indices, is_warm: bool, is_due: bool
 ) -> tuple[Indices, bool]:
     """The next variables, and whether to solve them exactly: if that `is_due`, or they are all
     that could move. A variable with no features is in every set, and last."""
-    qp, beta, size = point.qp, point.beta, len(point.beta)
-    extra, count, support, near = size - point.featured, 0, 0, 0
+    qp, beta, size, keys = point.qp, point.beta, len(point.beta), point.violations
+    support = free = 0
     for v in range(size):
-        support += beta[v] != 0
-        near += point.violations[v] >= -REACH * worst
-    wanted = min(max(2 * support, SMALLEST_SET), LARGEST_SET)
-    variables, rounds = (
-        np.empty(size, np.intp),
-        FEWEST_ROUNDS + MORE_ROUNDS * support / max(near, 1),
-    )
-    takes_all = near * near <= rounds * wanted * (wanted + size / 2)
-    if takes_all or is_due:
+        is_free = (qp.lower[v] < beta[v]) & (beta[v] < qp.upper[v])
+        keys[v] = math.inf if is_free else keys[v]
+        support, free = support + (beta[v] != 0), free + is_free
+    wanted, least = min(max(2 * support, SMALLEST_SET), LARGEST_SET), -REACH * worst
+    near, moving = _count_from(keys, least), _count_from(keys, 0.0)
+    most = NEAR_SHARE * min(moving, max(free + wanted // 2, is_warm * WARM_SET)) + NEAR_MORE
+    rounds = FEWEST_ROUNDS + MORE_ROUNDS * support / max(near, 1)
+    worth = min(math.sqrt(rounds * wanted * (wanted + size / 2)), MOST_AT_ONCE)
+    takes_all = near <= (most if is_warm else worth)
+    variables, count, extra = np.empty(size, np.intp), 0, size - point.featured
+    if takes_all or is_warm or is_due:
+        for halving in range(0 if takes_all else 12):
+            higher = least + (REACH + 1) * worst / (2 << halving)
+            least = higher if _count_from(keys, higher) >= most else least
         for v in range(point.featured):
-            is_near = takes_all and point.violations[v] >= -REACH * worst
-            if is_near or qp.lower[v] < beta[v] < qp.upper[v]:
-                variables[count], count = v, count + 1
+            variables[count], count = v, count + (keys[v] >= least)
     else:
         end = max(len(previous) - extra, 0)
         count = min(end, wanted) // 2
         for i in range(count):
             variables[i] = previous[end - count + i]
-    if not takes_all:
-        count = _add_violators(
-            point, variables, count, max(wanted - count, wanted // 2, count // 3)
-        )
+        count = _add_violators(point, variables, count, wanted - count)
     if extra or not count:
         variables[count], count = size - 1, count + 1
     return variables[:count], is_due or takes_all
+
+
+@internal
+def _count_from(keys: Vector, least: float) -> int:
+    count = 0
+    for v in range(len(keys)):
+        count += keys[v] >= least
+    return count
 
 
 @internal

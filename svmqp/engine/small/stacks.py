@@ -1,11 +1,14 @@
 """Solving and certifying a stack of small problems, with no step in Python for any one of them."""
 
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 
-from svmqp.arrays import Indices, Mask, Matrix, Vector
-from svmqp.certificate import DEFAULT_TOL, aimed_share
+from svmqp.arrays import EPSILON, Indices, Mask, Matrix, Vector
+from svmqp.certificate import DEFAULT_TOL, Assessment, aimed_share
 from svmqp.certificate.stacked import (
     COMPLEMENTARITY,
     GAP,
@@ -18,15 +21,15 @@ from svmqp.engine.checking import NOISE, kkt_noise
 from svmqp.engine.linear import scales
 from svmqp.engine.linear.shared_sweeps import LANES, descend_together
 from svmqp.engine.linear.stacked import descend_each
+from svmqp.engine.multiples import fullest
 from svmqp.engine.optimality import WILD
-from svmqp.engine.progress import Clock
 from svmqp.engine.small.loop import solve_each
 from svmqp.engine.small.methods import SMO, SWEEPS, Methods, Route, methods_for, most_with_features
-from svmqp.engine.small.point import fullest
 from svmqp.engine.working import FEW_COPIES
 from svmqp.errors import SvmqpError
 from svmqp.kernels.source import Source, with_scratch, with_stored
-from svmqp.kernels.tiles import MOST_STORED_BYTES
+from svmqp.kernels.tiles import MOST_STORED_BYTES, READ_COST
+from svmqp.numerics.rows import Rows
 from svmqp.qp import Candidate, DualQP, Stack, feasible
 from svmqp.trace import Start, Stop, Trace
 
@@ -34,8 +37,20 @@ from svmqp.trace import Start, Stop, Trace
 MOST_ALONE, MOST_AMONG_MANY = 2200, 2500
 # A start has exact bounds if few of its variables are near one, for the largest, yet off it.
 NEAR_BOUND, FEW_NEAR = 1e-5, 0.01
-# In multiply-adds: storing a kernel value, and reading it again.
-STORE_COST, READ_COST = 30, 50
+# The most rows on a path, where each start is near; and the most variables in one of its stacks.
+MOST_ON_PATH, PATH_VARIABLES = 8000, 60_000
+# With explicit features, rounding in K may take this share of the gap that is aimed for.
+K_SHARE = 0.25
+# Storing a kernel value, in multiply-adds.
+STORE_COST = 30
+
+
+class Attempt(NamedTuple):
+    """One problem's optimum as float64 sees it, which its certificate may yet find too coarse."""
+
+    result: Assessment
+    is_finished: bool
+    trace: Trace
 
 
 class Solved(NamedTuple):
@@ -47,24 +62,53 @@ class Solved(NamedTuple):
     routes: list[Route]
     start: Start = None
 
-    def trace(self, number: int) -> Trace:
-        route, rounds = self.routes[number], int(self.rounds[number])
-        return Trace(route, self.start, Stop.CONVERGED.value, rounds)
+    def attempt(self, number: int) -> Attempt:
+        start = self.start if number == 0 else "kept"
+        trace = Trace(self.routes[number], start, Stop.CONVERGED.value, int(self.rounds[number]))
+        return Attempt(self.assessments[number], bool(self.is_finished[number]), trace)
 
 
-def solve_alone(qp: DualQP, start: Candidate | None, tol: float, clock: Clock) -> Solved | None:
+def solve_alone(qp: DualQP, start: Candidate | None, tol: float) -> Attempt | None:
     """A small problem as a stack of one."""
     size, beta = qp.gram.size, None if start is None else start.beta
-    if not (
-        clock.is_unhurried and size <= most_rows(qp, False, start is None) and is_stackable(qp)
-    ):
+    if size > most_rows(qp, False, start is None) or not is_stackable(qp):
         return None
     if start is not None and not _has_exact_bounds(qp, start.beta):
         return None
     methods = methods_for(qp, size, start is None)
     source = source_for(qp, np.array([size]), methods=methods)
     solved = solve_stack(Stack.of(qp), methods, source, tol, beta)
-    return solved if clock.admits(abs(int(solved.rounds[0]))) else None
+    return solved.attempt(0) if solved.rounds[0] >= 0 else None
+
+
+def solve_along(qps: Sequence[DualQP], tol: float) -> Iterator[Attempt]:
+    """One noun's QPs as C rises, each started from the last, as far as the compiled loop gets."""
+    qp, size, start = qps[0], qps[0].gram.size, None
+    most = MOST_ON_PATH if qp.gram.feature_tiles is None else most_rows(qp, False, False)
+    if size > most or not (is_stackable(qp) and qp.contains_zero):
+        return
+    if not all(_leads_to(*pair) for pair in pairwise(qps)):
+        return
+    source, length = source_for(qp, np.full(len(qps), size)), max(PATH_VARIABLES // qp.size, 1)
+    for at in range(0, len(qps), length):
+        stack = Stack.of(*qps[at : at + length])
+        solved = solve_stack(stack, (SMO,), source, tol, start, is_path=True)
+        for number, rounds in enumerate(solved.rounds):
+            if rounds < 0:
+                return
+            yield solved.attempt(number)
+        start = solved.assessments.beta[-qp.size :]
+
+
+def _leads_to(qp: DualQP, later: DualQP) -> bool:
+    """Whether the later one has the same variables, with boxes that contain these."""
+    is_alike = later.gram is qp.gram and np.array_equal(later.target, qp.target)
+    return bool(
+        is_alike
+        and (later.lower <= qp.lower).all()
+        and (later.upper >= qp.upper).all()
+        and not later.is_hard
+    )
 
 
 def _has_exact_bounds(qp: DualQP, beta: Vector) -> bool:
@@ -106,37 +150,71 @@ def source_for(
 
 
 def solve_stack(
-    stack: Stack, methods: Methods, source: Source, tol: float, start: Vector | None = None
+    stack: Stack,
+    methods: Methods,
+    source: Source,
+    tol: float,
+    start: Vector | None = None,
+    is_path: bool = False,
 ) -> Solved:
+    """`start` is for the first problem."""
     merged, merge = stack.merged(0.0 if SMO in methods else FEW_COPIES)
-    beta, aim, is_kept = np.zeros(merged.qp.size), aimed_share(merged.qp) * tol, True
+    first, aim = np.zeros(merged.qp.size), aimed_share(merged.qp) * tol
     if start is not None:
-        beta = merge.gather(start / max(fullest(stack.qp.terms, start.copy()), 1))
-    if start is not None or not merged.qp.contains_zero:
-        beta = feasible(merged.qp, beta)
-    if SMO in methods:
-        source, features = with_scratch(source), stack.qp.gram.feature_tiles
-        w = np.zeros((stack.size, source.rows.width if features else 0))
-        rounds, routes = np.empty(stack.size, np.intp), [SMO] * stack.size
-        is_kept = solve_each(
-            source, source.rows if features else None, merged.qp.terms, merged.layout, beta, w,
-            rounds, start is not None, aim,
-        )  # fmt: skip
-    else:
-        w, rounds, routes = _by_linear_methods(merged, methods, source, beta)
-    assessments = Assessments(stack, source, merge.scatter(beta), w, tol)
-    is_finished = (rounds >= 0) & _is_finished(assessments, source, aim)
-    status: Start = None if start is None else "kept" if is_kept else "dropped"
-    return Solved(assessments, rounds, is_finished, routes, status)
+        start = np.append(start, np.zeros(stack.qp.size - len(start)))
+        first = merge.gather(start / max(fullest(stack.qp.terms, start), 1))
+    if not is_path and (start is not None or not merged.qp.contains_zero):
+        first = feasible(merged.qp, first)
+    features = source.rows if stack.qp.gram.feature_tiles else None
+    source = with_scratch(source) if SMO in methods else source
+
+    def solved(rows: Rows | None) -> Solved:
+        """The gradient comes from w on these `rows` of features, or else from K."""
+        beta, rounds, is_kept = first.copy(), np.full(stack.size, -1), True
+        if SMO in methods:
+            w, routes = np.zeros((stack.size, rows.width if rows else 0)), [SMO] * stack.size
+            is_kept = solve_each(
+                source, rows, merged.qp.terms, merged.layout, beta, w, rounds, start is not None,
+                is_path, aim,
+            )  # fmt: skip
+            w = _implied_weights(merged, features, beta) if features and not rows else w
+        else:
+            w, routes = _by_linear_methods(merged, methods, source, beta, rounds)
+        assessments = Assessments(stack, source, merge.scatter(beta), w, tol)
+        is_finished = (rounds >= 0) & _is_finished(assessments, source, aim)
+        status: Start = None if start is None else "kept" if is_kept else "dropped"
+        return Solved(assessments, rounds, is_finished, routes, status)
+
+    if features and _K_may_do(stack, source, aim) and (quick := solved(None)).is_finished.all():
+        return quick
+    return solved(features)
+
+
+def _K_may_do(stack: Stack, source: Source, aim: float) -> bool:
+    """Whether passes over wide features can likely be spared, as a stored K has digits enough.
+
+    A score's rounding is charged at each row's C.
+    """
+    qp, rows = stack.qp, source.rows
+    if not (len(source.places) and rows.full and 1 < stack.size > qp.size / rows.width):
+        return False
+    costs = np.add.reduceat(qp.upper - qp.lower, stack.layout.starts[:-1])
+    return bool(EPSILON * source.lengths.max() ** 2 * costs.max() < K_SHARE * aim)
+
+
+def _implied_weights(stack: Stack, rows: Rows, beta: Vector) -> Matrix:
+    X, (starts, _, points) = rows.values.reshape(-1, rows.width), stack.layout
+    coefs = sparse.csr_array((beta, points[stack.qp.rows], starts), (stack.size, len(X)))
+    return np.asarray(coefs @ X)
 
 
 def _by_linear_methods(
-    stack: Stack, methods: Methods, source: Source, beta: Vector
-) -> tuple[Matrix, Indices, list[Route]]:
+    stack: Stack, methods: Methods, source: Source, beta: Vector, rounds: Indices
+) -> tuple[Matrix, list[Route]]:
     """Take β from 0 to its optimum. Each method goes on where the one before it fell short."""
     qp, features, width = stack.qp, stack.qp.gram.feature_tiles, source.rows.width
     assert features is not None
-    primals, rounds = np.zeros((stack.size, width + len(qp.sums))), np.full(stack.size, -1)
+    primals = np.zeros((stack.size, width + len(qp.sums)))
     unit, routes = scales.target_unit(qp) or 1.0, [Route()] * stack.size
     for method in methods:
         if not (left := np.flatnonzero(rounds < 0).tolist()):
@@ -153,7 +231,7 @@ def _by_linear_methods(
         descend_each(source, qp.terms, stack.layout, beta, primals, rounds, usual, sigma, unit)
         for number in left:
             routes[number] += method
-    return np.ascontiguousarray(primals[:, :width]), rounds, routes
+    return np.ascontiguousarray(primals[:, :width]), routes
 
 
 def _shares_rows(stack: Stack, source: Source) -> bool:
