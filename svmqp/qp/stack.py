@@ -1,7 +1,7 @@
 """Many small dual QPs on the points of one Gram matrix, laid end to end."""
 
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -34,7 +34,7 @@ class Stack(NamedTuple):
         if len(qps) == 1:
             return cls(qp, layout)
         names = ("target", "target_low", "lower", "upper", "ridge", "group")
-        fields = {
+        fields: Any = {
             name: np.concatenate([getattr(each.terms, name) for each in qps]) for name in names
         }
         rows = (layout.point_starts[:-1, None] + qp.rows).ravel()
