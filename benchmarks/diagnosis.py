@@ -1,9 +1,10 @@
 """Plant faults in LIBSVM's runs on random problems, and count how `verify` names them.
 
-    python -m benchmarks.diagnosis [--first 1000] [--count 50] [--faults NAME ...]
+    python -m benchmarks.diagnosis [--first 1000] [--count 50] [--faults NAME ...] [--liblinear]
 
 Half of the runs stop at LIBSVM's default tolerance and half at 1e-8. Each answer is verified
 strictly, and again with `kkt_tol=1e-3`. A fault that leaves the optimum unchanged is not counted.
+`--liblinear` counts, instead, how its models are diagnosed. That needs the extra `peers`.
 """
 
 import argparse
@@ -220,18 +221,39 @@ def counts(fault: str, seeds: range) -> Counter[str]:
     return tally
 
 
+def liblinear_counts(solver: int, seeds: range) -> list[str]:
+    """How many failures are `not_converged`: at the default -e, and converged on other rows."""
+    from liblinear.liblinearutil import liblinear, train
+
+    cells = []
+    for first_row, tolerance in ((0, ""), (10, "-e 1e-8")):
+        codes = []
+        for t in map(Trial, seeds):
+            y, options = t.targets if solver > 10 else t.y, f"-s {solver} -c {t.C} {tolerance}"
+            liblinear.srand(1)
+            model = train(y[first_row:], t.X[first_row:], f"-q -B 2 {options}")
+            if not (verdict := svmqp.verify_model(model, t.X, y, C=t.C)):
+                codes.append(verdict.codes)
+        cells.append(f"{codes.count(('not_converged',))} of {len(codes)}")
+    return cells
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--first", type=int, default=1000, help="the first seed")
     parser.add_argument("--count", type=int, default=50, help="problems for each fault")
     parser.add_argument("--faults", nargs="+", choices=list(FAULTS), default=list(FAULTS))
+    parser.add_argument("--liblinear", action="store_true")
     options = parser.parse_args()
+    seeds = range(options.first, options.first + options.count)
+    if options.liblinear:
+        print("| `-s` | At its default | Converged, on other rows |\n|--:|--:|--:|")
+        for solver in (0, 1, 2, 3, 4, 5, 6, 7, 11, 12, 13):
+            print(f"| {solver} | {' | '.join(liblinear_counts(solver, seeds))} |", flush=True)
+        return
     print(f"| Fault | Code | {' | '.join(COLUMNS)} |\n|---|---|{'--:|' * len(COLUMNS)}")
     for fault in options.faults:
-        tally, code = (
-            counts(fault, range(options.first, options.first + options.count)),
-            FAULTS[fault][0],
-        )
+        tally, code = counts(fault, seeds), FAULTS[fault][0]
         cells = [fault, f"`{code}`" if code else "none", *(str(tally[name]) for name in COLUMNS)]
         print(f"| {' | '.join(cells)} |", flush=True)
 

@@ -2,7 +2,7 @@
 
 `verifiers` holds the three entry points. The `readers` turn a file or a model into a `Claim` on
 each machine, `judging` measures that against the `optimum`, and `diagnosis` explains a failure.
-Where no dual QP is stated, `primal` and `derived` take the place of those last two.
+Where no dual QP is stated, the optimum comes from `primal`, `derived` or `multinomial`.
 """
 
 from svmqp.verification.readers.answer_file import AnswerFile, read_answer

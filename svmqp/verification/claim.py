@@ -1,4 +1,4 @@
-"""Another solver's answer, with whatever it left out filled in as kindly as possible."""
+"""Another solver's answer, checked for shape. What it leaves out is given its best value."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -52,7 +52,8 @@ def as_claim(
         raise InputError("There is nothing to verify.", "Give alpha, w or both.")
     if b is not None and intercept is not None:
         raise InputError("Give b or intercept, not both: f(x) = w·φ(x) − b, and intercept is −b.")
-    if not isinstance(variables := {} if variables is None else variables, Mapping):
+    variables = {} if variables is None else variables
+    if not isinstance(variables, Mapping):
         raise InputError("variables is no dict.", "Give each one's value by its name.")
     if variables and svm.qp is not None:
         raise InputError(f"{svm!r} has no variables of its own.", "Leave them out.")
@@ -65,7 +66,8 @@ def as_claim(
 
     def offsets(values: Any, name: str) -> Any:
         if svm.outputs is None or np.asarray(values, dtype=object).ndim == 0:
-            return _scalar(values, name) + (np.zeros(svm.outputs) if svm.outputs else 0.0)
+            number = _scalar(values, name)
+            return np.full(svm.outputs, number) if svm.outputs else number
         return _vector(values, name, svm.outputs, "output")
 
     if intercept is not None:

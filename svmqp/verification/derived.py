@@ -41,9 +41,10 @@ class DerivedOptimum(PrimalOptimum):
         self._scale = noun.unit(reference.level)
 
     def unchecked(self, claim: Claim) -> list[str]:
-        borrows = claim.w is None and self._derivation.outputs[0].gram.size > self.svm.n_samples
-        further = "The points beyond the rows: their coefficients in w were taken from the optimum."
-        return super().unchecked(claim) + [further] * borrows
+        lines = super().unchecked(claim)
+        if claim.w is None and self._derivation.outputs[0].gram.size > self.svm.n_samples:
+            lines.append("The points beyond the rows: their coefficients in w are the optimum's.")
+        return lines
 
     def measured(self, claim: Claim) -> Measured:
         derivation, reference, model = self._derivation, self.reference, self._model(claim)

@@ -16,22 +16,18 @@ from svmqp.recovery.primal import stated_form
 from svmqp.results import Solution, offset_distance
 from svmqp.svms import SVM, JointClassifier, Machine, Noun, SoftMargin
 from svmqp.verification.claim import Claim, as_candidate, claimed_scores, starting_point
-from svmqp.verification.diagnosis.convergence import KNOWN_GAP, LOOSE, loosely_solved
-from svmqp.verification.diagnosis.costs import cost_fault
+from svmqp.verification.diagnosis.primal import diagnosed_in_primal
 from svmqp.verification.diagnosis.search import diagnosed, search_clock
 from svmqp.verification.multinomial import Multinomial, MultinomialOptimum
-from svmqp.verification.optimum import Optimum, kkt_violations, snapped_to_box
-from svmqp.verification.primal import SOLVER, ConjugateOptimum, PrimalOptimum
+from svmqp.verification.optimum import NO_B, Optimum, kkt_violations, nan_as_inf, snapped_to_box
+from svmqp.verification.primal import SOLVER, ConjugateOptimum, Measured, PrimalOptimum
 from svmqp.verification.readers.reading import Reading
 from svmqp.verification.tolerances import WIDEST_LIMIT, Criteria, Tolerances
-from svmqp.verification.verdict import Finding, Outcome, Part, Verdict, combined
+from svmqp.verification.verdict import Outcome, Part, Verdict, combined
 
 # The reference's own error is at most this share of the limit that it is used to apply.
 REFERENCE_SHARE = 0.1
 _STANDARDIZE = Phrase("Try {standardize=True}.")
-_CUT_SHORT = Finding(
-    "not_converged", Message("The model records that it ran out of iterations.", "Allow it more.")
-)
 
 
 def judge_machines(reading: Reading, criteria: Criteria) -> Verdict:
@@ -40,10 +36,10 @@ def judge_machines(reading: Reading, criteria: Criteria) -> Verdict:
     def judged(machine: Machine) -> Part:
         svm, rows = machine.svm, machine.rows
         claim = reading.claim_for(machine.number, svm, rows)
-        verdict = judge(svm, claim, criteria, reading.is_complete)
-        if verdict.codes == ("unexplained",):
-            advised = Finding("unexplained", Message(verdict.findings[0].message, reading.advice))
-            verdict = replace(verdict, findings=(_CUT_SHORT if reading.was_cut_short else advised,))
+        judge = _judge_in_primal if svm.qp is None else _judge_in_dual
+        verdict = judge(svm, claim, criteria, reading.problem_is_known)
+        if verdict.codes == ("unexplained",) and reading.explanation:
+            verdict = replace(verdict, findings=(reading.explanation(verdict),))
         if reading.slips:
             findings = (*reading.slips, *verdict.findings)
             verdict = replace(verdict, outcome="not_optimal", findings=findings, kkt_tol=None)
@@ -53,23 +49,8 @@ def judge_machines(reading: Reading, criteria: Criteria) -> Verdict:
     return combined(parts, reading.problem.n_samples) if parts[0].name else parts[0].verdict
 
 
-def judge(noun: Noun, claim: Claim, criteria: Criteria, problem_is_known: bool = False) -> Verdict:
-    """With `problem_is_known`, the diagnosis does not ask whether another problem was solved."""
+def _judge_in_dual(noun: Noun, claim: Claim, criteria: Criteria, problem_is_known: bool) -> Verdict:
     svm, clock = noun.base, Clock(criteria.time_limit)
-    if noun.qp is None:
-        if (
-            claim.b is not None
-            and isinstance(svm, JointClassifier)
-            and svm.intercept_mode == "free"
-        ):
-            # A constant in every class's b changes nothing, and the noun takes it to be 0.
-            claim = replace(claim, b=claim.b - claim.b.mean())
-        reference = _primal_optimum(noun, _reference_tol(criteria), clock)
-        with np.errstate(over="ignore", invalid="ignore"):
-            verdict = _primal_verdict(claim, reference, criteria)
-        if verdict.codes == ("unexplained",) and not problem_is_known:
-            verdict = _with_cost(verdict, clock)
-        return _with_convergence(verdict, reference.unit, criteria.kkt_tol, problem_is_known)
     optimum = _optimum(svm, claim, criteria, clock)
     # A wild answer may overflow, which only makes its errors infinite.
     with serial_blas(), np.errstate(over="ignore", invalid="ignore", divide="ignore"):
@@ -87,29 +68,27 @@ def judge(noun: Noun, claim: Claim, criteria: Criteria, problem_is_known: bool =
     return verdict if found.inconclusive else found
 
 
-def _with_cost(verdict: Verdict, clock: Clock) -> Verdict:
-    answer, reference = verdict.answer, verdict.reference
-    assert answer is not None
-    assert reference is not None
-    clock = search_clock(reference, clock)
-    fault = cost_fault(
-        answer, reference, lambda other: _primal_optimum(other, DEFAULT_TOL, clock).reference
-    )
-    return replace(verdict, findings=(fault,)) if fault else verdict
-
-
-def _with_convergence(
-    verdict: Verdict, unit: float, kkt_tol: float | None, problem_is_known: bool
+def _judge_in_primal(
+    noun: Noun, claim: Claim, criteria: Criteria, problem_is_known: bool
 ) -> Verdict:
-    """In the primal, the violation is f's distance from the optimum's."""
-    if verdict.codes != ("unexplained",):
-        return verdict
-    violation = float(verdict.kkt_violations.max())
-    if kkt_tol and violation <= kkt_tol:
-        return verdict.passed_loosely(kkt_tol)
-    if violation <= LOOSE * unit or (problem_is_known and verdict.suboptimality <= KNOWN_GAP):
-        return replace(verdict, findings=(loosely_solved(violation),))
-    return verdict
+    svm, clock = noun.base, Clock(criteria.time_limit)
+    if claim.b is not None and isinstance(svm, JointClassifier) and svm.intercept_mode == "free":
+        # A constant in every class's b changes nothing, and the noun takes it to be 0.
+        claim = replace(claim, b=claim.b - claim.b.mean())
+    optimum = _primal_optimum(noun, _reference_tol(criteria), clock)
+    with np.errstate(over="ignore", invalid="ignore"):
+        measured = optimum.measured(claim)
+        verdict = _primal_verdict(claim, measured, optimum, criteria)
+        if verdict.outcome != "not_optimal":
+            return verdict
+        clock = search_clock(optimum.reference, clock)
+
+        def solved(other: Noun) -> Solution:
+            return _primal_optimum(other, DEFAULT_TOL, clock).reference
+
+        return diagnosed_in_primal(
+            verdict, claim, measured, optimum, criteria, solved, problem_is_known
+        )
 
 
 def _primal_optimum(noun: Noun, tol: float, clock: Clock) -> PrimalOptimum:
@@ -128,16 +107,16 @@ def _reference_tol(criteria: Criteria) -> float:
 
 
 def _optimum(svm: SVM, claim: Claim, criteria: Criteria, clock: Clock) -> Optimum:
-    """A right α leaves the engine little to do; a wrong one is not allowed to harm."""
+    """Started from the claim's α, and solved again from nothing if that start led nowhere."""
     start, tol = starting_point(svm, claim), _reference_tol(criteria)
     optimum = Optimum(reference_solution(svm, start, tol, clock))
-    is_good = optimum.reference.status == "optimal" and _fixes_weights(optimum, criteria)
+    is_good = optimum.reference.status == "optimal" and _determines_w(optimum, criteria)
     if start is None or is_good or clock.expired:
         return optimum
     return Optimum(reference_solution(svm, None, tol, clock))
 
 
-def _fixes_weights(optimum: Optimum | PrimalOptimum, criteria: Criteria) -> bool:
+def _determines_w(optimum: Optimum | PrimalOptimum, criteria: Criteria) -> bool:
     return optimum.uncertainty <= REFERENCE_SHARE * criteria.limits.weights
 
 
@@ -157,7 +136,7 @@ def _verdict(claim: Claim, result: Assessment, optimum: Optimum, criteria: Crite
     if not has_alpha:
         doubts.append("α: none was given, so the dual, the box and the equality were left out.")
     if not has_b and qp.intercept_scaling:
-        doubts.append("b: none was given, so the best one for this w was used.")
+        doubts.append(NO_B)
 
     # Interior points never quite reach a bound.
     beta, scale = result.candidate.beta, svm.score_scale(result.candidate.offsets)
@@ -182,8 +161,9 @@ def _verdict(claim: Claim, result: Assessment, optimum: Optimum, criteria: Crite
     )
 
 
-def _primal_verdict(claim: Claim, optimum: PrimalOptimum, criteria: Criteria) -> Verdict:
-    measured, reference = optimum.measured(claim), optimum.reference
+def _primal_verdict(
+    claim: Claim, measured: Measured, optimum: PrimalOptimum, criteria: Criteria
+) -> Verdict:
     errors, answer = optimum.errors(claim, measured, criteria.limits.offset), measured.answer
 
     @cache
@@ -198,27 +178,21 @@ def _primal_verdict(claim: Claim, optimum: PrimalOptimum, criteria: Criteria) ->
     if outcome == "not_optimal" and is_near and not measured.is_best:
         cause = "Optimality: the best values of the variables that were left out are not certified."
         outcome, doubts = "inconclusive", [Message(cause, Phrase("Give them as {variables}."))]
-    findings = optimum.findings(claim, measured, errors, limits) * (outcome == "not_optimal")
     has_w, has_b = optimum.has_unique_w, claim.b is not None
     # With no unique w, a b counts only where the model can have none.
     offset = errors.offset if has_b and (has_w or errors.offset) else None
     return Verdict(
         outcome=outcome,
         primal_error=errors.primal,
-        dual_error=None,
-        box_violation=None,
-        equality_violation=None,
         weight_error=errors.weights if has_w else None,
         offset_error=offset,
-        margin_violation=0.0,
         offset_distance=None if offset is None else offset * optimum.unit,
         kkt_violations=optimum.distances(answer),
         differing_rows=optimum.differing_rows(answer, limits.primal),
         tolerances=limits,
         constraint_violation=errors.feasibility if measured.violations else None,
-        findings=findings,
         unchecked=(*doubts, *optimum.unchecked(claim)),
-        reference=reference,
+        reference=optimum.reference,
         answer=answer,
     )
 
@@ -238,7 +212,7 @@ def _outcome(
     is_excused = Tolerances(*(errors <= excusable))
     if not (is_excused.primal and is_excused.dual and is_excused.feasibility):
         return "not_optimal", limits, []
-    if not _fixes_weights(optimum, criteria):
+    if not _determines_w(optimum, criteria):
         cause = "Optimality: the objective is so flat that not even the reference is sure of w."
         return "inconclusive", limits, [Message(cause, _STANDARDIZE)]
     if not all(is_excused):
@@ -276,11 +250,11 @@ def rounding_doubt(subject: str, criteria: Criteria) -> Message:
 
 
 def _excess(difference: float) -> float:
-    return math.inf if math.isnan(difference) else max(difference, 0.0)
+    return max(nan_as_inf(difference), 0.0)
 
 
 def _primal_excess(result: Assessment, optimum: float) -> float:
-    """A w that misses a hard margin is charged for scaling up to it, and for being too short."""
+    """A w that misses a hard margin has the worse of two errors: as it is, and scaled up."""
     if not (shortfall := result.certificate.primal_violation):
         return _excess(result.objective - optimum)
     if shortfall >= 1:

@@ -1,4 +1,4 @@
-"""Multinomial logistic regression, which is no QP, as a yardstick for other solvers' models.
+"""Multinomial logistic regression, which is no QP: its optimum, to verify models against.
 
 The optimum is found by a truncated Newton method (Dembo and Steihaug, 1983). By Fenchel's duality,
 any probabilities Q whose weighted sums match the classes' totals bound it below, by

@@ -1,4 +1,4 @@
-"""The exact optimum as a yardstick: how far an answer is from it, and how far rounding could be."""
+"""The optimum of a dual QP: how far an answer is from it, and how far rounding could move it."""
 
 import math
 from typing import Any
@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from svmqp.arrays import EPSILON, Indices, Vector
+from svmqp.arrays import EPSILON, Indices, Matrix, Vector
 from svmqp.certificate import Assessment, offset_intervals
 from svmqp.qp import DualQP
 from svmqp.results import Solution
@@ -18,6 +18,7 @@ from svmqp.verification.tolerances import ROUNDINGS, Tolerances
 NEGLIGIBLE = 64 * ROUNDINGS["float64"]
 # A w within this share of its terms, and too small to show beside b, is what is left of w = 0.
 CANCELLED = 1e-4
+NO_B = "b: none was given, so the best one for this w was used."
 
 
 class Optimum:
@@ -64,21 +65,20 @@ class Optimum:
 
     def weight_error(self, claim: Claim, result: Assessment, rounding: float) -> float:
         """The error in f's variation over the rows, and in w itself where that was given."""
-        differences = (result.scores.high - self.values)[self.rows]
-        errors = [(np.abs(differences - np.median(differences)) / self._row_units()).max()]
+        given, exact = result.scores.high[self.rows], self.values[self.rows]
+        errors: list[Any] = [variation_error(given, exact, self.spread_unit)]
         if claim.w is not None:
             scale = self.svm.score_scale(result.candidate.offsets)
             errors.append(np.linalg.norm(claim.w * scale - self._w()) / self.norm_unit)
         if claim.w is not None and claim.alpha is not None:
-            features = self._features
-            implied = self.qp.per_row(result.candidate.beta) @ features
+            implied = self.qp.per_row(result.candidate.beta) @ self._features
             miss = np.linalg.norm(implied - self._w()) - self._expansion_error(rounding)
             errors.append(miss / self.norm_unit)
-        return float(np.nan_to_num(np.max(errors), nan=math.inf, posinf=math.inf))
+        return nan_as_inf(np.max(errors))
 
     def offset_error(self, result: Assessment) -> float:
         miss = np.abs(self._offsets(result) - np.clip(self._offsets(result), *self.intervals)).max()
-        return float(np.nan_to_num(miss / self.offset_unit, nan=math.inf, posinf=math.inf))
+        return nan_as_inf(miss / self.offset_unit)
 
     def differing_rows(self, result: Assessment, tol: float) -> Indices:
         """Against the optimum with the nearest b. A row on its boundary may go either way."""
@@ -113,11 +113,12 @@ class Optimum:
             rise, fall = qp.best_response(residuals + errors), qp.best_response(residuals - errors)
             primal = float(errors @ np.maximum(np.maximum(rise - beta, beta - fall), 0.0))
         dual = rounding * float(np.abs(beta) @ np.abs(residuals)) + (rounding * self.terms) ** 2
+        units = _row_units(self.values[self.rows], self.spread_unit)
         return Tolerances(
             primal=(primal + in_w**2) / size,
             dual=dual / size,
             feasibility=rounding,
-            weights=float((in_values[self.rows] / self._row_units()).max()),
+            weights=float((in_values[self.rows] / units).max()),
             offset=float(np.median(in_scores[self.rows])) / self.offset_unit,
         )
 
@@ -134,10 +135,6 @@ class Optimum:
         """How far a rounded α's w may be. On unscaled data even the reference's α misses its w."""
         own = self.reference.certificate.stationarity * self.scale * self.reference.norm
         return rounding * self.terms + 2 * own
-
-    def _row_units(self) -> Vector:
-        values = self.values[self.rows]
-        return np.asarray(np.maximum(np.abs(values - np.median(values)), self.spread_unit))
 
     def _offsets(self, result: Assessment) -> Vector:
         """The answer's, less the constant that its error in w adds to f."""
@@ -156,6 +153,22 @@ def score_unit(reference: Solution) -> float:
         quartiles = float(np.ptp(np.quantile(targets, [0.25, 0.75])))
         return min(float(targets.std()), quartiles or math.inf) or 1.0
     return float(np.abs(reference.b).max()) or float(svm.gram.lengths.max()) ** 2 or 1.0
+
+
+def variation_error(given: Matrix, exact: Matrix, spread_unit: float) -> float:
+    """The worst row's relative error in w·φ(x), apart from a constant, which b could take up."""
+    errors = given - exact
+    misses = np.abs(errors - np.median(errors, axis=0))
+    return float((misses / _row_units(exact, spread_unit)).max())
+
+
+def _row_units(exact: Matrix, spread_unit: float) -> Matrix:
+    return np.asarray(np.maximum(np.abs(exact - np.median(exact, axis=0)), spread_unit))
+
+
+def nan_as_inf(error: Any) -> float:
+    """A wild answer overflows, and its error must still compare as large."""
+    return math.inf if math.isnan(error) else float(error)
 
 
 def snapped_to_box(qp: DualQP, beta: Vector, distance: float) -> Vector:

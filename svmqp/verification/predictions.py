@@ -47,11 +47,11 @@ def with_predictions(
         )
 
     def findings(allowances: Matrix) -> list[Finding]:
-        found, slacks = [], criteria.tol * units + allowances
+        found, allowed_errors = [], criteria.tol * units + allowances
         if given is not None:
-            found += _score_findings(given[:, order] * signs, exact, slacks, signs)
+            found += _score_findings(given[:, order] * signs, exact, allowed_errors, signs)
         if "labels" in test:
-            found += _label_findings(problem, list(test["labels"]), exact, slacks)
+            found += _label_findings(problem, list(test["labels"]), exact, allowed_errors)
         return found
 
     if wrong := findings(SCORE_ROUNDINGS * criteria.excusable_rounding * terms):
@@ -103,14 +103,16 @@ def _term_sizes(model: Model, X: Points) -> Vector:
     return np.concatenate([np.abs(block) @ magnitudes + offset for block in blocks])
 
 
-def _score_findings(given: Matrix, exact: Matrix, slacks: Matrix, signs: Vector) -> list[Finding]:
+def _score_findings(
+    given: Matrix, exact: Matrix, allowed_errors: Matrix, signs: Vector
+) -> list[Finding]:
     misses = np.abs(given - exact)
-    if not (wrong := misses > slacks).any():
+    if not (wrong := misses > allowed_errors).any():
         return []
-    row, machine = np.unravel_index((misses / slacks).argmax(), misses.shape)
-    if (np.abs(given + exact) <= slacks).all():
+    row, machine = np.unravel_index((misses / allowed_errors).argmax(), misses.shape)
+    if (np.abs(given + exact) <= allowed_errors).all():
         cause = "They have the opposite sign: f is positive for the positive class."
-    elif len(given) > 1 and (np.ptp(given - exact, axis=0) <= 2 * slacks.max(axis=0)).all():
+    elif len(given) > 1 and (np.ptp(given - exact, axis=0) <= 2 * allowed_errors.max(axis=0)).all():
         cause = "They are off by a constant: check that b is subtracted, once."
     else:
         cause = "Check the kernel and the support vectors that the prediction code uses."
@@ -123,7 +125,7 @@ def _score_findings(given: Matrix, exact: Matrix, slacks: Matrix, signs: Vector)
 
 
 def _label_findings(
-    problem: Problem, labels: list[Any], exact: Matrix, slacks: Matrix
+    problem: Problem, labels: list[Any], exact: Matrix, allowed_errors: Matrix
 ) -> list[Finding]:
     if problem.task in ("regression", "ranking"):
         raise InputError(
@@ -132,7 +134,7 @@ def _label_findings(
     if len(labels) != len(exact):
         raise InputError(f'"labels" has {len(labels)} entries for {len(exact)} test points.')
     classes = np.array([-1, 1]) if problem.classes is None else problem.classes
-    allowed = _possible_winners(problem, exact - slacks, exact + slacks)
+    allowed = _possible_winners(problem, exact - allowed_errors, exact + allowed_errors)
     wrong = np.flatnonzero(~allowed[np.arange(len(labels)), class_positions(labels, classes)])
     if not len(wrong):
         return []
@@ -149,12 +151,9 @@ def _possible_winners(problem: Problem, low: Matrix, high: Matrix) -> Mask:
     if problem.classes is None or problem.multi_class == "single":
         return np.column_stack([low <= 0, high >= 0])
     if problem.multi_class == "ovo":
-        first, second = np.eye(len(problem.classes))[
-            np.transpose([m.members for m in problem.machines()])
-        ]
-        low, high = (
-            (high < 0) @ first + (low > 0) @ second,
-            (low <= 0) @ first + (high >= 0) @ second,
-        )
+        pairs = np.transpose([machine.members for machine in problem.machines()])
+        first, second = np.eye(len(problem.classes))[pairs]
+        fewest_votes = (high < 0) @ first + (low > 0) @ second
+        low, high = fewest_votes, (low <= 0) @ first + (high >= 0) @ second
     winners: Mask = high >= low.max(axis=1, keepdims=True)
     return winners

@@ -1,4 +1,4 @@
-"""The optimum of a problem that states no dual QP, as a yardstick for another solver's model.
+"""The optimum of a problem that states no dual QP, and how far an answer is from it.
 
 Such an answer is judged in the primal: by its objective, its constraints, and its w and b.
 """
@@ -15,15 +15,13 @@ from svmqp.arrays import EPSILON, Indices, Matrix, Vector
 from svmqp.certificate.conjugates import conjugate_certify
 from svmqp.engine import Clock
 from svmqp.errors import InputError
-from svmqp.phrases import Message
 from svmqp.qp import Candidate
 from svmqp.recovery.primal import as_primal_solution, primal_solution
 from svmqp.results import Solution
 from svmqp.svms import SoftMargin
 from svmqp.verification.claim import Claim, claimed_scores
-from svmqp.verification.optimum import NEGLIGIBLE, score_unit
+from svmqp.verification.optimum import NEGLIGIBLE, NO_B, nan_as_inf, score_unit, variation_error
 from svmqp.verification.tolerances import Tolerances
-from svmqp.verification.verdict import Finding
 
 SOLVER = "another solver"
 
@@ -69,18 +67,16 @@ class PrimalOptimum(ABC):
         primal = abs(answer.objective - reference.objective) / size
         weights = offset = 0.0
         if self.has_unique_w:
-            values = self._values(reference)
-            differences = self._values(answer) - values
-            units = np.maximum(np.abs(values - np.median(values, axis=0)), self.spread_unit)
-            weights = float((np.abs(differences - np.median(differences, axis=0)) / units).max())
+            given, exact = self._values(answer), self._values(reference)
+            weights = variation_error(given, exact, self.spread_unit)
             if claim.w is not None:
                 weights = max(weights, np.linalg.norm(claim.w - reference.w) / self.norm_unit)
             if claim.b is not None:
-                offset = self._offset_error(claim.b, answer, limit)
+                offset = self.offset_error(claim.b, answer, limit)
         if claim.b is not None:  # They differ where the model has no intercept.
             offset = max(offset, np.abs(claim.b - answer.b).max() / self.unit)
         errors = [primal, 0.0, answer.certificate.primal_violation, weights, offset]
-        return Tolerances(*np.nan_to_num(errors, nan=math.inf, posinf=math.inf).tolist())
+        return Tolerances(*map(nan_as_inf, errors))
 
     def allowances(self, claim: Claim, rounding: float) -> Tolerances:
         """Twice the errors of the optimum itself, with each number moved by `rounding` at random.
@@ -103,8 +99,7 @@ class PrimalOptimum(ABC):
         lines = {
             "α: only the model that it gives was judged, not the dual.": claim.w is None,
             "α: the model was judged by w alone.": claim.w is not None and claim.alpha is not None,
-            "b: none was given, so the best one for this w was used.": self.has_b
-            and claim.b is None,
+            NO_B: self.has_b and claim.b is None,
             "w and b: they need not be unique, so no distance counts.": not self.has_unique_w,
         }
         return [line for line, applies in lines.items() if applies]
@@ -128,32 +123,7 @@ class PrimalOptimum(ABC):
         is_decided = np.abs(exact) > self.reference.score_error
         return np.flatnonzero(is_decided & ((given >= 0) != (exact >= 0)))
 
-    def findings(
-        self, claim: Claim, measured: Measured, errors: Tolerances, limits: Tolerances
-    ) -> tuple[Finding, ...]:
-        """Causes first, then symptoms; never none."""
-        found, answer = [], measured.answer
-        if self.has_unique_w and errors.weights <= limits.weights and errors.offset > limits.offset:
-            if self._offset_error(-claim.b, answer, limits.offset) <= limits.offset:
-                cause = "The answer is right with −b: f(x) = w·φ(x) − b."
-                found.append(Finding("b_sign", Message(cause, "Give it as the intercept.")))
-            else:
-                cause = f"w is right, but b is off by {errors.offset * self.unit:.3g}."
-                found.append(Finding("b_wrong", Message(cause, "Check how b is worked out.")))
-        for name, violation in measured.violations.items():
-            if measured.is_best and not violation <= limits.feasibility:
-                cause = f"The constraint {name!r} is broken, by {violation:.1e} of its size."
-                remedy = "Check that the solver has it, and holds it as tightly."
-                found.append(Finding("constraint_violated", Message(cause, remedy)))
-        cause = (
-            f"No known slip explains the answer: its objective is {answer.objective:.9g}, the "
-            f"optimum is {self.reference.objective:.9g}, and f is off by up to "
-            f"{self.distances(answer).max():.1e}."
-        )
-        remedy = "Check that the solver has the same terms, and whether running it longer helps."
-        return tuple(found) or (Finding("unexplained", Message(cause, remedy)),)
-
-    def _offset_error(self, b: Any, answer: Solution, limit: float) -> float:
+    def offset_error(self, b: Any, answer: Solution, limit: float) -> float:
         """Of b, less the constant that the answer's error in w adds to f."""
         b = b - np.median(self._values(answer) - self._values(self.reference), axis=0)
         if (error := np.abs(b - self.reference.b).max() / self.unit) > limit:
@@ -184,8 +154,7 @@ class ConjugateOptimum(PrimalOptimum):
         scores = claimed_scores(svm, claim)
         beta, b = svm.coefficients(reference.alpha), np.array([self._b(claim, scores.high)])
         result = conjugate_certify(svm, Candidate(beta, b, scores.w, scores.expansion), self._tol)
-        answer = as_primal_solution(svm, result, SOLVER)
-        return Measured(answer, {})
+        return Measured(as_primal_solution(svm, result, SOLVER), {})
 
     def _b(self, claim: Claim, values: Vector) -> float:
         svm, scale = self._svm, self._svm.intercept_scale

@@ -52,7 +52,7 @@ class Part(Printed):
     verdict: "Verdict"
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Verdict(Tabulated):
     """Another solver's answer, against the exact optimum. True only if it is optimal.
 
@@ -63,15 +63,15 @@ class Verdict(Tabulated):
     outcome: Outcome
     #: How far the primal at (w, b) is above the optimum, and the dual at α below it; relative.
     primal_error: float
-    dual_error: float | None
+    dual_error: float | None = None
     #: How far α leaves its box, relative to the largest α; and its sums miss, relative to Σ|α|.
-    box_violation: float | None
-    equality_violation: float | None
+    box_violation: float | None = None
+    equality_violation: float | None = None
     #: How far w and b are from optimal ones, relative to ‖w*‖ and to the size of f.
     weight_error: float | None
     offset_error: float | None
     #: How far the worst row falls short of a hard margin.
-    margin_violation: float
+    margin_violation: float = 0.0
     #: How far b is from the interval of optimal values.
     offset_distance: float | None
     #: For each training row, how far f is from where the KKT conditions put it.
@@ -130,11 +130,11 @@ class Verdict(Tabulated):
 
     def passed_loosely(self, kkt_tol: float) -> "Verdict":
         """This verdict as a pass, for an answer whose worst KKT violation is within `kkt_tol`."""
-        unchecked = self.unchecked[self.inconclusive :]
+        unchecked = self.unchecked[1:] if self.inconclusive else self.unchecked
         return replace(self, outcome="optimal", kkt_tol=kkt_tol, findings=(), unchecked=unchecked)
 
     def doubted(self, reason: str) -> "Verdict":
-        """This verdict with no failure left in it, nor a pass."""
+        """This verdict made inconclusive, along with each of its parts that did not pass."""
         parts = tuple(
             part if part.verdict else replace(part, verdict=part.verdict.doubted(reason))
             for part in self.parts
@@ -169,15 +169,11 @@ class Verdict(Tabulated):
 
     def summary(self) -> list[tuple[str, str]]:
         """The printed form, as pairs of a heading and a line with no control characters."""
-        is_loose = self.optimal and self.kkt_tol
-        lines = [
-            (
-                name.replace("_", " "),
-                f"{value:.1e}" + f", limit {getattr(self.tolerances, limit):.1e}" * (not is_loose),
-            )
-            for name, limit in _LIMITS.items()
-            if (value := getattr(self, name)) is not None
-        ]
+        lines, is_loose = [], self.optimal and self.kkt_tol
+        for name, limit in _LIMITS.items():
+            if (value := getattr(self, name)) is not None:
+                bound = "" if is_loose else f", limit {getattr(self.tolerances, limit):.1e}"
+                lines.append((name.replace("_", " "), f"{value:.1e}{bound}"))
         if self.margin_violation:
             lines.append(("margin violation", f"{self.margin_violation:.1e}"))
         norm = f", where ‖w*‖ is {self.reference.norm:.4g}" if self.reference else ""

@@ -26,7 +26,7 @@ from svmqp.verification.readers.answer_file import AnswerFile, read_answer
 from svmqp.verification.readers.liblinear import read_liblinear
 from svmqp.verification.readers.libsvm import read_libsvm, trained_settings
 from svmqp.verification.readers.own import read_model
-from svmqp.verification.readers.reading import Reading, StrayRowError, foreign
+from svmqp.verification.readers.reading import Reading, StrayRowError, wrong_data
 from svmqp.verification.tolerances import VERIFY_TOL, Criteria
 from svmqp.verification.verdict import Part, Verdict, combined
 
@@ -70,7 +70,7 @@ def verify(
     def claim_for(machine: int, noun: Noun, rows: Indices) -> Claim:
         return as_claim(noun, **{name: each[machine] for name, each in lists.items()})
 
-    reading = Reading(svm, claim_for, is_complete=False)
+    reading = Reading(svm, claim_for, problem_is_known=False)
     return judge_machines(reading, Criteria(tol, precision, time_limit, kkt_tol=kkt_tol))
 
 
@@ -186,8 +186,7 @@ def _readings(
     weights = as_weights(sample_weight, (X := as_matrix(X)).shape[0])
     if isinstance(model, LibsvmModel):
         return read_libsvm(model, X, y, weights, given)
-    advice = "LIBLINEAR's default tolerance alone can leave such an error: train with -e 1e-8."
-    return [replace(each, advice=advice) for each in read_liblinear(model, X, y, weights, given)]
+    return read_liblinear(model, X, y, weights, given)
 
 
 def _on_estimator(
@@ -208,9 +207,8 @@ def _on_estimator(
     doubt, parts = outer_doubt or own_doubt, []
     for name, rows, copy, own_X, own_y, weights in members_of(model, X, y, sample_weight):
         try:
-            parts.append(
-                Part(name, rows, _on_estimator(copy, own_X, own_y, weights, given, criteria, doubt))
-            )
+            verdict = _on_estimator(copy, own_X, own_y, weights, given, criteria, doubt)
+            parts.append(Part(name, rows, verdict))
         except SvmqpError as error:
             raise error.within(f"For {name}") if name else error from None
     if not parts:
@@ -221,10 +219,12 @@ def _on_estimator(
 def _judged(reading: Reading, criteria: Criteria) -> Verdict:
     verdict = judge_machines(reading, criteria)
     verdict = replace(verdict, unchecked=reading.assumptions + verdict.unchecked)
-    if reason := reading.flaw if verdict.optimal else reading.doubt:
+    if reason := reading.pass_doubt if verdict.optimal else reading.failure_doubt:
         return verdict.doubted(reason)
     if reading.has_improved and any(map(_is_worse_than_nothing, verdict.machine_verdicts)):
-        raise foreign("on these rows it is worse than the all-zero model that training starts from")
+        raise wrong_data(
+            "on these rows it is worse than the all-zero model that training starts from"
+        )
     return verdict
 
 

@@ -26,18 +26,18 @@ def rbf(X, gamma):
 
 def smo(K, signs, C, tol=1e-10, steps=50_000):
     """Maximal-violating-pair SMO. Returns α and b."""
-    beta, pull = np.zeros(len(K)), signs.astype(float)
+    beta, gradient = np.zeros(len(K)), signs.astype(float)
     lower, upper = np.minimum(signs * C, 0), np.maximum(signs * C, 0)
     for step in range(steps + 1):
-        i = np.where(beta < upper, pull, -np.inf).argmax()
-        j = np.where(beta > lower, pull, np.inf).argmin()
-        if pull[i] - pull[j] <= tol or step == steps:
+        i = np.where(beta < upper, gradient, -np.inf).argmax()
+        j = np.where(beta > lower, gradient, np.inf).argmin()
+        if gradient[i] - gradient[j] <= tol or step == steps:
             break
         curvature = max(K[i, i] + K[j, j] - 2 * K[i, j], 1e-12)
-        move = min((pull[i] - pull[j]) / curvature, upper[i] - beta[i], beta[j] - lower[j])
+        move = min((gradient[i] - gradient[j]) / curvature, upper[i] - beta[i], beta[j] - lower[j])
         beta[i], beta[j] = min(beta[i] + move, upper[i]), max(beta[j] - move, lower[j])
-        pull -= move * (K[i] - K[j])
-    return beta * signs, -(pull[i] + pull[j]) / 2
+        gradient -= move * (K[i] - K[j])
+    return beta * signs, -(gradient[i] + gradient[j]) / 2
 
 
 def interior_point(K, signs, C, balanced=True):

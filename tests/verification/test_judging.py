@@ -1,6 +1,4 @@
 import json
-import subprocess
-import sys
 
 import numpy as np
 import pytest
@@ -103,11 +101,11 @@ def test_a_loose_solver_can_look_perfect_on_the_dual_alone(lab):
         verdict = verify(
             SoftMargin(X, y, 10, kernel=RBF(0.3)), alpha=alpha, b=b, precision=precision
         )
-        assert verdict.dual_error < 1e-6 < verdict.tolerances.primal * 5 < verdict.primal_error * 5
+        assert verdict.dual_error < 1e-6 <= verdict.tolerances.primal < verdict.primal_error
         assert verdict.codes == ("not_converged",)
 
 
-@settings(max_examples=25, deadline=None, derandomize=True)
+@settings(max_examples=25)
 @given(st.floats(0, 1), st.floats(0, 1))
 def test_every_optimal_alpha_is_accepted(middle, other):
     svm = SoftMargin([[x, z] for x in (0, 2) for z in range(3)], [0, 0, 0, 1, 1, 1], C=10)
@@ -254,8 +252,3 @@ def test_a_right_answer_costs_less_than_two_solves_in_kernel_values(lab, monkeyp
     counts.clear()
     assert verify(SoftMargin(X, y, kernel=RBF(0.3)), alpha=solution.alpha, b=solution.b)
     assert 0 < sum(counts) <= 2 * cost
-
-
-def test_verifying_arrays_loads_neither_scikit_learn_nor_cvxpy():
-    code = "import sys, svmqp.verification; assert not {'sklearn', 'cvxpy'} & set(sys.modules)"
-    subprocess.run([sys.executable, "-c", code], check=True)

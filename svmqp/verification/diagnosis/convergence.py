@@ -12,8 +12,8 @@ from svmqp.svms import NuRegression
 from svmqp.verification.claim import as_candidate, qp_of
 from svmqp.verification.diagnosis.evidence import CONTRAST, Evidence, mismatch
 from svmqp.verification.diagnosis.hypotheses import Hypothesis
-from svmqp.verification.optimum import snapped_to_box
-from svmqp.verification.verdict import Finding
+from svmqp.verification.optimum import nan_as_inf, snapped_to_box
+from svmqp.verification.verdict import Finding, Verdict
 
 # LIBSVM stops at this KKT violation by default, whatever the size of f.
 USUAL_TOL = 1e-3
@@ -56,7 +56,7 @@ class Gradient:
         # LIBSVM applies its tolerance to a ν-SVM before it divides by ρ.
         worst = np.max([worst / max(svm.score_scale(point.offsets), 1.0), mismatch(svm, claim)])
         #: The worst KKT violation. LIBSVM's is the sum of the two ends, which is at least this.
-        self.violation = float(np.nan_to_num(worst, nan=np.inf, posinf=np.inf))
+        self.violation = nan_as_inf(worst)
 
     def spacing(self, count: int) -> float:
         """The least range of the gradient over `count` free rows, scaled to be 1 by chance."""
@@ -113,3 +113,17 @@ def early_stop(gradients: list[Gradient], problem_is_known: bool) -> Finding | N
     cause = f"The solver stopped early, at a KKT violation of {exact.violation:.1e}. {sign}."
     remedy = "Tighten its tolerance, or allow it more iterations."
     return Finding("not_converged", Message(cause, remedy), exact.violation)
+
+
+def unexplained(verdict: Verdict, problem_is_known: bool) -> Finding:
+    row = int(verdict.kkt_violations.argmax())
+    cause = (
+        f"No known slip explains the answer, and nothing shows that the solver merely stopped "
+        f"early. Its objective is off by {verdict.suboptimality:.1e}, and row {row} breaks the KKT "
+        f"conditions by {verdict.kkt_violations[row]:.1e}."
+    )
+    if verdict.suboptimality <= verdict.tolerances.primal:
+        cause += " The objective is too flat to show it, but w or b is not the optimum's."
+    same = "rows and weights" if problem_is_known else "rows, labels, weights, kernel and terms"
+    remedy = f"Check that the solver had these {same}, and whether running it longer helps."
+    return Finding("unexplained", Message(cause, remedy))

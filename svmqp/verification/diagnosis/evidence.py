@@ -13,7 +13,7 @@ from svmqp.recovery.exact import reference_solution
 from svmqp.results import Solution, offset_distance
 from svmqp.svms import SVM
 from svmqp.verification.claim import Claim, as_candidate, claimed_scores, qp_of
-from svmqp.verification.optimum import score_unit
+from svmqp.verification.optimum import nan_as_inf, score_unit
 
 # An answer fits a problem if it is as close to it as a solver with a careless tolerance gets.
 LOOSEST_FIT = 2e-2
@@ -56,7 +56,7 @@ class Evidence:
             misfit = self._distance(svm, claim, scores)
         else:
             misfit = max(self.kkt_misfit(svm, claim, scores), mismatch(svm, claim))
-        return math.inf if math.isnan(misfit) else misfit
+        return nan_as_inf(misfit)
 
     def kkt_misfit(self, svm: SVM, claim: Claim, scores: Scores) -> float:
         """How far a projected gradient step would move α, which need not be exactly at a bound."""

@@ -41,7 +41,7 @@ class _Parameter(NamedTuple):
     problem: Callable[[float], SVM]
     #: Its value as α shows it.
     estimate: Callable[[], float]
-    mend: str
+    remedy: str
     #: The argument that states it, if one does; and the values that known slips give.
     argument: str = ""
     slips: Mapping[str, float] = {}
@@ -59,15 +59,17 @@ def other_settings(start: Hypothesis, evidence: Evidence) -> Iterator[Hypothesis
         fitted = (
             _by_solving(start, each, evidence) if start.claim.alpha is None else each.estimate()
         )
-        for value, why in named(fitted, each.stated, each.slips):
+        for value, why in values_to_try(fitted, each.stated, each.slips):
             fits = f"{each.name} = {value:.6g}, not {each.stated:.6g}{why}"
             setting = f"{{{each.argument}={value:.6g}}}" if each.argument else "that {class_weight}"
             with suppress(InputError):  # The value is outside the parameter's range.
-                finding = other_problem(each.code, fits, each.mend, setting, value)
+                finding = other_problem(each.code, fits, each.remedy, setting, value)
                 yield start.changed(each.problem(value), finding)
 
 
-def named(fitted: float, stated: float, slips: Mapping[str, float]) -> Iterator[tuple[float, str]]:
+def values_to_try(
+    fitted: float, stated: float, slips: Mapping[str, float]
+) -> Iterator[tuple[float, str]]:
     """The values to try for one that was fitted, each with the slip that would give it."""
     if not 0 <= fitted < LARGEST_VALUE or math.isclose(fitted, stated, rel_tol=SAME_SETTING**2):
         return
@@ -81,22 +83,22 @@ def named(fitted: float, stated: float, slips: Mapping[str, float]) -> Iterator[
 def _parameters(start: Hypothesis, evidence: Evidence) -> Iterator[_Parameter]:
     svm: Any = start.svm
 
-    def plain(code: str, name: str, stated: float, estimate: Any, mend: str) -> _Parameter:
+    def plain(code: str, name: str, stated: float, estimate: Any, remedy: str) -> _Parameter:
         return _Parameter(
-            code, name, stated, lambda value: svm.replace(**{name: value}), estimate, mend, name
+            code, name, stated, lambda value: svm.replace(**{name: value}), estimate, remedy, name
         )
 
     if isinstance(svm, NuMargin | NuRegression | OneClass):
-        mend = "Check the solver's ν, which sets Σ|α|."
-        yield plain("wrong_nu", "nu", svm.nu, lambda: _nu(start), mend)
+        remedy = "Check the solver's ν, which sets Σ|α|."
+        yield plain("wrong_nu", "nu", svm.nu, lambda: _nu(start), remedy)
     if isinstance(svm, SoftMargin | Regressor):
         C = standard_C(svm.C, svm.sample_weight)
-        mend = "Here the objective is ½‖w‖² + C Σζ, so convert C."
-        cost = plain("C_scale", "C", C, lambda: C * _cost_ratio(start, evidence), mend)
-        yield cost._replace(slips=conventions(C, float(svm.sample_weight.sum())))
+        remedy = "Here the objective is ½‖w‖² + C Σζ, so convert C."
+        cost = plain("C_scale", "C", C, lambda: C * _cost_ratio(start, evidence), remedy)
+        yield cost._replace(slips=C_slips(C, float(svm.sample_weight.sum())))
     if isinstance(svm, Regression):
-        mend = "Here ε is the tube's half-width."
-        yield plain("wrong_epsilon", "epsilon", svm.epsilon, lambda: _tube(start, evidence), mend)
+        remedy = "Here ε is the tube's half-width."
+        yield plain("wrong_epsilon", "epsilon", svm.epsilon, lambda: _tube(start, evidence), remedy)
     if isinstance(svm, SoftMargin):
         yield from (_class_weight(start, svm, positive, evidence) for positive in (1, 0))
 
@@ -120,7 +122,8 @@ def _class_weight(start: Hypothesis, svm: SoftMargin, which: int, evidence: Evid
     )
 
 
-def conventions(C: float, n: float) -> dict[str, float]:
+def C_slips(C: float, n: float) -> dict[str, float]:
+    """The C on the standard scale that each other reading of this number gives."""
     return {
         "the objective were ½‖w‖² + (C/n) Σζ": C / n,
         "the losses were doubled": 2 * C,
@@ -136,10 +139,8 @@ def _cost_ratio(start: Hypothesis, evidence: Evidence, rows: Mask | None = None)
     """The answer's C over the stated one. A row past its margin has α = Cᵢ × the loss's slope."""
     qp = qp_of(start.svm)
     point, scores = as_candidate(start.svm, start.claim, evidence.scores(start.svm, start.claim))
-    beta, residuals = (
-        point.beta * (1 if rows is None else rows),
-        scores.residuals(qp, point.offsets),
-    )
+    beta = point.beta if rows is None else point.beta * rows
+    residuals = scores.residuals(qp, point.offsets)
     if qp.ridge.any():
         return float((beta @ beta) / (beta @ qp.best_response(residuals)))
     ends = np.where(beta > 0, qp.upper, qp.lower)
@@ -189,10 +190,10 @@ def _by_solving(start: Hypothesis, parameter: _Parameter, evidence: Evidence) ->
 
     if evidence.misfit(start.svm, replace(start.claim, b=None)) <= SAME_SETTING:
         return parameter.stated
-    return float(base * 10 ** least(squared_misfit, NEAR_DECADES))
+    return float(base * 10 ** grid_minimum(squared_misfit, NEAR_DECADES))
 
 
-def least(function: Callable[[float], float], grid: Iterable[float]) -> float:
+def grid_minimum(function: Callable[[float], float], grid: Iterable[float]) -> float:
     """The best point of a grid, refined by Brent's method (1973) unless the valley is shallow."""
     function, points = cache(function), sorted(set(grid))
     best = min(points, key=function)
@@ -236,8 +237,8 @@ def _softened(start: Hypothesis, svm: HardMargin, evidence: Evidence) -> Iterato
         intercept_scaling=svm.intercept_scaling,
     )
     if 0 < (C := _cost_ratio(start._replace(svm=soft), evidence)) < LARGEST_VALUE:
-        fits, mend = f"a soft margin with C = {C:.6g}", "Remove the upper bound on α."
-        finding = other_problem("C_scale", fits, mend, "{SoftMargin}", C)
+        fits, remedy = f"a soft margin with C = {C:.6g}", "Remove the upper bound on α."
+        finding = other_problem("C_scale", fits, remedy, "{SoftMargin}", C)
         yield start.changed(soft.replace(C=C), finding)
 
 

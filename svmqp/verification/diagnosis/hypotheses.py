@@ -24,11 +24,11 @@ LARGEST_INTERCEPT_SCALING = 1e3
 
 
 def other_problem(
-    code: str, problem: str, mend: str, settings: str, value: float | None = None
+    code: str, problem: str, remedy: str, settings: str, value: float | None = None
 ) -> Finding:
     """That the answer solves another problem, which the `Phrase` template `settings` states."""
     restate = Phrase(f"Or verify against {settings}.")
-    return Finding(code, Message(f"The answer fits {problem}.", mend, restate), value)
+    return Finding(code, Message(f"The answer fits {problem}.", remedy, restate), value)
 
 
 B_SIGN = Finding(
@@ -91,7 +91,7 @@ class Hypothesis(NamedTuple):
         return Hypothesis(svm, self.claim, (*self.findings, finding))
 
 
-def readings(svm: SVM, claim: Claim) -> Iterator[Hypothesis]:
+def reinterpretations(svm: SVM, claim: Claim) -> Iterator[Hypothesis]:
     """The answer as it was given, and with each combination of slips in handing it over undone."""
     yield from _sign_slips(svm, claim)
     if claim.alpha is not None:
@@ -148,12 +148,11 @@ def formulations(given: Hypothesis) -> list[Hypothesis]:
 
 def weightings(given: Hypothesis) -> Iterator[Hypothesis]:
     """The same problem without each kind of weight that it has, and with balanced classes."""
-    svm, mend = given.svm, "Bound each α by C times its row's weight."
+    svm, remedy = given.svm, "Bound each α by C times its row's weight."
     changes: list[tuple[str, str | None, str]] = []
     if isinstance(svm, SoftMargin):
-        changes += [("class_weight", None, "the problem without its class weights")] * (
-            svm.class_weight is not None
-        )
+        if svm.class_weight is not None:
+            changes.append(("class_weight", None, "the problem without its class weights"))
         changes.append(("class_weight", "balanced", "class weights that balance the classes"))
     if (svm.sample_weight != 1).any():
         changes.append(("sample_weight", None, "the problem without its sample weights"))
@@ -161,7 +160,7 @@ def weightings(given: Hypothesis) -> Iterator[Hypothesis]:
         setting = f'{{{name}="{value}"}}' if value else f"one with no {{{name}}}"
         with suppress(InputError):  # The weights were what made ν, or two classes, possible.
             other = svm.replace(**{name: value}, X=Prepared(svm.given, svm.X))
-            yield given.changed(other, other_problem(name, problem, mend, setting))
+            yield given.changed(other, other_problem(name, problem, remedy, setting))
 
 
 def scalings(given: Hypothesis) -> Iterator[Hypothesis]:
@@ -171,25 +170,21 @@ def scalings(given: Hypothesis) -> Iterator[Hypothesis]:
         return
     if (steps := svm.preparation).scale is not None:
         rows = replace(steps, centre=None, scale=None).applied(svm.given)
-        mend, setting = "Standardise the solver's rows.", "the problem without {standardize=True}"
-        finding = other_problem("unstandardized", "the data before it was scaled", mend, setting)
+        remedy, setting = "Standardise the solver's rows.", "the problem without {standardize=True}"
+        finding = other_problem("unstandardized", "the data before it was scaled", remedy, setting)
         yield given.changed(svm.replace(X=rows, preparation=Preparation()), finding)
     (mean, deviation), (low, high) = means_and_deviations(X, np.ones(n)), extremes(X)
     span = np.where(low < high, high - low, 1.0)
     ways = {
-        "that the solver had standardised": (mean, deviation),
-        "that the solver had standardised, dividing by n − 1": (
-            mean,
-            deviation * math.sqrt(n / (n - 1)),
-        ),
-        "that the solver had scaled to [0, 1]": (low, span),
-        "that the solver had scaled to [−1, 1]": ((low + high) / 2, span / 2),
+        "standardised": (mean, deviation),
+        "standardised, dividing by n − 1": (mean, deviation * math.sqrt(n / (n - 1))),
+        "scaled to [0, 1]": (low, span),
+        "scaled to [−1, 1]": ((low + high) / 2, span / 2),
     }
-    for at, (way, (centre, scale)) in enumerate(ways.items()):
-        setting = "data scaled in that way" if at else "{standardize=True}"
-        finding = other_problem(
-            "standardized", f"data {way}", "Give it the rows as they are.", setting
-        )
+    for way, (centre, scale) in ways.items():
+        setting = "{standardize=True}" if way == "standardised" else "data scaled in that way"
+        fits, remedy = f"data that the solver had {way}", "Give it the rows as they are."
+        finding = other_problem("standardized", fits, remedy, setting)
         with suppress(InputError):  # A kernel on histograms takes no negative values.
             rows = scaled(X, centre if may_be_dense(X) else None, scale)
             yield given.changed(svm.replace(X=rows, preparation=Preparation()), finding)
@@ -212,11 +207,8 @@ def _vector_slips(svm: SVM, claim: Claim) -> Iterator[tuple[Claim, tuple[Finding
 def _intercept_scalings(svm: HasIntercept, claim: Claim) -> list[float]:
     """The usual s, and the round one that b = −s²Σαy gives."""
     scalings = [svm.intercept_scaling, 1.0]
-    if (
-        claim.alpha is not None
-        and claim.b
-        and (total := float(svm.coefficients(claim.alpha).sum()))
-    ):
+    total = 0.0 if claim.alpha is None else float(svm.coefficients(claim.alpha).sum())
+    if claim.b and total:
         scalings.append(float(f"{math.sqrt(abs(claim.b / total)):.2g}"))
     return [s for s in dict.fromkeys(scalings) if 0 < s <= LARGEST_INTERCEPT_SCALING]
 

@@ -18,7 +18,7 @@ from svmqp.phrases import Message, Phrase, Setting
 from svmqp.svms import SVM, NuMargin
 from svmqp.verification.claim import qp_of, starting_point
 from svmqp.verification.diagnosis.evidence import LOOSEST_FIT, Evidence
-from svmqp.verification.diagnosis.hyperparameters import SAME_SETTING, least, named
+from svmqp.verification.diagnosis.hyperparameters import SAME_SETTING, grid_minimum, values_to_try
 from svmqp.verification.diagnosis.hypotheses import Hypothesis, other_problem
 from svmqp.verification.optimum import snapped_to_box
 from svmqp.verification.verdict import Finding
@@ -42,7 +42,7 @@ def other_gammas(start: Hypothesis, evidence: Evidence) -> Iterator[Hypothesis]:
     usual = scale_gamma(start.svm.X, start.svm.weights)
     centre = stated if abs(math.log10(stated / usual)) < DECADES / 2 else usual
     for guess in _gammas(start, family, centre, slips):
-        for gamma, why in named(guess, stated, slips):
+        for gamma, why in values_to_try(guess, stated, slips):
             fits, setting = f"gamma = {gamma:.6g}, not {stated:.6g}{why}", f"{{gamma={gamma:.6g}}}"
             finding = other_problem(
                 "gamma_scale", fits, "Correct the solver's kernel.", setting, gamma
@@ -160,4 +160,4 @@ def _gammas(
             return float(np.nan_to_num(misses @ misses / scale**2, nan=math.inf))
         return math.inf
 
-    return [float(centre * 10 ** least(spread, np.arange(-DECADES, DECADES, GRID_STEP)))]
+    return [float(centre * 10 ** grid_minimum(spread, np.arange(-DECADES, DECADES, GRID_STEP)))]

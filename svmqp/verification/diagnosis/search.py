@@ -24,13 +24,14 @@ from svmqp.verification.diagnosis.convergence import (
     early_stop,
     float32_shifts,
     loosely_solved,
+    unexplained,
 )
 from svmqp.verification.diagnosis.evidence import CONTRAST, LOOSEST_FIT, Evidence, mismatch
 from svmqp.verification.diagnosis.hyperparameters import other_settings
 from svmqp.verification.diagnosis.hypotheses import (
     Hypothesis,
     formulations,
-    readings,
+    reinterpretations,
     scalings,
     unsigned,
     weightings,
@@ -135,7 +136,7 @@ def diagnosed(
     if is_near or violation <= USUAL_TOL:
         return failed(_with_precision(loosely_solved(violation), claim))
     stop = None if claim.alpha is None else early_stop(gradients(), problem_is_known)
-    return failed(_with_precision(stop or _unexplained(verdict, problem_is_known), claim))
+    return failed(_with_precision(stop or unexplained(verdict, problem_is_known), claim))
 
 
 def _causes(
@@ -145,13 +146,13 @@ def _causes(
     search = _Search(given, evidence)
     # Another kernel or scaling is no small change, and each costs a pass over the data.
     is_far = min(search.misfit, evidence.misfit(svm, replace(claim, b=None))) > LOOSE
-    read = list(readings(svm, claim))
+    claims = list(reinterpretations(svm, claim))
     problems = weightings(given) if problem_is_known else [*weightings(given), *formulations(given)]
     scaled = list(scalings(given)) if is_far else []
     fixed = [
-        Hypothesis(other.svm, reading.claim, (*reading.findings, *other.findings))
+        Hypothesis(other.svm, each.claim, (*each.findings, *other.findings))
         for other in (given, *problems, *scaled)
-        for reading in read
+        for each in claims
     ]
     for count in sorted({len(hypothesis.findings) for hypothesis in fixed} - {0}):
         search.consider(hypothesis for hypothesis in fixed if len(hypothesis.findings) == count)
@@ -159,12 +160,8 @@ def _causes(
     if problem_is_known or (claim.alpha is None and search.misfit <= USUAL_TOL):
         return search.best.findings
     # A fitted number can absorb a lot, so these come last; and without α each takes many solves.
-    starts = (
-        sorted(fixed, key=lambda each: len(each.findings))
-        if claim.alpha is not None
-        else [search.best]
-    )
-    for start in starts:
+    simplest_first = sorted(fixed, key=lambda each: len(each.findings))
+    for start in [search.best] if claim.alpha is None else simplest_first:
         if len(start.findings) <= 2:
             search.consider(other_settings(start, evidence))
     start = unsigned(svm, claim) or given
@@ -178,26 +175,11 @@ def _causes(
     return search.best.findings
 
 
-def _unexplained(verdict: Verdict, problem_is_known: bool) -> Finding:
-    row = int(verdict.kkt_violations.argmax())
-    cause = (
-        f"No known slip explains the answer, and nothing shows that the solver merely stopped "
-        f"early. Its objective is off by {verdict.suboptimality:.1e}, and row {row} breaks the KKT "
-        f"conditions by {verdict.kkt_violations[row]:.1e}."
-    )
-    if verdict.suboptimality <= verdict.tolerances.primal:
-        cause += " The objective is too flat to show it, but w or b is not the optimum's."
-    same = "rows and weights" if problem_is_known else "rows, labels, weights and kernel"
-    remedy = f"Check that the solver had these {same}, and whether running it longer helps."
-    return Finding("unexplained", Message(cause, remedy))
-
-
 def _with_precision(finding: Finding, claim: Claim) -> Finding:
     numbers = np.concatenate([part for part in (claim.alpha, claim.w) if part is not None])
     # Short numbers such as 0.5 are float32 by chance; one that float16 cannot hold is not.
-    if (numbers.astype(np.float32) != numbers).any() or (
-        numbers.astype(np.float16) == numbers
-    ).all():
+    is_half, is_single = ((numbers.astype(kind) == numbers).all() for kind in ("f2", "f4"))
+    if is_half or not is_single:
         return finding
     remedy = Phrase('The numbers are all float32: {precision="float32"} allows for it.')
     return replace(finding, message=Message(finding.message, remedy))

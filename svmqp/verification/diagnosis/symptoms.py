@@ -108,19 +108,15 @@ def offset_fault(given: Hypothesis, evidence: Evidence, misfit: float) -> Findin
     thresholds = scores[qp.rows] - (qp.target + levels) / svm.score_scale(optimum.offsets)
     size, slack = np.abs(beta), TIGHT_MISFIT * np.abs(beta).max()
     support = size > slack
-    bounded = support & (qp.ridge > 0) | (size > slack) & (size >= qp.upper - qp.lower - slack)
+    bounded = support & ((qp.ridge > 0) | (size >= qp.upper - qp.lower - slack))
     error = abs(claim.b - reference.b)
     # One of many rows could match by chance, so a single row must match closely.
     sources = {"a support vector that is off the margin": (thresholds[bounded], TIGHT_MISFIT**2)}
     if bounded.any():
-        sources |= {
-            "the mean over all the support vectors": (thresholds[support].mean(), 1 / CONTRAST**2),
-            "the mean over the bounded support vectors": (
-                thresholds[bounded].mean(),
-                1 / CONTRAST**2,
-            ),
-            "the mean over all the rows": (thresholds.mean(), 1 / CONTRAST**2),
-        }
+        groups = {"all the": support, "the bounded": bounded}
+        means = {f"{name} support vectors": thresholds[rows] for name, rows in groups.items()}
+        for name, values in (means | {"all the rows": thresholds}).items():
+            sources[f"the mean over {name}"] = values.mean(), 1 / CONTRAST**2
     low, high = reference.b_interval
     right = f"{low:.9g}" if low == high else f"in [{low:.9g}, {high:.9g}]"
     for source, (values, closeness) in sources.items():
@@ -153,10 +149,8 @@ def float32_fault(given: Hypothesis, evidence: Evidence, misfit: float) -> Findi
         "Keep the kernel in float64.",
         Phrase("Try {standardize=True}, so that less cancels."),
     )
-    if (
-        evidence.kkt_misfit(svm, claim, replace(scores, high=scores.high + shifts)) * CONTRAST
-        <= misfit
-    ):
+    rounded = replace(scores, high=scores.high + shifts)
+    if evidence.kkt_misfit(svm, claim, rounded) * CONTRAST <= misfit:
         message = (
             "The answer fits the kernel rounded to float32, as LIBSVM and scikit-learn cache it, "
             f"which moves f by up to {effect:.1e}. No stopping tolerance will help."

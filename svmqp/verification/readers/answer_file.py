@@ -49,7 +49,7 @@ class AnswerFile:
                 raise InputError('Test points cannot be checked without "b" or "intercept".')
             return claim if signs[machine] > 0 else claim.negated()
 
-        return Reading(problem, claim_for, is_complete=False)
+        return Reading(problem, claim_for, problem_is_known=False)
 
     def placement(self, problem: Problem) -> tuple[Indices, Vector]:
         """For each machine, its entry here, and −1 if that has the other class positive."""
@@ -204,7 +204,8 @@ def _claim(svm: SVM, rows: Indices, entry: Mapping[str, Any], first_row: int) ->
             )
         if (support % 1).any() or len(np.unique(support)) < len(support):
             raise InputError('"support" must list whole row numbers, each once.')
-        values = as_shaped(alpha, "alpha", (len(support), *[svm.outputs or 0] * bool(svm.outputs)))
+        shape = (len(support), svm.outputs) if svm.outputs else (len(support),)
+        values = as_shaped(alpha, "alpha", shape)
         at = support.clip(-1e18, 1e18).astype(np.intp) - first_row
         alpha = np.apply_along_axis(scattered, 0, values, at, rows)
     return as_claim(svm, alpha, *map(entry.get, ("w", "b", "intercept", "variables")))

@@ -24,7 +24,8 @@ from svmqp.svms import (
     describe,
 )
 from svmqp.verification.claim import Claim
-from svmqp.verification.readers.reading import Reading, foreign, label_places, refuse_unused
+from svmqp.verification.diagnosis.liblinear import default_stop
+from svmqp.verification.readers.reading import Reading, label_places, refuse_unused, wrong_data
 
 # What each task's solvers take. The first must be given.
 _SETTINGS = {
@@ -52,29 +53,32 @@ def read_liblinear(
         )
     # LIBLINEAR counts features up to the last one that occurs.
     if X.shape[1] < features or sparse.csr_array(X[:, features:]).nnz:
-        raise foreign(f"it has {features} features, and X has {X.shape[1]}")
+        raise wrong_data(f"it has {features} features, and X has {X.shape[1]}")
     coefs = np.pad(model.coefs, ((0, 0), (0, X.shape[1] - features)))
-    if model.task == "novelty":
-        return [single_machine(OneClass(X, given["nu"], sample_weight=weights), coefs, model.rho)]
-    settings = {"sample_weight": weights, **constant_feature(max(model.bias, 0.0)), **given}
-    stated = _reading(model, X, y, coefs, settings)
+    settings = {"sample_weight": weights, **given}
+    if model.task != "novelty":
+        settings = constant_feature(max(model.bias, 0.0)) | settings
+    stated = replace(_reading(model, X, y, coefs, settings), explanation=default_stop)
     may_be_free = SOLVERS[model.solver_type].may_free_intercept and model.bias == 1
     if "intercept_mode" in given or not may_be_free:
         return [stated]
     freed = _reading(model, X, y, coefs, settings | {"intercept_mode": "free"})
-    return [stated, replace(freed, assumptions=(_FREED, *freed.assumptions), is_guess=True)]
+    freed = replace(freed, assumptions=(_FREED, *freed.assumptions), explanation=default_stop)
+    return [stated, replace(freed, is_guess=True)]
 
 
 def _reading(
     model: LiblinearModel, X: Points, y: Any, coefs: Matrix, settings: dict[str, Any]
 ) -> Reading:
     solver, offsets = SOLVERS[model.solver_type], model.offsets
+    if model.task == "novelty":
+        return single_machine(OneClass(X, **settings), coefs, model.rho)
     if model.task == "regression":
         default: dict[str, Any] = {"epsilon": _DEFAULTS["epsilon"]}
         problem = Regression(X, y, squared=solver.loss != "hinge", **default | settings)
         assumed = Phrase("{epsilon}: the model holds none, so LIBLINEAR's default was taken.")
         reading = single_machine(problem, coefs, offsets[0])
-        return replace(reading, assumptions=(assumed,) * ("epsilon" not in settings))
+        return reading if "epsilon" in settings else replace(reading, assumptions=(assumed,))
     places = label_places(model.labels, y := as_labels(y, X.shape[0]))
     if model.solver_type == CRAMMER_SINGER:
         return all_classes(CrammerSinger(X, y, **settings), places, coefs, offsets)
@@ -89,7 +93,7 @@ def constant_feature(value: float) -> dict[str, Any]:
 
 def single_machine(svm: SVM, coefs: Matrix, b: float) -> Reading:
     claim = Claim(None, coefs[0], float(b))
-    return Reading(svm, lambda machine, svm, rows: claim, is_complete=False)
+    return Reading(svm, lambda machine, svm, rows: claim, problem_is_known=False)
 
 
 def one_vs_rest(
@@ -115,7 +119,7 @@ def one_vs_rest(
         claim = Claim(None, coefs[0].copy(), float(offsets[0]))
         return claim.negated() if place else claim
 
-    return Reading(problem, claim_for, is_complete=False)
+    return Reading(problem, claim_for, problem_is_known=False)
 
 
 def all_classes(
@@ -128,7 +132,7 @@ def all_classes(
     if problem.outputs != len(coefs):
         raise _weightless_classes()
     claim = Claim(None, coefs[order].T, offsets[order])
-    return Reading(problem, lambda machine, svm, rows: claim, is_complete=False)
+    return Reading(problem, lambda machine, svm, rows: claim, problem_is_known=False)
 
 
 def _weightless_classes() -> InputError:

@@ -28,10 +28,10 @@ from svmqp.verification.claim import Claim, claimed_scores
 from svmqp.verification.readers.reading import (
     ClaimMaker,
     Reading,
-    foreign,
     label_places,
     refuse_unused,
     scattered,
+    wrong_data,
 )
 from svmqp.verification.readers.support_vectors import DIGITS, Match, matches
 from svmqp.verification.tolerances import WIDEST_LIMIT
@@ -98,7 +98,7 @@ def pairwise_claims(coefs: Matrix, support: Indices, rho: Vector, places: Indice
         i, j = sorted((positive, negative))
         values = np.where(owners == i, coefs[j - 1], np.where(owners == j, -coefs[i], 0.0))
         if values.min(initial=0.0) < 0:
-            raise foreign(f"it has row {support[values.argmin()]} in another class than y does")
+            raise wrong_data(f"it has row {support[values.argmin()]} in another class than y does")
         pair = pair_number(i, j, count)
         claim = Claim(scattered(values, support, rows), None, float(rho[pair]))
         return claim if positive == i else claim.negated()
@@ -130,7 +130,9 @@ def _precomputed(X: Points) -> tuple[Points, Matrix]:
         return X, np.arange(1.0, X.shape[0] + 1)[:, None]
     serials = dense(X[:, [0]])
     if not np.isin(serials, np.arange(1, X.shape[1])).all():
-        raise foreign("X is not a square kernel matrix, and its rows start with no serial numbers")
+        raise wrong_data(
+            "X is not a square kernel matrix, and its rows start with no serial numbers"
+        )
     return X[:, serials[:, 0].astype(np.intp)], serials
 
 
@@ -170,14 +172,14 @@ def _reading(
     return Reading(
         describe(kind, X, y, **shared, **inferred, **given),
         claim_for,
-        is_complete=not given,
+        problem_is_known=not given,
         assumptions=tuple(assumptions),
-        doubt=_AMBIGUOUS if match.is_ambiguous else None,
-        flaw=_rounding_flaw(model, match, X, y),
+        failure_doubt=_AMBIGUOUS if match.is_ambiguous else None,
+        pass_doubt=_rounding_doubt(model, match, X, y),
     )
 
 
-def _rounding_flaw(model: LibsvmModel, match: Match, X: Points, y: Any) -> Message | None:
+def _rounding_doubt(model: LibsvmModel, match: Match, X: Points, y: Any) -> Message | None:
     """The exact rows are judged, but the file predicts with their rounded copies."""
     if model.kernel.is_pairwise or not len(match.support):
         return None

@@ -13,6 +13,7 @@ from svmqp.errors import InputError
 from svmqp.inputs import as_labels, as_matrix, as_weights
 from svmqp.losses import Hinge, HuberHinge, LeastSquares, Logistic, Loss, SquaredHinge
 from svmqp.numerics.rows import dense
+from svmqp.phrases import Message
 from svmqp.svms import CrammerSinger, Regression
 from svmqp.verification.multinomial import Multinomial
 from svmqp.verification.readers.liblinear import (
@@ -21,7 +22,8 @@ from svmqp.verification.readers.liblinear import (
     one_vs_rest,
     single_machine,
 )
-from svmqp.verification.readers.reading import Reading, foreign, label_places
+from svmqp.verification.readers.reading import Reading, label_places, wrong_data
+from svmqp.verification.verdict import Finding
 
 LINEAR_ESTIMATORS = (LinearSVC, LinearSVR, LogisticRegression, SGDClassifier)
 # Each of scikit-learn's losses is a multiple of one of ours.
@@ -34,12 +36,15 @@ _LOSSES: dict[str, tuple[float, Loss]] = {
 }
 # The share of each penalty that is ‖w‖₁; the rest is ½‖w‖².
 _L1_SHARES = {"l2": 0.0, "l1": 1.0}
+_OUT_OF_STEPS = Finding(
+    "not_converged", Message("The model records that it ran out of iterations.", "Allow it more.")
+)
 
 
 def read_linear(model: Any, X: Any, y: Any, sample_weight: Any) -> Reading:
     X, coefs = as_matrix(X), np.array(dense(model.coef_), dtype=np.float64, ndmin=2)
     if X.shape[1] != coefs.shape[1]:
-        raise foreign(f"it has {coefs.shape[1]} features, and X has {X.shape[1]}")
+        raise wrong_data(f"it has {coefs.shape[1]} features, and X has {X.shape[1]}")
     offsets = 0.0 - np.broadcast_to(model.intercept_, len(coefs)).astype(np.float64)
     settings = {"sample_weight": as_weights(sample_weight, X.shape[0]), **_intercept(model)}
     if isinstance(model, LinearSVR):
@@ -48,9 +53,9 @@ def read_linear(model: Any, X: Any, y: Any, sample_weight: Any) -> Reading:
         reading = single_machine(problem, coefs, offsets[0])
     else:
         reading = _classifier(model, X, as_labels(y, X.shape[0]), coefs, offsets, settings)
-    cut_short = bool(np.max(model.n_iter_) >= model.max_iter)
-    has_improved = isinstance(model, LinearSVC) and not cut_short
-    return replace(reading, is_complete=True, has_improved=has_improved, was_cut_short=cut_short)
+    if np.max(model.n_iter_) >= model.max_iter:
+        return replace(reading, problem_is_known=True, explanation=lambda verdict: _OUT_OF_STEPS)
+    return replace(reading, problem_is_known=True, has_improved=isinstance(model, LinearSVC))
 
 
 def _intercept(model: Any) -> dict[str, Any]:

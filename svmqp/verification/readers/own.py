@@ -21,11 +21,11 @@ from svmqp.svms import SVM, NuMargin, NuRegression, OneClass, Regression, SoftMa
 from svmqp.verification.claim import Claim, as_claim
 from svmqp.verification.readers.reading import (
     Reading,
-    foreign,
     label_places,
     refuse_unused,
     same_points,
     scattered,
+    wrong_data,
 )
 
 # For a model with no record: each task's nouns, by the settings that must be given for them.
@@ -47,12 +47,12 @@ def read_fit(fit: Fit, X: Any, y: Any, sample_weight: Any, given: Mapping[str, A
     if isinstance(data, Absent):
         return read_model(fit.model, X, y, sample_weight, given)
     if not same_points(data.preparation.checked(X, data.kernel), data.given):
-        raise foreign("X is not the one that it holds")
+        raise wrong_data("X is not the one that it holds")
     if data.task != "novelty" and not np.array_equal(as_labels(y, data.n_samples), data.y):
-        raise foreign("y is not the one that it holds")
+        raise wrong_data("y is not the one that it holds")
     weights = data.sample_weight if sample_weight is None else sample_weight
     if not np.array_equal(as_weights(weights, data.n_samples), data.sample_weight):
-        raise foreign("sample_weight is not the one that it holds")
+        raise wrong_data("sample_weight is not the one that it holds")
     if given:
         return read_model(fit.model, X, y, weights, given)
     claims = [Claim(each.alpha, each.answer.w, each.b) for each in fit.detached_solutions]
@@ -74,14 +74,14 @@ def read_model(
     scheme = "ovr" if model.scheme == "ovr" else "ovo"
     problem = describe(kind, X, y, multi_class=scheme, **data, **settings)
     if (problem.outputs or len(problem.machines())) != len(model.offsets):
-        raise foreign("these weights leave other classes than its own")
+        raise wrong_data("these weights leave other classes than its own")
     record, support, doubt = model.training, None, None
     if model.anchors is not None:
         support = record and record["anchor_rows"]
         if support is None:
             support, doubt = _anchor_rows(model, problem.X, y, weights)
         if not same_points(model.kernel.anchors(problem.X, support), model.anchors):
-            raise foreign("its support vectors are not among these rows, in their places")
+            raise wrong_data("its support vectors are not among these rows, in their places")
 
     def claim_for(machine: int, svm: SVM, rows: Indices) -> Claim:
         coefs = dense(model.coefs if svm.outputs else model.coefs[[machine]])
@@ -95,7 +95,9 @@ def read_model(
         return as_claim(svm, svm.coefficients(coefs), None, b, variables=own)
 
     assumed = () if record else (f"The problem: none is recorded, so it was taken as {problem!r}.",)
-    return Reading(problem, claim_for, bool(record) and not given, assumptions=assumed, doubt=doubt)
+    return Reading(
+        problem, claim_for, bool(record) and not given, assumptions=assumed, failure_doubt=doubt
+    )
 
 
 def _stated(model: Model, given: Mapping[str, Any]) -> tuple[type[SVM], dict[str, Any]]:
@@ -125,7 +127,7 @@ def _training_rows(model: Model, X: Any, y: Any, sample_weight: Any) -> tuple[Po
     if width and sparse.issparse(X) and X.shape[1] < width:
         X = padded(X, width)
     if width and X.shape[1:] != (width,):
-        raise foreign(f"it has {width:,} features, and the data has shape {X.shape}")
+        raise wrong_data(f"it has {width:,} features, and the data has shape {X.shape}")
     is_of_pairs = model.task == "ranking" and np.ndim(y) == 2
     weights = as_weights(sample_weight, len(y) if is_of_pairs else X.shape[0])
     if model.classes is not None:
@@ -137,7 +139,7 @@ def _training_rows(model: Model, X: Any, y: Any, sample_weight: Any) -> tuple[Po
         if not np.isin(model.classes, y).all():
             y = model.classes[label_places(model.classes.tolist(), y)]
     if record and X.shape[0] != record["n_samples"]:
-        raise foreign(f"it was trained on {record['n_samples']:,} rows, not {X.shape[0]:,}")
+        raise wrong_data(f"it was trained on {record['n_samples']:,} rows, not {X.shape[0]:,}")
     return X, y, weights
 
 
@@ -151,7 +153,7 @@ def _anchor_rows(model: Model, X: Points, y: Any, weights: Any) -> tuple[Indices
     found, doubt = [-1], None
     for key in _keys(model.anchors):
         if not (later := [row for row in copies.get(key, ()) if row > found[-1]]):
-            raise foreign("its support vectors are not among these rows, in their order")
+            raise wrong_data("its support vectors are not among these rows, in their order")
         if len({(weights[row], None if y is None else y[row]) for row in later}) > 1:
             doubt = Message(
                 "Optimality: equal rows differ in label or weight, and the model does not record "

@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 from svmqp.errors import InputError
 from svmqp.inputs import as_matrix
 from svmqp.phrases import Message
-from svmqp.verification.readers.reading import foreign, same_points
+from svmqp.verification.readers.reading import same_points, wrong_data
 
 _REMEDY = "Verify the SVM alone, on the rows that it was fitted on."
 
@@ -55,7 +55,7 @@ def _training_output(step: Any, X: Any, y: Any) -> tuple[Any, Message | None]:
     try:
         plain = step.transform(deepcopy(X))
     except ValueError as error:
-        raise foreign(f"its pipeline refuses X ({error})") from error
+        raise wrong_data(f"its pipeline refuses X ({error})") from error
     usual = TransformerMixin.fit_transform
     if getattr(type(step), "fit_transform", usual) is usual:
         return plain, None

@@ -13,7 +13,7 @@ from svmqp.errors import InputError
 from svmqp.phrases import Phrase, Setting
 from svmqp.svms import Problem
 from svmqp.verification.claim import Claim
-from svmqp.verification.verdict import Finding
+from svmqp.verification.verdict import Finding, Verdict
 
 # Points are the same if they agree to this share of the largest value. A pipeline's `transform`
 # rounds differently from the `fit_transform` that the model saw, and may do so in float32.
@@ -28,21 +28,19 @@ class Reading:
 
     problem: Problem
     claim_for: ClaimMaker
-    #: Whether the tool is known to have been given this very problem.
-    is_complete: bool = True
+    #: Whether the model records this very problem, so that the diagnosis tries few others.
+    problem_is_known: bool = True
     #: Whether the solver is known to have ended better than the zeros that it started from.
     has_improved: bool = False
-    #: Whether the model records that its solver ran out of iterations.
-    was_cut_short: bool = False
-    #: Whether it is only a further way to read the model, which must fit it clearly better.
+    #: Whether this is a second way to read the model, to be believed only if it fits far better.
     is_guess: bool = False
     #: What had to be assumed, for the verdict's `unchecked`.
     assumptions: tuple[str, ...] = ()
     #: Why a failure would prove nothing, and why a pass would not; None where it would.
-    doubt: str | None = None
-    flaw: str | None = None
-    #: What to try first, if the answer is unexplained.
-    advice: str = ""
+    failure_doubt: str | None = None
+    pass_doubt: str | None = None
+    #: What knowing the tool says of an answer that the diagnosis left unexplained.
+    explanation: Callable[[Verdict], Finding] | None = None
     #: Faults that the reader had to undo, each of which fails the answer.
     slips: tuple[Finding, ...] = ()
 
@@ -51,7 +49,7 @@ class StrayRowError(InputError):
     """An α is listed for a row that its machine does not have."""
 
 
-def foreign(reason: str) -> InputError:
+def wrong_data(reason: str) -> InputError:
     return InputError(
         f"The model does not belong to this data: {reason}.",
         "Give the rows, labels and weights that it was trained on, scaled as they were then.",
@@ -97,7 +95,7 @@ def label_places(labels: Sequence[Any], y: Labels) -> Indices:
         places = class_positions(classes.tolist(), np.asarray(labels))
     except InputError:
         ours, theirs = (np.array2string(np.asarray(x), threshold=10) for x in (classes, labels))
-        raise foreign(f"its classes are {theirs}, but y's are {ours}") from None
+        raise wrong_data(f"its classes are {theirs}, but y's are {ours}") from None
     return places[inverse]
 
 

@@ -18,7 +18,7 @@ from svmqp.svms import NuMargin, NuRegression, OneClass, Regression, SoftMargin,
 from svmqp.verification.readers.libsvm import pairwise_claims, single_claim
 from svmqp.verification.readers.linear_estimators import LINEAR_ESTIMATORS, read_linear
 from svmqp.verification.readers.own import read_fit, read_model
-from svmqp.verification.readers.reading import Reading, foreign, label_places, same_points
+from svmqp.verification.readers.reading import Reading, label_places, same_points, wrong_data
 
 _KERNEL_MODELS = ("SVC", "NuSVC", "SVR", "NuSVR", "OneClassSVM")
 
@@ -38,9 +38,9 @@ def read_estimator(
         )
     # LogisticRegressionCV is a subclass, with another objective.
     if isinstance(model, LINEAR_ESTIMATORS) and not hasattr(model, "Cs_"):
-        return replace(read_linear(model, X, y, sample_weight), doubt=doubt)
+        return replace(read_linear(model, X, y, sample_weight), failure_doubt=doubt)
     if isinstance(model, tuple(getattr(sklearn_svm, name) for name in _KERNEL_MODELS)):
-        return replace(_libsvm(model, X, y, sample_weight, doubt is None), doubt=doubt)
+        return replace(_libsvm(model, X, y, sample_weight, doubt is None), failure_doubt=doubt)
     names = [*(kind.__name__ for kind in LINEAR_ESTIMATORS), *_KERNEL_MODELS]
     raise InputError(
         f"verify_model cannot read a {type(model).__name__}.",
@@ -57,7 +57,7 @@ def _libsvm(model: Any, X: Any, y: Any, sample_weight: Any, knows_rows: bool) ->
     if X.shape[0] != model.shape_fit_[0] or not (
         callable(model.kernel) or X.shape == model.shape_fit_
     ):
-        raise foreign(f"it was fitted on shape {model.shape_fit_}, and X has {X.shape}")
+        raise wrong_data(f"it was fitted on shape {model.shape_fit_}, and X has {X.shape}")
     weights = as_weights(sample_weight, X.shape[0])
     by_onedal = hasattr(model, "_onedal_estimator")
     support = _support(model, X, weights, by_onedal, knows_rows and not kernel.is_pairwise)
@@ -83,7 +83,7 @@ def _libsvm(model: Any, X: Any, y: Any, sample_weight: Any, knows_rows: bool) ->
         # A class with no weight never reached LIBSVM.
         places = np.searchsorted(np.unique(places[weights > 0]), places)
     if len(coefs) > 1 and (np.diff(places[support]) < 0).any():
-        raise foreign("its support vectors' classes are not those that y gives them")
+        raise wrong_data("its support vectors' classes are not those that y gives them")
     is_nu = isinstance(model, sklearn_svm.NuSVC)
     # LIBSVM's ν-SVC ignores class weights; oneDAL takes them as sample weights.
     if by_onedal or not is_nu:
@@ -98,7 +98,7 @@ def _support(model: Any, X: Points, weights: Vector, by_onedal: bool, compare: b
     # scikit-learn drops the rows with no weight, and its `support_` counts those that remain.
     counted = np.arange(len(weights)) if by_onedal else np.flatnonzero(weights)
     if support.max(initial=-1) >= len(counted):
-        raise foreign("it has support vectors among the rows with no weight")
+        raise wrong_data("it has support vectors among the rows with no weight")
     support = counted[support]
     vectors = model.support_vectors_
     if by_onedal and sparse.issparse(vectors) and vectors.shape[1] < X.shape[1]:
@@ -106,5 +106,5 @@ def _support(model: Any, X: Points, weights: Vector, by_onedal: bool, compare: b
         vectors = sparse.csr_array(vectors, copy=True)
         vectors.resize(vectors.shape[0], X.shape[1])
     if len(support) and compare and not same_points(take(X, support), vectors):
-        raise foreign("its support vectors are not the rows of X that it says they are")
+        raise wrong_data("its support vectors are not the rows of X that it says they are")
     return support

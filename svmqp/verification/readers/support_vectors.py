@@ -9,7 +9,7 @@ from scipy import sparse
 from svmqp.arrays import Indices, Points, Vector
 from svmqp.errors import InputError
 from svmqp.numerics.rows import as_rows, first_copies
-from svmqp.verification.readers.reading import foreign
+from svmqp.verification.readers.reading import wrong_data
 
 # LIBSVM writes each coordinate of a support vector with "%.8g".
 DIGITS = 8
@@ -64,7 +64,7 @@ def matches(
         rows, listed, found = _rounded(X, of_rows), _rounded(vectors, of_vectors), {}
         for base in bases:
             if (width := int(listed.indices.max(initial=0)) + 1 - base) > X.shape[1]:
-                failures.append(foreign(f"it has {width} features, and X has {X.shape[1]}"))
+                failures.append(wrong_data(f"it has {width} features, and X has {X.shape[1]}"))
                 continue
             both = sparse.vstack([rows, _shifted(listed, base, X)], format="csr")
             points = first_copies(as_rows(both))
@@ -102,7 +102,7 @@ def _paired(keys: Indices, exact: Indices, sizes: Vector, ranks: Vector) -> tupl
         rows, listed = members[members < n], members[members >= n] - n
         if len(rows) < len(listed):
             number = listed[len(rows)] + 1
-            raise foreign(f"its support vector {number} is not a row of X, or has another label")
+            raise wrong_data(f"its support vector {number} is not a row of X, or has another label")
         if np.ptp(exact[rows]):
             # LIBSVM keeps a class's rows in order, which decides it only if it lists them all.
             is_ambiguous |= len(rows) > len(listed)

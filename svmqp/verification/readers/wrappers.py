@@ -16,7 +16,7 @@ from svmqp.arrays import Indices
 from svmqp.errors import InputError
 from svmqp.inputs import as_labels, as_weights
 from svmqp.numerics.rows import dense
-from svmqp.verification.readers.reading import foreign, label_places
+from svmqp.verification.readers.reading import label_places, wrong_data
 
 
 class Member(NamedTuple):
@@ -48,7 +48,9 @@ def members_of(model: Any, X: Any, y: Any, sample_weight: Any) -> list[Member]:
     every, classes = np.arange(count), model.classes_.tolist()
     if is_multilabel:
         if y.shape != (count, len(classes)):
-            raise foreign(f"it has {len(classes)} labels for each row, and y has shape {y.shape}")
+            raise wrong_data(
+                f"it has {len(classes)} labels for each row, and y has shape {y.shape}"
+            )
         return [
             member(f"label {at}", every, copy, y[:, at].astype(int))
             for at, copy in enumerate(model.estimators_)
@@ -63,9 +65,10 @@ def members_of(model: Any, X: Any, y: Any, sample_weight: Any) -> list[Member]:
         is_routed = get_config()["enable_metadata_routing"]
         if not (is_routed or has_fit_parameter(copies[0], "sample_weight")):
             sample_weight = None  # As with a pipeline, only the calibration had them.
+        labels = places if is_numbered else y
         folds = _training_folds(model, X, y) if _has_folds(model) else [every]
         return [
-            member(f"fold {at}" * _has_folds(model), rows, copy, places if is_numbered else y)
+            member(f"fold {at}" if _has_folds(model) else "", rows, copy, labels)
             for at, (rows, copy) in enumerate(zip(folds, copies, strict=False), 1)
         ]
     if len(classes) == 2:
@@ -75,17 +78,11 @@ def members_of(model: Any, X: Any, y: Any, sample_weight: Any) -> list[Member]:
             member(f"class {classes[at]!r} against the rest", every, copy, 1 * (places == at))
             for at, copy in enumerate(model.estimators_)
         ]
-    return [
-        member(
-            f"class {classes[i]!r} against {classes[j]!r}",
-            np.flatnonzero((places == i) | (places == j)),
-            copy,
-            1 * (places == j),
-        )
-        for (i, j), copy in zip(
-            combinations(range(len(classes)), 2), model.estimators_, strict=True
-        )
-    ]
+    members = []
+    for (i, j), copy in zip(combinations(range(len(classes)), 2), model.estimators_, strict=True):
+        name, rows = f"class {classes[i]!r} against {classes[j]!r}", np.isin(places, (i, j))
+        members.append(member(name, np.flatnonzero(rows), copy, 1 * (places == j)))
+    return members
 
 
 def _has_folds(model: Any) -> bool:
