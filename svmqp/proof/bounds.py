@@ -5,9 +5,9 @@ import numpy as np
 from svmqp.arrays import EPSILON, Indices
 from svmqp.phrases import Phrase
 from svmqp.proof.gram import Enclosure
+from svmqp.proof.rational_qp import RationalQP, Variable
 from svmqp.proof.rationals import ONE, ZERO, Numbers, Rational, objects, rational, total, zeros
 from svmqp.proof.record import UnprovableError
-from svmqp.proof.statement import RationalQP, Variable
 
 # A float64 β this near an end of its box, relatively, is that end as the solver had it: Cᵢ took a
 # few roundings, and a `NuMargin`'s α was divided by ρ.
@@ -53,6 +53,7 @@ def primal_bound(
 ) -> Rational | None:
     """The primal at (w, μ), given at least ‖w‖². None if no multiple of it is feasible."""
     if not qp.sums:
+        # The intercept is penalised, or else absent.
         norm, offsets = (norm + offsets[0] ** 2 / qp.lift, offsets) if qp.lift else (norm, zeros(1))
     # Each residual is its target plus a term, which lies between two ends.
     terms = [
@@ -61,8 +62,8 @@ def primal_bound(
         for variable, term in zip(qp.variables, offsets[qp.group] - end[qp.rows], strict=True)
     ]
     # Dividing (w, μ) by the worst margin can make it meet the hard constraints.
-    mending = [-v.target / term for v, term in terms if term and v.loss(v.target + term) is None]
-    scale = max((each for each in mending if each > 0), key=lambda s: abs(s - 1), default=ONE)
+    factors = [-v.target / term for v, term in terms if term and v.loss(v.target + term) is None]
+    scale = max((each for each in factors if each > 0), key=lambda s: abs(s - 1), default=ONE)
     losses = [v.loss(v.target + scale * term) for v, term in terms]
     if any(loss is None for loss in losses):
         return None

@@ -18,7 +18,7 @@ from svmqp.engine import Clock, minimize
 from svmqp.errors import InfeasibleError, NoDualError, UnboundedError
 from svmqp.kernels.gram import Gram
 from svmqp.numerics.rows import stacked
-from svmqp.proof.gram import is_rational
+from svmqp.proof.gram import check_provable
 from svmqp.proof.program import RationalProgram
 from svmqp.proof.rationals import fraction
 from svmqp.proof.record import Proof, UnprovableError
@@ -44,7 +44,7 @@ def derived_proof(solution: Solution) -> Proof:
     except NoDualError as error:
         cause = f"A proof needs a QP. {error.cause}"
         raise UnprovableError(cause, "Use solution.certificate instead.") from None
-    is_rational(derivation.outputs[0].gram.kernel)
+    check_provable(derivation.outputs[0].gram.kernel)
     program, multipliers = derivation.program, solution.answer.multipliers
     exact = RationalProgram(program)
     if multipliers is None or multipliers.shape != program.h.shape:

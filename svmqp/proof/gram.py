@@ -1,6 +1,6 @@
 """Kernel values with no unknown error: rationals where the formula allows, and balls for exp."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from flint import arb, arb_mat, ctx, fmpq, fmpq_mat
@@ -35,7 +35,9 @@ class RigorousGram:
     """The Gram matrix of a kernel that is PSD by a theorem, as weak duality needs."""
 
     def __init__(self, gram: Gram) -> None:
-        self.kernel, self.is_rational = gram.kernel, is_rational(gram.kernel)
+        check_provable(gram.kernel)
+        self.kernel = gram.kernel
+        self.is_rational = not any(isinstance(each, RBF) for each in _leaves(gram.kernel))
         self.has_features = gram.features is not None
         self.points = IntegerPoints(gram.features if self.has_features else gram.X)
         self._X = gram.X
@@ -100,26 +102,28 @@ class RigorousGram:
         return values
 
 
-def is_rational(kernel: Kernel, *, alone: bool = True) -> bool:
-    """Whether the kernel's values are rational; `UnprovableError` if they cannot be enclosed."""
-    if isinstance(kernel, Sum | Product):
-        return is_rational(kernel.left, alone=False) & is_rational(kernel.right, alone=False)
-    if isinstance(kernel, Scaled):
-        return is_rational(kernel.kernel, alone=False)
-    formulas = (Linear, Polynomial, Monomials, RBF)
-    if type(kernel) not in formulas and not (alone and type(kernel) is Spectrum):
-        raise UnprovableError(
-            f"prove has no rigorous evaluation of {kernel!r}. It takes Linear, Polynomial and RBF, "
-            "their sums, products and multiples, and Spectrum.",
-            "Use solution.certificate instead.",
-        )
-    if not kernel.is_psd:
-        raise UnprovableError(
-            f"{kernel!r} is not positive semidefinite on all data, and the dual is a bound only "
-            "where it is.",
-            Phrase("Use {coef0} of 0 or more, or solution.certificate."),
-        )
-    return not isinstance(kernel, RBF)
+def _leaves(kernel: Any) -> list[Kernel]:
+    """The kernels that it is a sum, product or multiple of. A subclass may be something else."""
+    if type(kernel) in (Sum, Product):
+        return _leaves(kernel.left) + _leaves(kernel.right)
+    return _leaves(kernel.kernel) if type(kernel) is Scaled else [kernel]
+
+
+def check_provable(whole: Kernel) -> None:
+    """Refuse a kernel whose values cannot be enclosed, or that is not PSD by a theorem."""
+    for kernel in [] if type(whole) is Spectrum else _leaves(whole):
+        if type(kernel) not in (Linear, Polynomial, Monomials, RBF):
+            raise UnprovableError(
+                f"prove has no rigorous evaluation of {kernel!r}. It takes Linear, Polynomial and "
+                "RBF, their sums, products and multiples, and Spectrum.",
+                "Use solution.certificate instead.",
+            )
+        if not kernel.is_psd:
+            raise UnprovableError(
+                f"{kernel!r} is not positive semidefinite on all data, and the dual is a bound "
+                "only where it is.",
+                Phrase("Use {coef0} of 0 or more, or solution.certificate."),
+            )
 
 
 def _enclosure(balls: Numbers) -> Enclosure:

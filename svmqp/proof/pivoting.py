@@ -17,9 +17,9 @@ from svmqp.errors import TooLargeError
 from svmqp.phrases import Phrase
 from svmqp.proof.bounds import dual_bound
 from svmqp.proof.gram import RigorousGram
+from svmqp.proof.rational_qp import RationalQP
 from svmqp.proof.rationals import ONE, ZERO, Numbers, Rational, common_denominator, objects, total
 from svmqp.proof.record import UnprovableError
-from svmqp.proof.statement import RationalQP
 
 MOST_FREE_VARIABLES = 1000
 # Work is counted, not timed, so that the result does not depend on the machine. A solve counts

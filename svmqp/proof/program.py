@@ -15,9 +15,9 @@ from svmqp.kernels import Linear
 from svmqp.kernels.gram import Gram
 from svmqp.numerics.rows import stacked
 from svmqp.proof.bounds import squared_norm
-from svmqp.proof.gram import Enclosure, RigorousGram, is_rational
+from svmqp.proof.gram import Enclosure, RigorousGram, check_provable
 from svmqp.proof.rationals import ZERO, Numbers, Rational, objects, rational, rationals, total
-from svmqp.proof.simplex import FREE, NIL, NON_NEGATIVE, Tableau, Terms
+from svmqp.proof.simplex import EQUAL_TO_ZERO, FREE, NON_NEGATIVE, Tableau, Terms
 
 # To meet a constraint exactly, a function may move by this share of its largest value, or of 1,
 # along each of this many directions.
@@ -25,11 +25,11 @@ NUDGE, MOST_DIRECTIONS = rational(1e-9), 100
 
 
 class _Function:
-    """Its `columns` are the values that the terms use. An entry of w is one at a unit vector."""
+    """`columns` has its values that the terms use. An entry of w is its value at a unit vector."""
 
     def __init__(self, program: Program, function: Function) -> None:
         gram, self.columns = function.gram, function.values
-        is_rational(gram.kernel)
+        check_provable(gram.kernel)
         self.square = rational(program.squares[function.weights[0]])
         if gram.features is not None:
             in_terms = abs(program.M).sum(axis=0) + np.abs(program.costs)
@@ -60,19 +60,19 @@ class RationalProgram:
         )
 
     def lower_bound(self, multipliers: Vector) -> Rational | None:
-        """The Lagrangian's least value, once these are repaired so that it has one."""
+        """The Lagrangian's least value, once the multipliers are repaired so that it has one."""
         program, tableau = self._program, Tableau()
         for value, is_free in zip(rationals(multipliers), program.is_equality, strict=True):
             tableau.add(*(value, FREE) if is_free else (max(value, ZERO), NON_NEGATIVE))
         columns = list(_lines(program.M.T))
-        is_level = (program.squares == 0) & ~program.is_functional
-        for at in sorted(np.flatnonzero(is_level), key=lambda at: len(columns[at])):
-            tableau.require(columns[at], -self._costs[at], NIL)
+        is_linear = (program.squares == 0) & ~program.is_functional
+        for at in sorted(np.flatnonzero(is_linear), key=lambda at: len(columns[at])):
+            tableau.require(columns[at], -self._costs[at], EQUAL_TO_ZERO)
         if not tableau.solve():
             return None
         exact = objects(tableau.values[: len(multipliers)])
         slopes = objects(_dot(column, exact) for column in columns) - self._costs
-        curved = ~is_level & ~program.is_functional
+        curved = ~is_linear & ~program.is_functional
         gain = total(slopes[curved] ** 2 / self._squares[curved])
         gain += total(f.expanded(slopes[f.columns])[1] / f.square for f in self._functions)
         return rational(program.constant) - total(exact * self._h) - gain / 2
@@ -94,11 +94,13 @@ class RationalProgram:
             tableau.add(middle, FREE, radius)
         rows = list(_lines(program.M))
         for at in np.lexsort((np.diff(program.M.indptr), ~program.is_equality)):
-            tableau.require(rows[at], self._h[at], NIL if program.is_equality[at] else NON_NEGATIVE)
+            tableau.require(
+                rows[at], self._h[at], EQUAL_TO_ZERO if program.is_equality[at] else NON_NEGATIVE
+            )
         #: For each function's moves: the step, and at least its direction's length and its cost.
         moves: list[list[tuple[int, Rational, Rational]]] = [[] for _ in self._functions]
 
-        def free_some(terms: Terms) -> None:
+        def add_moves(terms: Terms) -> None:
             for function, own in zip(self._functions, moves, strict=True):
                 columns = function.columns.tolist()
                 coefs = _rounded(objects(terms.get(at, ZERO) for at in columns))
@@ -112,7 +114,7 @@ class RationalProgram:
                     step = tableau.add_move(zip(columns, changes, errors, strict=True), reach)
                     own.append((step, _root(norm), abs(total(self._costs[columns] * changes))))
 
-        if not tableau.solve(free_some):
+        if not tableau.solve(add_moves):
             return None
         value, squares = rational(program.constant), self._squares * ~program.is_functional
         for at in np.flatnonzero((squares != 0) | (program.costs != 0)).tolist():

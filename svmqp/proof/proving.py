@@ -6,8 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from svmqp.errors import InputError, SvmqpError, TooLargeError
-from svmqp.phrases import Phrase
-from svmqp.proof.record import Proof, UnprovableError, combined
+from svmqp.proof.record import USE_BOUNDS, Proof, UnprovableError, combined
 from svmqp.results import Result, Solution
 from svmqp.svms import SVM
 
@@ -47,10 +46,8 @@ def _proof(solution: Solution, exact: bool | None) -> Proof:
     svm, answer, qp = solution.svm.base, solution.answer, solution.svm.qp
     is_derived = qp is None or qp.is_general
     if is_derived and exact:
-        raise UnprovableError(
-            "The exact optimum is sought only for a noun that states its own dual QP.",
-            Phrase("Leave out {exact=True}, and use the bounds."),
-        )
+        cause = "The exact optimum is sought only for a noun that states its own dual QP."
+        raise UnprovableError(cause, USE_BOUNDS)
     own = answer.multipliers if is_derived else answer.alpha
     parts = (own, answer.b, answer.w, answer.expansion, answer.level)
     if not all(part is None or np.isfinite(part).all() for part in parts):
@@ -63,9 +60,9 @@ def _proof(solution: Solution, exact: bool | None) -> Proof:
         from svmqp.proof.derived import derived_proof
 
         return derived_proof(solution)
-    from svmqp.proof.argument import proof_of
+    from svmqp.proof.stated import stated_proof
 
-    return proof_of(svm, solution, exact)
+    return stated_proof(svm, solution, exact)
 
 
 def _check_size(svm: SVM, solution: Solution) -> None:

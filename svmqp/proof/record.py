@@ -7,10 +7,12 @@ from decimal import ROUND_CEILING, ROUND_FLOOR, Context
 from fractions import Fraction
 
 from svmqp.errors import InputError
+from svmqp.phrases import Phrase
 
 SHOWN_DIGITS = 17
 # An exact optimum can have a hundred thousand digits. Past this many bits it is shown rounded.
 SHOWN_BITS = 64
+USE_BOUNDS = Phrase("Leave out {exact=True}, and use the bounds.")
 
 
 class UnprovableError(InputError):

@@ -18,10 +18,10 @@ from svmqp.proof.rationals import ONE, ZERO, Rational, rational, total
 Terms = dict[int, Rational]
 #: A lower and an upper bound, or None for none.
 Bounds = tuple[Rational | None, Rational | None]
-FREE, NON_NEGATIVE, NIL = (None, None), (ZERO, None), (ZERO, ZERO)
+FREE, NON_NEGATIVE, EQUAL_TO_ZERO = (None, None), (ZERO, None), (ZERO, ZERO)
 
-# Work is counted in entries of the tableau, with one more for each so many bits in a pivot. It may
-# pass this much for each entry that was given, by this much in all: under a minute.
+# Work is counted in entries of the tableau, each with one more for every BITS bits of the pivot.
+# The budget is WORK_FOR_EACH for each entry that was given, plus MORE_WORK: under a minute.
 BITS, WORK_FOR_EACH, MORE_WORK = 500, 30, 5e6
 # A step past this share of the largest value is owed to a small pivot, not to rounding. It is
 # taken only if none is this many times shorter.
@@ -34,7 +34,7 @@ class Tableau:
         self.radii: Terms = {}
         self._bounds: list[Bounds] = []
         self._rows: dict[int, Terms] = {}
-        self._users: defaultdict[int, set[int]] = defaultdict(set)
+        self._rows_using: defaultdict[int, set[int]] = defaultdict(set)
         self._unchecked: list[int] = []
         self._budget, self._small = MORE_WORK, ZERO
 
@@ -59,8 +59,8 @@ class Tableau:
         step = self.add(ZERO, (-reach, reach))
         for held, change, error in changes:
             self.radii[held] += reach * error
-            self._budget -= len(self._users[held])
-            for basic in self._users[held]:
+            self._budget -= len(self._rows_using[held])
+            for basic in self._rows_using[held]:
                 self._add_to(basic, {step: self._rows[basic][held]}, change)
         return step
 
@@ -69,10 +69,10 @@ class Tableau:
         radius = total(abs(coef) * size for at, coef in terms if (size := self.radii.get(at)))
         return self.values[variable] - radius, self.values[variable] + radius
 
-    def solve(self, free_some: Callable[[Terms], None] | None = None) -> bool:
+    def solve(self, add_moves: Callable[[Terms], None] | None = None) -> bool:
         """Whether a feasible point was found within the budget.
 
-        `free_some` is given the held terms of a row that no small step can mend, and may add moves.
+        `add_moves` is given the held terms of a row that no small step can mend, and may add moves.
         """
         while self._unchecked and self._budget > 0:
             basic = heapq.heappop(self._unchecked)
@@ -83,13 +83,13 @@ class Tableau:
             is_low = lower is not None and low < lower
             is_met = not is_low and (upper is None or high <= upper)
             # An equality that holds leaves the basis too, or the next step would break it.
-            if is_met and self._bounds[basic] != NIL:
+            if is_met and self._bounds[basic] != EQUAL_TO_ZERO:
                 continue
             goal = lower if is_low else upper
             assert goal is not None
             steps = self._steps(basic, goal)
-            if free_some and not is_met and all(abs(s) > self._small for s in steps.values()):
-                free_some({at: coef for at, coef in self._rows[basic].items() if at in self.radii})
+            if add_moves and not is_met and all(abs(s) > self._small for s in steps.values()):
+                add_moves({at: coef for at, coef in self._rows[basic].items() if at in self.radii})
                 steps = self._steps(basic, goal)
             if steps:
                 self._pivot(basic, self._entering(basic, steps), goal)
@@ -110,14 +110,14 @@ class Tableau:
         """One with room on both sides, or else for its step, or else the first, by Bland's rule."""
         longest = max(self._small, SHORTER * min(map(abs, steps.values())))
         short = [at for at, step in steps.items() if abs(step) <= longest]
-        short.sort(key=lambda at: (self._bounds[at] != FREE, len(self._users[at])))
+        short.sort(key=lambda at: (self._bounds[at] != FREE, len(self._rows_using[at])))
         roomy = (at for at in short if self._fits(at, basic, longest, -longest))
         fitting = (at for at in short if self._fits(at, basic, steps[at]))
         return next(chain(roomy, fitting), min(short))
 
     def _fits(self, at: int, leaving: int, *steps: Rational) -> bool:
         """Whether none of these steps breaks a bound. Each equality is mended in its turn."""
-        for variable in chain([at], self._users[at] - {leaving}):
+        for variable in chain([at], self._rows_using[at] - {leaving}):
             self._budget -= 1
             (lower, upper), value = self._bounds[variable], self.values[variable]
             for size in steps if lower != upper else ():
@@ -130,16 +130,16 @@ class Tableau:
     def _pivot(self, basic: int, entering: int, goal: Rational) -> None:
         terms = self._rows.pop(basic)
         for at in terms:
-            self._users[at].discard(basic)
+            self._rows_using[at].discard(basic)
         pivot = terms.pop(entering)
         step = (goal - self.values[basic]) / pivot
         self.values[basic] = goal
         self.values[entering] += step
-        if self._bounds[basic] != NIL:  # An equality's own variable is 0 for good.
+        if self._bounds[basic] != EQUAL_TO_ZERO:  # An equality's own variable is 0 for good.
             terms[basic] = -ONE
         self._rows[entering] = {}
         self._add_to(entering, terms, -1 / pivot)
-        for other in self._users.pop(entering):
+        for other in self._rows_using.pop(entering):
             coef = self._rows[other].pop(entering)
             self.values[other] += coef * step
             self._add_to(other, self._rows[entering], coef)
@@ -149,8 +149,8 @@ class Tableau:
         self._budget -= len(terms) * (1 + factor.height_bits() / BITS)
         for at, coef in terms.items():
             row[at] = row.get(at, ZERO) + factor * coef
-            self._users[at].add(basic)
+            self._rows_using[at].add(basic)
             if not row[at]:
                 del row[at]
-                self._users[at].discard(basic)
+                self._rows_using[at].discard(basic)
         heapq.heappush(self._unchecked, basic)

@@ -1,4 +1,4 @@
-"""From a solution to its proof: the two bounds, then the exact optimum."""
+"""The proof for a noun that states its dual QP: the two bounds, then the exact optimum."""
 
 import math
 from dataclasses import replace
@@ -14,6 +14,7 @@ from svmqp.phrases import Message, Phrase
 from svmqp.proof.bounds import dual_bound, feasible_point, primal_bound, squared_norm
 from svmqp.proof.gram import Enclosure, RigorousGram
 from svmqp.proof.pivoting import MOST_WORK, USUAL_WORK, Optimum, Pivoting
+from svmqp.proof.rational_qp import RationalQP, rational_qp
 from svmqp.proof.rationals import (
     ONE,
     ZERO,
@@ -25,8 +26,7 @@ from svmqp.proof.rationals import (
     rationals,
     total,
 )
-from svmqp.proof.record import ExactOptimum, Proof, UnprovableError
-from svmqp.proof.statement import RationalQP, rational_qp
+from svmqp.proof.record import USE_BOUNDS, ExactOptimum, Proof, UnprovableError
 from svmqp.qp import Candidate, DualQP
 from svmqp.results import Solution
 from svmqp.svms import SVM, Answer, NuMargin, NuRegression
@@ -48,13 +48,11 @@ class _Point(NamedTuple):
     scale: Rational
 
 
-def proof_of(svm: SVM, solution: Solution, exact: bool | None) -> Proof:
+def stated_proof(svm: SVM, solution: Solution, exact: bool | None) -> Proof:
     assert svm.qp is not None
     gram, qp, candidate = RigorousGram(svm.gram), rational_qp(svm), svm.encode(solution.answer)
     if exact and not gram.is_rational:
-        raise UnprovableError(
-            _irrational(svm), Phrase("Leave out {exact=True}, and use the bounds.")
-        )
+        raise UnprovableError(_irrational(svm), USE_BOUNDS)
     order = _freest_first(svm.qp, candidate, solution.scores * svm.score_scale(candidate.offsets))
     point = _encoded(svm, solution.answer, candidate)
     beta = feasible_point(qp, point.beta, order)
@@ -62,6 +60,8 @@ def proof_of(svm: SVM, solution: Solution, exact: bool | None) -> Proof:
 
     if not gram.is_rational:
         return replace(bounds, note=_irrational(svm))
+    if exact is False:
+        return replace(bounds, note="The exact optimum was not asked for.")
     # A rounded model may miss a hard constraint, and then the bounds say nothing of its nearness.
     is_rounded = svm.qp.interpolates or (
         bounds.upper == math.inf and certify(svm.qp, candidate).certificate.optimal
@@ -69,8 +69,6 @@ def proof_of(svm: SVM, solution: Solution, exact: bool | None) -> Proof:
     if exact is None and not is_rounded and not _is_near(bounds, svm.qp, candidate):
         note = Message("The solution is not near the optimum.", Phrase("Pass {exact=True}."))
         return replace(bounds, note=note)
-    if exact is False:
-        return replace(bounds, note="The exact optimum was not asked for.")
     sizes = np.abs(candidate.beta)
     start = feasible_point(qp, np.where(sizes > NEGLIGIBLE * sizes.max(), point.beta, ZERO), order)
     pivoting = Pivoting(qp, gram, beta, scores.low, MOST_WORK if exact else USUAL_WORK)
@@ -100,7 +98,9 @@ def _bounds(
     primal = primal_bound(qp, norm, model, point.offsets)
     dual = dual_bound(qp, beta, squared_norm(coefs, scores))
     upper = math.inf if primal is None else fraction(primal)
-    return Proof(upper, fraction(dual), None, assumptions=(ROUNDED,) * qp.has_floats), scores
+    return Proof(
+        upper, fraction(dual), None, assumptions=(ROUNDED,) if qp.has_floats else ()
+    ), scores
 
 
 def _freest_first(qp: DualQP, candidate: Candidate, f: Vector) -> Indices:

@@ -8,7 +8,7 @@ from fractions import Fraction as F
 
 import numpy as np
 import pytest
-from hypothesis import given, settings, strategies as st
+from hypothesis import given, strategies as st
 from scipy import sparse
 
 import svmqp
@@ -198,7 +198,6 @@ def test_regressions(name, C):
     check(svmqp.NuRegression(X[:3], y, nu=0.6, **shared), brute_force(Q, gains, boxes, equalities))
 
 
-@settings(max_examples=40, deadline=None, derandomize=True)
 @given(
     st.lists(st.tuples(st.integers(-2, 2), st.integers(0, 2)), min_size=5, max_size=5),
     st.sampled_from([1.0, 0.1]),

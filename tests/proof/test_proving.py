@@ -168,12 +168,18 @@ def test_a_long_optimum_prints_briefly():
     assert len(repr(proof) + repr(proof.exact)) < 250
 
 
+class Difference(svmqp.kernels.Sum):
+    def block(self, A, B):
+        return self.left.block(A, B) - self.right.block(A, B) / 2
+
+
 @pytest.mark.parametrize(
     ("changes", "reason"),
     [
         ({"kernel": Laplacian(1.0)}, "no rigorous evaluation"),
         ({"kernel": Precomputed(), "X": np.eye(4)}, "no rigorous evaluation"),
         ({"kernel": Polynomial(1, coef0=-1)}, "positive semidefinite"),
+        ({"kernel": Difference(Linear(), Linear())}, "no rigorous evaluation"),
         ({"loss": Logistic()}, "its own dual QP"),
         ({"penalty": "l1"}, "dual QP"),
         ({"kernel": RBF(1.0)}, "irrational"),
