@@ -40,10 +40,10 @@ def compare(
     with Worker("svmqp.comparison", "svmqp.builders") as worker:
         if remote := any(entry.needs_worker for entry in asked):
             worker.start()
-        # The engine compiles while the worker imports, and then nothing is timed until both rest.
+        # The engine compiles while the worker imports. Nothing is timed until both are done.
         for entry in asked:
             if entry.local_trial and {AUTO, ENGINE} & set(entry.solvers or [AUTO]):
-                entry.local_trial.rehearse()
+                entry.local_trial.warm_up()
         if remote:
             worker.wait()
         plans = [entry.trials(worker) for entry in asked]
@@ -59,15 +59,13 @@ def _rows(entry: Entry, trials: Sequence[Trial], worker: Worker) -> Iterator[Row
     svm, optimum = entry.svm, None
     for trial in trials:
         try:
-            solution = (
-                trial.run() if trial is entry.local_trial else worker.call(trial.run_remotely)
-            )
+            is_local = trial is entry.local_trial
+            solution = (trial.run() if is_local else worker.call(trial.run_remotely)).on(svm)
+            # Residuals show no exact optimum, and under ‖w‖₁ many w may be optimal.
+            is_exact = solution.status == "optimal" and solution.certificate.kind != "residuals"
+            if is_exact and svm.setting("penalty") != "l1":
+                optimum = optimum or solution
+            row = solved_row(entry.name, trial, solution, optimum, entry.test)
         except Exception as error:  # A user's kernel or change may raise anything.
-            yield failed_row(entry.name, trial, explained(error))
-            continue
-        solution = solution.on(svm)
-        # Residuals show no exact optimum, and under ‖w‖₁ many w may be optimal.
-        is_exact = solution.status == "optimal" and solution.certificate.kind != "residuals"
-        if is_exact and svm.setting("penalty") != "l1":
-            optimum = optimum or solution
-        yield solved_row(entry.name, trial, solution, optimum, entry.test)
+            row = failed_row(entry.name, trial, explained(error))
+        yield row

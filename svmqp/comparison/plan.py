@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 from svmqp.arrays import Labels, Points
@@ -46,18 +46,23 @@ class Entry:
     def trials(self, worker: Worker) -> list[Trial]:
         """The engine has one form, whatever was asked of the backends."""
         engine = self.local_trial or Trial(self.svm, ENGINE, "dual", self.time_limit)
-        has_engine = self.local_trial is not None
-        with suppress(Exception):  # A backend's row will then say what is wrong.
-            has_engine = has_engine or worker.call(engine.suits_engine)
-        auto = ENGINE if has_engine else DEFAULT_BACKEND
-        solvers = [*dict.fromkeys(auto if name == AUTO else name for name in self.solvers or ())]
-        forms = FORMS if has_engine and engine.form == "dual" else FORMS[:1]
-        return [engine] * (ENGINE in solvers if solvers else has_engine) + [
-            Trial(self.svm, solver, form, self.time_limit)
-            for form in (forms if self.forms is None else self.forms)
-            for solver in solvers or self._default_backends(form, worker)
-            if solver != ENGINE
-        ]
+
+        @cache
+        def has_engine() -> bool:
+            """Asked only where it matters, as the worker must run a variant's change to tell."""
+            with suppress(Exception):  # A backend's row will then say what is wrong.
+                return self.local_trial is not None or worker.call(engine.suits_engine)
+            return False
+
+        def resolved(name: str) -> str:
+            return name if name != AUTO else ENGINE if has_engine() else DEFAULT_BACKEND
+
+        solvers = list(dict.fromkeys(map(resolved, self.solvers or ())))
+        trials = [engine] if (ENGINE in solvers if solvers else has_engine()) else []
+        for form in self.forms or (FORMS if engine.form == "dual" and has_engine() else ["primal"]):
+            names = solvers or self._default_backends(form, worker)
+            trials += [Trial(self.svm, x, form, self.time_limit) for x in names if x != ENGINE]
+        return trials
 
     def _default_backends(self, form: str, worker: Worker) -> list[str]:
         able: Sequence[str] = ()

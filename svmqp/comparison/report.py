@@ -131,9 +131,8 @@ def _notes(rows: Sequence[Row]) -> list[str]:
 
 
 def _objective(row: Row, with_start: bool = True) -> str:
-    mark = UNCERTIFIED * (row.status != "optimal") + DROPPED * (
-        with_start and row.start == "dropped"
-    )
+    mark = "" if row.status == "optimal" else UNCERTIFIED
+    mark += DROPPED if with_start and row.start == "dropped" else ""
     texts = (f"{mark}{row.objective:.{digits}g}" for digits in range(10, 0, -1))
     return next(text for text in texts if len(text) <= OBJECTIVE_WIDTH)
 

@@ -17,9 +17,9 @@ from svmqp.solving import ENGINE, capable_backends, engine_form, solve_quietly
 from svmqp.svms import Noun
 
 # A backend needs only to have been run once. The engine picks its method, and so what it compiles,
-# by the rows against the features, and rehearses on enough rows to make the same choice.
-BACKEND_REHEARSAL_ROWS = 20
-ENGINE_REHEARSAL_ROWS = 1000
+# by the rows against the features, and warms up on enough rows to make the same choice.
+BACKEND_WARM_UP_ROWS = 20
+ENGINE_WARM_UP_ROWS = 1000
 # A solver that stops itself at the limit needs a moment more, to certify what it has.
 GRACE_SECONDS, GRACE_SHARE = 2.0, 0.1
 # A user's kernel might compile something on every call.
@@ -35,9 +35,9 @@ class Trial:
     form: str
     time_limit: float | None
 
-    def rehearse(self, allow: Allow = lambda seconds: None) -> None:
+    def warm_up(self, allow: Allow = lambda seconds: None) -> None:
         """Solve a few of the rows, so that whatever must be imported or compiled has been."""
-        most = ENGINE_REHEARSAL_ROWS if self.solver == ENGINE else BACKEND_REHEARSAL_ROWS
+        most = ENGINE_WARM_UP_ROWS if self.solver == ENGINE else BACKEND_WARM_UP_ROWS
         with suppress(Exception):  # The real solve reports what is wrong.
             replace(self, svm=_sample(self.svm, most))._solve(allow, polish=False)
 
@@ -61,17 +61,17 @@ class Trial:
 
     def run_remotely(self, allow: Allow) -> Solution:
         """A worker's task. The solution travels without the data, which the parent has."""
-        self.rehearse(allow)
+        self.warm_up(allow)
         return self.run(allow).detached()
 
     def _asked(self, question: Callable[[Noun], Reply], allow: Allow) -> Reply:
         with self._watched(allow):
             with suppress(Exception):  # A variant may hold data that fits only the whole.
-                return question(_sample(self.svm, BACKEND_REHEARSAL_ROWS))
+                return question(_sample(self.svm, BACKEND_WARM_UP_ROWS))
             return question(self.svm)
 
     def _solve(self, allow: Allow, polish: bool) -> tuple[Solution, float | None]:
-        """A solution, and how many seconds in Numba first compiled or loaded something."""
+        """A solution, and after how many seconds Numba first compiled or loaded code, if it did."""
         svm = self.svm.replace(kernel=self.svm.kernel)  # It shares the data, but no Gram or QP.
         form = None if self.solver == ENGINE else self.form
         with self._watched(allow) as compiling:

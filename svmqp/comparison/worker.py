@@ -75,10 +75,10 @@ class Worker:
                 process.join()
             self._pipe.close()
 
-    def call(self, task: Callable[..., Result], *arguments: Any) -> Result:
-        """`task(*arguments, allow)` in the worker. What it raises comes back, by `explained`."""
+    def call(self, task: Callable[[Allow], Result]) -> Result:
+        """`task(allow)` in the worker. What it raises comes back, by `explained`."""
         try:
-            message = dumps((task, arguments), protocol=pickle.HIGHEST_PROTOCOL)
+            message = dumps(task, protocol=pickle.HIGHEST_PROTOCOL)
         except Exception as error:
             raise BackendError(
                 f"This SVM cannot be sent to a worker process ({error}).",
@@ -148,8 +148,8 @@ def _serve(pipe: Any, modules: tuple[str, ...], parent: int) -> None:
         send("result", True)
         while message := pipe.recv_bytes():
             try:
-                task, arguments = pickle.loads(message)
-                send("result", task(*arguments, lambda seconds: send("allow", seconds)))
+                task = pickle.loads(message)
+                send("result", task(lambda seconds: send("allow", seconds)))
             except Exception as error:
                 send("error", explained(error))
 

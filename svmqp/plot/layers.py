@@ -26,7 +26,7 @@ DOTTED: dict[str, Any] = DASHED | {"linestyle": ":"}
 #: For each kind of support vector: its shape, its area, and its line width.
 RINGS = (("free", "o", 125, 1.2), ("bounded", "s", 94, 0.7))
 #: Up to this many rows the markers have their full size; with more they shrink.
-ROOMY_ROWS, FULL_SIZE = 100, 26
+FEW_ROWS, FULL_SIZE = 100, 26
 #: More rings than that fade, down to this opacity, so that the rows show through them.
 FAINTEST = 0.2
 
@@ -103,11 +103,11 @@ def curve(ax: Axes, scene: Scene, limits: Matrix) -> Entries:
 
 def rows(ax: Axes, scene: Scene) -> Entries:
     """The rows, with a colour and a shape for each class."""
-    spots, area = _spots(scene), FULL_SIZE * _shrinkage(scene)
+    positions, area = _positions(scene), FULL_SIZE * _shrinkage(scene)
     entries: Entries = []
     for index, (name, members) in enumerate(_groups(scene)):
         look: dict[str, Any] = {"color": colour(index), "marker": marker(index)}
-        x, y = spots[members].T
+        x, y = positions[members].T
         ax.scatter(x, y, area, linewidths=0, zorder=2, gid="rows", **look)
         entries.append((Line2D([], [], linestyle="", markersize=5, **look), name))
     return entries
@@ -115,13 +115,13 @@ def rows(ax: Axes, scene: Scene) -> Entries:
 
 def rings(ax: Axes, scene: Scene) -> Entries:
     """A circle round each free support vector, and a square round each bounded one."""
-    spots, shrinkage = _spots(scene), _shrinkage(scene)
+    positions, shrinkage = _positions(scene), _shrinkage(scene)
     entries: Entries = []
     for members, (name, shape, area, width) in zip((scene.free, scene.bounded), RINGS, strict=True):
         if members.any():
-            x, y = spots[members].T
+            x, y = positions[members].T
             edge: dict[str, Any] = {"edgecolors": INK, "linewidths": width * shrinkage**0.5}
-            edge["alpha"] = np.clip(ROOMY_ROWS / len(x), FAINTEST, 1.0)
+            edge["alpha"] = np.clip(FEW_ROWS / len(x), FAINTEST, 1.0)
             ax.scatter(x, y, area * shrinkage, "none", marker=shape, zorder=3, gid=name, **edge)
             ring = Line2D([], [], linestyle="", marker=shape, ms=9, mew=width, mfc="none", mec=INK)
             entries.append((ring, f"{name} support vector"))
@@ -129,10 +129,10 @@ def rings(ax: Axes, scene: Scene) -> Entries:
 
 
 def _shrinkage(scene: Scene) -> float:
-    return float(np.clip((ROOMY_ROWS / len(scene.X)) ** 0.6, 0.1, 1.0))
+    return float(np.clip((FEW_ROWS / len(scene.X)) ** 0.6, 0.1, 1.0))
 
 
-def _spots(scene: Scene) -> Matrix:
+def _positions(scene: Scene) -> Matrix:
     """Where each row is drawn. Over one feature, its height is its target, its class or its f."""
     if scene.X.shape[1] == 2:
         return scene.X

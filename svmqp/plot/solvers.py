@@ -36,11 +36,11 @@ def comparison(result: Comparison, ax: Axes | None = None) -> Axes:
     names = list(dict.fromkeys(row.name for row in drawn))
     ax = style.axes(ax)
     for row in drawn:
-        spot = (row.seconds or 0.0, max(row.raw_gap or 0.0, FLOOR))
-        ax.add_line(_mark(solvers.index(row.solver), row.form, spot))
+        position = (row.seconds or 0.0, max(row.raw_gap or 0.0, FLOOR))
+        ax.add_line(_mark(solvers.index(row.solver), row.form, position))
         if len(names) > 1:
             number = str(names.index(row.name) + 1)
-            ax.annotate(number, spot, (6, 3), textcoords="offset points", size="x-small")
+            ax.annotate(number, position, (6, 3), textcoords="offset points", size="x-small")
     ax.set(xscale="log", yscale="log")
     ax.margins(0.1)
     ax.autoscale_view()
@@ -68,10 +68,10 @@ def comparison(result: Comparison, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def _mark(solver: int, form: str, *spots: tuple[float, float]) -> Line2D:
+def _mark(solver: int, form: str, *positions: tuple[float, float]) -> Line2D:
     return Line2D(
-        [x for x, _ in spots],
-        [y for _, y in spots],
+        [x for x, _ in positions],
+        [y for _, y in positions],
         linestyle="",
         marker=style.marker(solver),
         color=style.colour(solver),
@@ -107,8 +107,8 @@ def violations(verdict: Verdict, ax: Axes | None = None) -> Axes:
         # A number is left out where it would be printed over a worse row's.
         if sizes[row] > top / 100 and all(abs(row - at) > len(sizes) / 20 for at in numbered):
             numbered.append(row)
-            spot = (row, sizes[row])
-            ax.annotate(str(row), spot, (0, 5), textcoords="offset points", ha="center", size=8)
+            position = (row, sizes[row])
+            ax.annotate(str(row), position, (0, 5), textcoords="offset points", ha="center", size=8)
     ax.set_ylim(-0.04 * top, 1.12 * top)
     ax.xaxis.set_major_locator(MaxNLocator("auto", integer=True))
     title = f"{verdict.outcome.replace('_', ' ')}: suboptimality {verdict.suboptimality:.1e}"

@@ -61,7 +61,8 @@ def path(
         if len({len(value) for value in values}) > 1:
             raise InputError("The solutions are not of the same data.", "Use regularization_path.")
         heights = np.array(values)
-        problem, features = first.problem, feature_names or first.problem.preparation.feature_names
+        problem = first.problem
+        features = problem.preparation.feature_names if feature_names is None else feature_names
         outputs = 1 if show == "margin" else problem.outputs or 1
         names = _line_names(show, heights.shape[1] // outputs, features)
         if outputs > 1:
@@ -95,9 +96,8 @@ def exact_path(path: ExactPath, X: Any = None, y: Any = None, ax: Axes | None = 
     ax, names = style.axes(ax), _line_names("alpha", heights.shape[1], None)
     entries = _draw_lines(ax, costs, heights, np.abs(heights).mean(axis=0), names, style.stroke)
     look: dict[str, Any] = {"color": style.INK, "transform": ax.get_xaxis_transform()}
-    entries.append(
-        (ax.plot(corners, 0 * corners, "|", gid="breakpoints", **look)[0], "breakpoints")
-    )
+    (ticks,) = ax.plot(corners, 0 * corners, "|", gid="breakpoints", **look)
+    entries.append((ticks, "breakpoints"))
     style.label(ax, "C", "α / C")
     if errors is not None:
         right = ax.twinx()
@@ -205,8 +205,8 @@ def score_grid(
     image = ax.imshow(values, "cividis", aspect="auto", origin="lower")
     ax.figure.colorbar(image, ax=ax, label=f"{show} {tuning.scoring}")
     low, high = image.get_clim()
-    for (row, column), value in np.ndenumerate(values):
-        if values.size <= MOST_PRINTED:
+    if values.size <= MOST_PRINTED:
+        for (row, column), value in np.ndenumerate(values):
             ink = "white" if value < (low + high) / 2 else style.INK
             text = "failed" if np.isnan(value) else f"{value:.2f}"
             ax.text(column, row, text, ha="center", va="center", size="small", color=ink)

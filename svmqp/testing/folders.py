@@ -115,9 +115,8 @@ def _entry(instance: Instance) -> dict[str, Any]:
 def _files(instance: Instance) -> dict[str, str]:
     """Python writes a float so that it reads back the same, in float32 too if that holds it."""
     svm, name = instance.svm, instance.name
-    rows = list(
-        zip([1] * svm.n_samples if svm.y is None else svm.y.tolist(), svm.X.tolist(), strict=True)
-    )
+    labels = [1] * svm.n_samples if svm.y is None else svm.y.tolist()
+    rows = list(zip(labels, svm.X.tolist(), strict=True))
     header = ",".join([*(f"x{column + 1}" for column in range(svm.X.shape[1])), "label"])
     return {
         f"{PROBLEMS}/{name}.csv": "\n".join(
@@ -158,7 +157,7 @@ def _problem(root: Path, entry: Any) -> tuple[str, Problem]:
             raise KeyError("C")
         kind = registry.NOUNS[entry.get("svm", "soft")]
         return name, describe(kind, table[:, :-1], table[:, -1], kernel=kernel, **stated)
-    except (OSError, KeyError, TypeError, ValueError) as error:
+    except (OSError, AttributeError, KeyError, TypeError, ValueError) as error:
         raise _damaged(root, f"{type(error).__name__}: {error}") from None
 
 

@@ -133,7 +133,7 @@ def around_tube(rng: Generator, kernel: Kernel, C: float, epsilon: float) -> Pla
 
 
 def through_origin(plant: Plant) -> Plant:
-    """A linear plant, moved so that b = 0. Then (x, y) and (−x, −y) are the same row to it."""
+    """A linear plant, moved so that b = 0. Replacing a row (x, y) by (−x, −y) then keeps w."""
     return plant._replace(X=plant.X - np.eye(len(plant.w))[0] * plant.b / plant.w[0], b=0.0)
 
 

@@ -15,6 +15,7 @@ from svmqp.phrases import Phrase
 from svmqp.svms import Problem
 from svmqp.tables import Table, Tabulated
 from svmqp.verification import Verdict, verify_answer
+from svmqp.verification.optimum import NO_B
 
 # pytest cuts an object in a failing `assert` down to one line, but shows the test's log in full.
 _LOG = logging.getLogger("svmqp.testing")
@@ -135,7 +136,7 @@ class Report(Tabulated):
         if self.baseline:
             names = ", ".join(printable(grade.name) for grade in self.regressions)
             title += f"; not in the baseline: {names}" if names else "; no failure is new"
-        count = sum(g.verdict is not None and g.verdict.offset_error is None for g in self.grades)
+        count = sum(g.verdict is not None and NO_B in g.verdict.unchecked for g in self.grades)
         return f"{title}; {count} gave no b, so it was never checked" if count else title
 
 

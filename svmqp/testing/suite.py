@@ -91,10 +91,8 @@ def instances(
         raise InputError(
             Phrase("{seed} must be a whole number of 0 or more, not {value!r}.", value=seed)
         )
-    kernels, problems = (
-        _chosen(kernels, "kernels", KERNELS),
-        _chosen(problems, "problems", (*PROBLEMS, "all")),
-    )
+    kernels = _chosen(kernels, "kernels", KERNELS)
+    problems = _chosen(problems, "problems", (*PROBLEMS, "all"))
     suite = [
         _instance(name, description, *recipe(np.random.default_rng([seed, *name.encode()])))
         for problem, name, kernel, recipe, description in _RECIPES
@@ -138,10 +136,7 @@ def _stated(rng: Generator, plant: Plant, kind: type[SVM] = SoftMargin, **settin
     """The plant as a noun, with its rows in a random order."""
     order = rng.permutation(len(plant.y))
     plant = plant.rows(order)
-    settings |= {
-        "y": plant.y.astype(int) if kind.task == "classification" else plant.y,
-        "C": plant.C,
-    }
+    settings |= {"C": plant.C, "y": plant.y.astype(int if kind.task == "classification" else float)}
     if "sample_weight" in settings:
         settings["sample_weight"] = settings["sample_weight"][order]
     own = {name: value for name, value in settings.items() if name in kind.parameters()}
@@ -152,22 +147,22 @@ def _two_classes(recipe: Callable[[Generator], Plant], rng: Generator) -> Plante
     return _stated(rng, recipe(rng))
 
 
-def _weights(rng: Generator, count: int = 4) -> Vector:
+def _random_w(rng: Generator, count: int = 4) -> Vector:
     weights: Vector = rng.choice([-1.0, -0.5, 0.5, 1.0], count)
     return weights
 
 
 def _overlapping(rng: Generator, C: float = 2.0, beyond: tuple[int, int] = (15, 15)) -> Plant:
     free = C * on_grid(rng, 0.25, 0.75, 2)
-    return around_plane(rng, _weights(rng), C, free=free, bounded=8, beyond=beyond)
+    return around_plane(rng, _random_w(rng), C, free=free, bounded=8, beyond=beyond)
 
 
 def _separable(rng: Generator) -> Plant:
-    return around_plane(rng, np.sign(_weights(rng)), 8.0, free=[1.0, 1.0])
+    return around_plane(rng, np.sign(_random_w(rng)), 8.0, free=[1.0, 1.0])
 
 
 def _no_free_vector(rng: Generator) -> Plant:
-    return around_plane(rng, _weights(rng), 1.0, bounded=10)
+    return around_plane(rng, _random_w(rng), 1.0, bounded=10)
 
 
 def _duplicates(rng: Generator) -> Plant:
@@ -183,7 +178,7 @@ def _duplicates(rng: Generator) -> Plant:
 
 
 def _rank_deficient(rng: Generator) -> Plant:
-    plant = around_plane(rng, _weights(rng, 2), 1.0, free=on_grid(rng, 0.25, 0.75, 6), bounded=8)
+    plant = around_plane(rng, _random_w(rng, 2), 1.0, free=on_grid(rng, 0.25, 0.75, 6), bounded=8)
     # Four half-sized copies of the features keep every inner product, and a constant moves none.
     return plant._replace(X=np.column_stack([np.tile(plant.X / 2, 4), np.ones(len(plant.y))]))
 
@@ -200,7 +195,7 @@ def _tiny_C(rng: Generator) -> Plant:
 
 
 def _unscaled(rng: Generator) -> Plant:
-    w, free = np.sign(_weights(rng)) * [1, 2**-8, 2**-4, 2**-4], on_grid(rng, 0.25, 0.75, 2)
+    w, free = np.sign(_random_w(rng)) * [1, 2**-8, 2**-4, 2**-4], on_grid(rng, 0.25, 0.75, 2)
     return around_plane(rng, w, 1.0, free=free, bounded=8, spreads=[2**8, 2**4, 2**-6])
 
 
@@ -215,7 +210,7 @@ def _far_from_origin(rng: Generator) -> Plant:
 
 
 def _wide(rng: Generator) -> Plant:
-    w = np.append(2.0, _weights(rng, 39) * 2 * GRID)
+    w = np.append(2.0, _random_w(rng, 39) * 2 * GRID)
     return around_plane(rng, w, 2.0, free=on_grid(rng, 0.5, 1.5, 4), bounded=4, beyond=(5, 5))
 
 

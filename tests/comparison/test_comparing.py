@@ -97,7 +97,7 @@ def test_progress_hears_of_every_row(study):
     assert study["calls"] == [(row, done, len(rows)) for done, row in enumerate(rows, 1)]
 
 
-def test_a_crash_a_hang_and_a_missing_backend_do_not_end_the_table():
+def test_a_crash_and_a_hang_do_not_end_the_table():
     svms = [
         svmqp.Variant(SOFT, lambda p: os._exit(3), name="crash"),
         svmqp.Variant(SOFT, lambda p: time.sleep(600), name="hang"),
@@ -139,14 +139,14 @@ def test_a_timed_solve_has_no_compiling_and_no_cached_kernel_values():
 
     def kernel(A, B):
         calls.append(len(A))
-        if len(calls) == 2:  # The rehearsal was the first call.
+        if len(calls) == 2:  # The warm-up was the first call.
             njit(lambda: 1)()
         return A @ B.T
 
     svm = SOFT.replace(kernel=Custom(kernel))
     (row,) = svmqp.compare(svm, solvers="auto")
     assert row.objective == pytest.approx(17 / 36)
-    # One whole matrix each for the rehearsal, the attempt that compiled, and the timed attempt.
+    # One whole matrix each for the warm-up, the attempt that compiled, and the timed attempt.
     assert calls == [4, 4, 4]
 
 
@@ -155,6 +155,13 @@ def test_a_variant_with_no_optimum_is_a_row_that_says_which():
     unbounded = svmqp.Variant(SOFT, lambda p: p.extend(cost=99 * p.b))
     rows = svmqp.compare(infeasible, unbounded, solvers="auto").rows
     assert [row.status for row in rows] == ["infeasible", "unbounded"]
+
+
+def test_a_kernel_that_fails_on_the_test_rows_does_not_end_the_table():
+    picky = SOFT.replace(kernel=Custom(lambda A, B: A @ B.T if A.max() < 9 else 1 / 0))
+    failed, fine = svmqp.compare(picky, SOFT, solvers="ENGINE", test=([[10]], [1]))
+    assert "division by zero" in failed.error
+    assert fine.score == 1
 
 
 def test_default_names_differ():

@@ -4,6 +4,7 @@ import subprocess
 import sys
 import threading
 import time
+from functools import partial
 
 import pytest
 
@@ -24,11 +25,11 @@ def assert_gone(process):
 def test_one_process_serves_until_it_crashes_or_overruns(capfd):
     with Worker() as worker:
         first = pid(worker)
-        assert worker.call(lambda a, b, allow: os.write(1, b"chatter") and a + b, 2, 3) == 5
+        assert worker.call(lambda allow: os.write(1, b"chatter")) == 7
         with pytest.raises(BackendError, match="ZeroDivisionError"):
             worker.call(lambda allow: 1 / 0)
         with pytest.raises(BackendError, match="cannot be sent"):
-            worker.call(lambda lock, allow: None, threading.Lock())
+            worker.call(partial(print, threading.Lock()))
         assert pid(worker) == first != os.getpid()
 
         with pytest.raises(BackendError, match=r"crashed \(exit code 7"):

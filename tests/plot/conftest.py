@@ -1,8 +1,5 @@
-import matplotlib
 import pytest
 from matplotlib import pyplot
-
-matplotlib.use("agg")
 
 
 @pytest.fixture(autouse=True)

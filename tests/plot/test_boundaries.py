@@ -188,7 +188,7 @@ def test_awkward_data_is_drawn_without_a_warning(svm, count):
     assert len(spots(ax, "rows")) == count
 
 
-@settings(max_examples=8, deadline=None)
+@settings(max_examples=8)
 @given(st.text("$_\\^{}<&%a", min_size=1, max_size=8))
 @example("$x^2$")
 @example("$\\nonsense{$")

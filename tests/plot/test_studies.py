@@ -57,7 +57,7 @@ def test_the_path_of_two_rows_on_the_standard_scale(show, lines):
 def test_a_wide_path_names_its_largest_weights():
     row = np.arange(1.0, 11)
     solutions = regularization_path(SoftMargin([-row, row], [0, 1]), C=[0.1, 1])
-    ax = plot.path(solutions, feature_names=[f"_{at}" for at in range(10)])
+    ax = plot.path(solutions, feature_names=np.array([f"_{at}" for at in range(10)]))
     assert legend(ax) == ["_4", "_5", "_6", "_7", "_8", "_9", "4 more"]
 
 

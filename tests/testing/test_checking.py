@@ -70,6 +70,8 @@ def test_a_report_says_that_b_was_never_checked():
     assert "b was not checked" in report.table()[1][-1]
     assert "never checked" in report._repr_html_()
     assert "checked" not in repr(check_solver(engine, kernels="rbf"))
+    no_b = check_solver(lambda svm: {"alpha": engine(svm)["alpha"]}, problems="no_intercept")
+    assert no_b.title == "1 of 1 instances passed"
 
 
 @pytest.mark.parametrize("extra", [{"tol": 100}, {"precision": "float32"}])

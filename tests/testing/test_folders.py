@@ -8,6 +8,8 @@ from sklearn.datasets import load_svmlight_file
 import svmqp
 from svmqp.testing import grade_folder, write_suite
 
+ONE_INSTANCE = '{"format": "svmqp suite 1", "instances": [{%s}]}'
+
 
 @pytest.fixture
 def folder(tmp_path):
@@ -66,10 +68,8 @@ def test_no_answers_is_bad_input(folder):
         ("suite.json", "[]"),
         ("suite.json", "nonsense"),
         ("suite.json", '{"format": "svmqp suite 1", "instances": []}'),
-        (
-            "suite.json",
-            '{"format": "svmqp suite 1", "instances": [{"name": "../a", "kernel": {}}]}',
-        ),
+        ("suite.json", ONE_INSTANCE % '"name": "../a", "kernel": {}'),
+        ("suite.json", ONE_INSTANCE % '"name": "rbf", "kernel": {"name": 3}'),
         ("problems/rbf.csv", "x1,label\n0,1\n1,-1\n"),
     ],
 )

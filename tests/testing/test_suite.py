@@ -23,7 +23,7 @@ def check_conditions(instance, alpha, margins, norm, slack):
     assert abs(primal - Fraction(instance.objective)) <= slack * primal
 
 
-@settings(max_examples=15, deadline=None, derandomize=True)
+@settings(max_examples=15)
 @given(st.integers(0, 2**32))
 def test_every_seed_plants_optima_in_float32_inputs(seed):
     for instance in instances(seed):
