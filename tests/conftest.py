@@ -1,3 +1,4 @@
+import gc
 import os
 
 import numpy as np
@@ -24,6 +25,11 @@ settings.load_profile("seeded")
 def pytest_xdist_auto_num_workers(config):
     """The whole suite gets a process for each core. Chosen tests run in this process."""
     return 0 if config.option.file_or_dir or config.option.keyword else None
+
+
+def pytest_collection_finish():
+    """The modules and the tests live to the end, so the garbage collector need not scan them."""
+    gc.freeze()
 
 
 @pytest.fixture

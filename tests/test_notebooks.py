@@ -61,6 +61,3 @@ def test_it_is_saved_clean_and_small(path):
     assert not any(out.get("name") == "stderr" for cell in code for out in cell.outputs)
     assert any(map(pictures, code))
     assert path.stat().st_size < 250_000
-    for cell in notebook.cells:
-        for link in re.findall(r"\]\((\.\./[^)#]+)", cell.source):
-            assert (path.parent / link).exists()

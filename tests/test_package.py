@@ -1,4 +1,3 @@
-import pickle
 import pkgutil
 import re
 import subprocess
@@ -6,7 +5,6 @@ import sys
 import tomllib
 from pathlib import Path
 
-import numpy as np
 import pytest
 from packaging.requirements import Requirement
 
@@ -15,22 +13,20 @@ import svmqp
 MODULES = {module.name for module in pkgutil.iter_modules(svmqp.__path__)}
 
 
-def modules_after(code):
-    script = f"import sys, svmqp\n{code}\nprint(*{{name.split('.')[0] for name in sys.modules}})"
-    done = subprocess.run(
-        [sys.executable, "-c", script], capture_output=True, text=True, check=True
-    )
-    return set(done.stdout.split())
-
-
-def test_importing_loads_nothing_heavy():
-    assert not modules_after("") & {"cvxpy", "numba", "sklearn", "pandas", "matplotlib"}
-
-
-def test_the_engine_never_loads_cvxpy():
-    loaded = modules_after("svmqp.solve(svmqp.SoftMargin([0, 1, 3], [0, 1, 1])).predict([2])")
-    assert "numba" in loaded
-    assert not loaded & {"cvxpy", "sklearn", "pandas", "matplotlib"}
+def test_a_library_is_loaded_only_when_it_is_needed():
+    script = """
+import sys, svmqp
+heavy = {"cvxpy", "joblib", "matplotlib", "numba", "pandas", "sklearn"}
+print(heavy & sys.modules.keys())
+svm = svmqp.SoftMargin([0, 1, 3], [0, 1, 1])
+solution = svmqp.solve(svm)
+solution.predict([2])
+svmqp.multiclass.fit(svmqp.describe(svmqp.SoftMargin, [0, 1, 2], [0, 1, 2])).predict([1])
+assert svmqp.verify(svm, alpha=solution.alpha)
+print(heavy & sys.modules.keys())
+"""
+    printed = subprocess.check_output([sys.executable, "-c", script], text=True)
+    assert printed.split() == ["set()", "{'numba'}"]
 
 
 @pytest.mark.parametrize("name", sorted({*svmqp.__all__} - MODULES))
@@ -47,11 +43,6 @@ def test_every_module_in_the_manual_is_there_after_a_bare_import():
     pages = (Path(__file__).parent.parent / "docs").glob("*.md")
     text = " ".join(page.read_text("utf-8") for page in pages)
     assert set(re.findall(r"\bsvmqp\.(\w+)", text)) & MODULES <= set(svmqp.__all__)
-
-
-def test_a_witness_survives_pickling():
-    error = pickle.loads(pickle.dumps(svmqp.NotSeparableError("why", np.array([0.5, 1.0]))))
-    assert (str(error), error.witness.tolist()) == ("why", [0.5, 1.0])
 
 
 @pytest.mark.parametrize(

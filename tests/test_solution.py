@@ -47,6 +47,7 @@ def test_printing_shows_the_interval_and_escapes_markup():
     product.__name__ = "<script>"
     solution = svmqp.solve(svmqp.SoftMargin([0, 1], [0, 1], C=0.5, kernel=Custom(product)))
     assert "any in [-0.5, 1]" in repr(solution)
+    assert "&lt;script&gt;" in solution._repr_html_()
     assert "<script>" not in solution._repr_html_()
 
 
@@ -66,7 +67,7 @@ def test_both_ends_of_a_nu_interval_are_optimal(x, nu):
         assert primal == pytest.approx(solution.objective)
 
 
-def test_a_row_on_the_margin_with_no_pull_is_not_a_support_vector():
+def test_a_row_on_the_margin_with_no_alpha_is_not_a_support_vector():
     X = [[2, 0], [-1, -2], [-2, 0], [-2, -2], [-1, 0], [0, 0]]
     alpha = svmqp.solve(svmqp.NuMargin(X, [1, -1, 1, -1, 1, 1], 1 / 3)).alpha
     assert not ((alpha > 0) & (alpha < 1e-9)).any()

@@ -45,14 +45,6 @@ def test_routes(svm, arguments, route):
     assert (solution.raw is None) == (route[0] == "ENGINE")
 
 
-def test_the_engines_route_never_loads_cvxpy():
-    script = (
-        "import sys, svmqp; svmqp.solve(svmqp.SoftMargin([0, 1], [0, 1]));"
-        "assert 'cvxpy' not in sys.modules"
-    )
-    subprocess.run([sys.executable, "-c", script], check=True)
-
-
 @pytest.mark.parametrize(
     ("svm", "arguments", "message"),
     [

@@ -122,11 +122,12 @@ def test_it_runs_with_nowhere_to_keep_compiled_code(tmp_path):
         (folder / "__pycache__").touch()
     blocked = str(tmp_path / "__pycache__")
     settings = {"HOME": blocked, "XDG_CACHE_HOME": blocked, "NUMBA_CACHE_DIR": blocked}
-    script = "import svmqp; print(svmqp.__file__, svmqp.solve(svmqp.SoftMargin([0, 2], [0, 1])).w)"
+    # The engine's functions are declared on import. Compiling one of the kernels' is enough.
+    script = "import svmqp.solving; print(svmqp.__file__, svmqp.kernels.RBF(1)([2]))"
     output = subprocess.check_output(
         [sys.executable, "-c", script], cwd=tmp_path, env=os.environ | settings, text=True
     )
-    assert output.split() == [str(package / "__init__.py"), "[1.]"]
+    assert output.split() == [str(package / "__init__.py"), "[[1.]]"]
     assert not list(tmp_path.rglob("*.nbi"))
 
 

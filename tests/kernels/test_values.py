@@ -100,6 +100,8 @@ def test_scores_lie_within_their_stated_errors(kernel, offset, seed):
         for table in (gram.scores(rows, rows, coefs), gram.precise_scores(rows, rows, coefs)):
             for value, (high, low, error) in zip(exact, table.T, strict=True):
                 assert abs(value - high - low) <= error
+    # The allowance of the precise ones must be too small to hide a float64 rounding.
+    assert (table[2] < 1e-20 * np.abs(coefs).sum() * gram.lengths.max() ** 2).all()
 
 
 def test_spectrum_counts_shared_substrings():

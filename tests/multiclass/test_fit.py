@@ -1,6 +1,3 @@
-import subprocess
-import sys
-
 import numpy as np
 import pytest
 from hypothesis import given, settings, strategies as st
@@ -101,12 +98,3 @@ def test_refusals_come_before_any_solve():
         describe(svmqp.HardMargin, X, y, class_weight="balanced")
     with pytest.raises(svmqp.TooLargeError, match="regression"):
         describe(SoftMargin, np.arange(2000.0), np.arange(2000))
-
-
-def test_a_plain_fit_loads_neither_joblib_nor_scikit_learn():
-    script = (
-        "import sys, svmqp; from svmqp.multiclass import describe, fit;"
-        "fit(describe(svmqp.SoftMargin, [0, 1, 2], [0, 1, 2])).predict([[1]]);"
-        "print({'joblib', 'sklearn', 'cvxpy'} & sys.modules.keys())"
-    )
-    assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "set()"
