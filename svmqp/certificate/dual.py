@@ -32,14 +32,15 @@ def dual_bound(
         v, rounding = features.precise_combine(rows, np.append(beta, -excess[: len(absorbers)]))
         square, distance = dot(v, v), float(np.square(scores.w - v).sum())
         lost = rounding * (DOUBLED_ERROR / EPSILON)
-        error = float(lost @ (2 * np.abs(v) + lost))
+        moved = _rounding_of_boxes(qp, beta)
+        error = float(lost @ (2 * np.abs(v) + lost)) + moved * (2 * math.sqrt(distance) + moved)
         vanishes = norm == 0 and bool((np.abs(v) <= ZERO_ROUNDINGS * rounding).all())
     else:
         assert scores.expansion is not None
         own, expansion, is_blank = scores, qp.per_row(beta), not scores.expansion.any()
         if not np.array_equal(expansion, scores.expansion):
             own = score_rows(qp.gram, None, expansion)
-            if is_blank or scores.low.any():
+            if is_blank or scores.is_precise.any():
                 own = with_precise_rows(qp.gram, own, np.flatnonzero(expansion))
         table = np.array([expansion, own.high, own.low, own.error])
         square, error = corrected_square(terms, lengths, beta, absorbers, excess, table)
@@ -52,6 +53,20 @@ def dual_bound(
     error += vanishes * abs(square)
     bound = Bound(*dual_at(terms, beta, residuals, absorbers, excess, square, error))
     return bound, 0.0 if vanishes else stationarity(distance, norm, square), vanishes
+
+
+def _rounding_of_boxes(qp: DualQP, beta: Vector) -> float:
+    """How far v moves if β is put within the unrounded boxes and sums, as a checker would do.
+
+    Where every end in use is the widest, that is C itself, which was not rounded.
+    """
+    used = np.flatnonzero(beta)
+    if qp.is_general or not len(used):
+        return 0.0
+    lengths, ends = qp.gram.lengths[qp.rows[used]], np.maximum(qp.upper, -qp.lower)[used]
+    sizes = np.abs(beta[used]) * ~qp.free(beta)[used]
+    moves = np.linalg.norm(sizes * lengths) * ((sizes != 0) & (sizes != ends.max())).any()
+    return EPSILON * float(moves + np.abs(qp.sums).sum() * lengths.max())
 
 
 @inlined
@@ -122,13 +137,22 @@ def excess_price(
     """What the dual could owe to β's missing general equalities; infinite past their rounding.
 
     That is the optimal μ times the excess. The candidate's μ may be poor, so it is doubled, and
-    the μ that would cancel the largest term of any u is added.
+    the μ that would cancel the largest term of any u is added. But a slack's multiplier, which
+    has no features and is in no other equality, can take the excess up at a known cost.
     """
     if not qp.meets_equalities(beta):
         return math.inf
     terms = np.abs(qp.target) + np.abs(scores.high[qp.rows]) + np.abs(qp.ridge * beta)
     largest = terms.max(where=beta != 0, initial=0.0)
-    return float(np.abs(excess) @ (2 * np.abs(offsets) + largest / qp.equality_scales))
+    prices = np.abs(excess) * (2 * np.abs(offsets) + largest / qp.equality_scales)
+
+    B, lengths = qp.equalities, qp.gram.lengths[qp.rows]
+    lone = np.flatnonzero((np.diff(B.indptr) == 1) & (lengths == 0) & (qp.ridge == 0))
+    equality, coefs = B.indices[B.indptr[lone]], B.data[B.indptr[lone]]
+    moves = np.abs(excess[equality] / coefs)
+    fits = moves <= np.minimum(beta - qp.lower, qp.upper - beta)[lone]
+    np.minimum.at(prices, equality[fits], (moves * terms[lone])[fits])
+    return float(prices.sum())
 
 
 @linked

@@ -69,7 +69,7 @@ def refined(qp: DualQP, result: Assessment) -> Assessment:
         wanted = qp.per_row(result.loss_errors) > goal / (4 * qp.size)
         if whole_support:
             wanted |= expansion != 0
-        coarse = np.flatnonzero(wanted & (result.scores.low == 0))
+        coarse = np.flatnonzero(wanted & ~result.scores.is_precise)
         if len(coarse):
             result = assess(qp, candidate, tol, with_precise_rows(qp.gram, result.scores, coarse))
     return result

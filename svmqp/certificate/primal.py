@@ -71,12 +71,14 @@ def priced_primal(
     """For the general dual: the primal, each row's error, and the worst relative violation.
 
     No feasible point is at hand near one that breaks a hard constraint. So each violation is
-    charged at twice its multiplier, which is an exact penalty, and is reported as well.
+    charged at twice its multiplier, which is an exact penalty, and is reported as well. Where a
+    slack can mend it, it is charged that slack's cost if that is more.
     """
     no_floor, no_ceiling = (np.isinf(end) & (qp.ridge == 0) for end in (qp.lower, qp.upper))
+    room = np.maximum(np.abs(beta), slack_costs(qp) - np.abs(beta))
     penalised = qp.terms._replace(
-        lower=np.where(no_floor, beta - np.abs(beta), qp.lower),
-        upper=np.where(no_ceiling, beta + np.abs(beta), qp.upper),
+        lower=np.where(no_floor, beta - room, qp.lower),
+        upper=np.where(no_ceiling, beta + room, qp.upper),
     )
     bound, loss_errors = soft_primal(penalised, scores, offsets, regulariser, residuals, beta)
     misses = np.maximum(no_ceiling * residuals, no_floor * -residuals)
@@ -84,6 +86,21 @@ def priced_primal(
         return bound, loss_errors, 0.0
     sizes = np.abs(qp.target) + np.abs(scores.high[qp.rows]) + qp.offset_sizes(offsets)
     return bound, loss_errors, float((misses / (sizes + np.median(sizes[sizes > 0]))).max())
+
+
+def slack_costs(qp: DualQP) -> Vector:
+    """For each variable of a general dual, the cost of meeting its row by an offset; or else 0.
+
+    A slack that several rows share, as in Crammer-Singer, is such an offset.
+    """
+    costs = np.zeros(qp.size)
+    if qp.is_general and qp.sums.any():
+        entries = qp.equalities.tocoo()
+        kept = entries.data != 0
+        np.maximum.at(
+            costs, entries.row[kept], np.abs(qp.sums[entries.col[kept]] / entries.data[kept])
+        )
+    return costs
 
 
 def hard_primal(

@@ -1,11 +1,12 @@
 """w·φ(xᵢ) at every training row, with a bound on each value's rounding."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from svmqp.arrays import EPSILON, Indices, Vector
+from svmqp.arrays import EPSILON, Indices, Mask, Vector
 from svmqp.kernels.functionals import FunctionalGram, Part
 from svmqp.kernels.gram import Gram
 from svmqp.kernels.source import SUM_ROUNDINGS
@@ -27,6 +28,11 @@ class Scores:
     resolution: Vector
 
     @property
+    def is_precise(self) -> Mask:
+        """The rows that were scored in double-double. Their `low` may happen to be 0."""
+        return self.error < self.resolution
+
+    @property
     def squared_norm(self) -> float:
         """‖w‖²"""
         if self.w is not None:
@@ -42,11 +48,12 @@ class Scores:
         return qp.residuals(self.high[rows], self.low[rows], offsets, which)
 
     def scaled(self, factor: float) -> "Scores":
-        """Those of `factor` times this w."""
+        """Those of `factor` times this w. Only a power of two scales them without rounding."""
         w, expansion = (
             None if part is None else part * factor for part in (self.w, self.expansion)
         )
-        errors = self.error * abs(factor), self.resolution * abs(factor)
+        error = self.error + self.resolution * (abs(math.frexp(factor)[0]) != 0.5)
+        errors = error * abs(factor), self.resolution * abs(factor)
         return Scores(w, expansion, self.high * factor, self.low * factor, *errors)
 
 

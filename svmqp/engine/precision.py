@@ -9,19 +9,21 @@ import numpy as np
 
 from svmqp.arrays import EPSILON, Vector
 from svmqp.certificate import Assessment
+from svmqp.certificate.primal import slack_costs
 from svmqp.engine.checking import checked, is_finished
 from svmqp.engine.finish.active_set import Precision
 from svmqp.engine.iterate import Iterate
 from svmqp.engine.progress import Run
+from svmqp.engine.rounding import LARGEST_SHIFT, best_rounding
 from svmqp.engine.routes import improve
 from svmqp.kernels.functionals import FunctionalGram
 from svmqp.qp import DualQP
 from svmqp.trace import Start
 
-# A margin shift costs its own size in the gap, so one past this share of the targets cannot help.
-LARGEST_SHIFT = 1e-7
 # Up to this many free variables, Decimal pivoting takes well under a second.
 QUICK_IN_DECIMAL = 60
+# A coupling, or a functional of many points, is dear in Decimal past this many variables.
+SMALL_IN_DECIMAL = 200
 
 
 class Rung(NamedTuple):
@@ -60,6 +62,8 @@ def close_gap(state: Iterate, tol: float, run: Run) -> tuple[Assessment, Start]:
                 break
         else:
             return latest, state.start
+    if not (best.certificate.optimal or run.clock.expired):
+        best = best_rounding(state.problem.whole, best, run)
     return best, start
 
 
@@ -81,7 +85,8 @@ def _climb(state: Iterate, rung: Rung, latest: Assessment, run: Run) -> Assessme
 def _is_worth_decimal(state: Iterate, best: Assessment) -> bool:
     """Once the KKT conditions hold to rounding only luck is left, and not worth a long wait."""
     certificate, gram = best.certificate, state.qp.gram
-    if state.problem.coupling or (isinstance(gram, FunctionalGram) and gram.has_long_rows):
+    is_long = isinstance(gram, FunctionalGram) and gram.has_long_rows
+    if state.problem.coupling or (is_long and state.qp.size > SMALL_IN_DECIMAL):
         return False
     at_rounding = (
         certificate.complementarity <= 4 * best.scores.resolution.max() and certificate.error < 1
@@ -96,6 +101,8 @@ def _margin_shift(qp: DualQP, beta: Vector, result: Assessment, roundings: float
     """
     size = np.abs(qp.target) + qp.offset_sizes(result.candidate.offsets)
     unit = np.minimum(result.scores.resolution[qp.rows] + EPSILON * size, LARGEST_SHIFT * size)
-    pays = (qp.ridge == 0) & (qp.upper - qp.lower > 4 * np.abs(beta))
+    costs = slack_costs(qp)
+    widths = np.minimum(qp.upper - qp.lower, np.where(costs > 0, costs, np.inf))
+    pays = (qp.ridge == 0) & (widths > 4 * np.abs(beta))
     shift: Vector = roundings * qp.side * pays * unit
     return shift

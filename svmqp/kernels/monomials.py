@@ -32,8 +32,8 @@ HIGHEST_DEGREE = 16
 # Past this kernel value, rounding α moves a score by 1e-10 of α. With more monomials than rows, the
 # rows can usually be separated and α is small, so that matters only past the second.
 CANCELLING, CANCELLING_IF_WIDE = 1e6, 1e10
-# Past this one, Σαyφ(x) cancels by more digits than the certificate's double-doubles have.
-LARGEST_VALUE = 1e30
+# Past this one, a feature would be too large to be a value of X.
+LARGEST_VALUE = 1e100
 
 
 @dataclass(frozen=True, repr=False)

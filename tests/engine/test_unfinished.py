@@ -99,10 +99,11 @@ def test_an_optimum_that_float64_cannot_hold(overlapping):
     pytest.importorskip("flint")
     svm = svmqp.HardMargin(*overlapping(8, 1), kernel=RBF(1e-4))
     solution, warning = stopped(svm, "float64")
-    assert solution.trace.route[-3:] == (
+    assert solution.trace.route[-4:] == (
         "exact-gradient decimal active set",
         "decimal active set",
         "decimal active set with a margin shift",
+        "lattice rounding",
     )
     assert "float64 cannot hold" in warning.cause
     proof = svmqp.prove(solution)
