@@ -85,13 +85,7 @@ def solve(  # type: ignore[misc]
         raise InputError("start is for one machine.", "Use regularization_path for warm starts.")
     options = {"polish": polish, "tol": tol, "start": start, "time_limit": time_limit}
     options |= {"solver": solver, "form": form, "solver_options": solver_options}
-    clock, result = _clock(time_limit), solve_machines(svm, options, n_jobs)
-    # A large C can make α cancel where the kernel's values alone did not foretell it.
-    is_open = result.status != "optimal" and is_for_engine(options) and not clock.expired
-    if is_open and (kernel := monomials_of(svm.gram.kernel, svm.X)):
-        options["time_limit"] = clock.remaining
-        again = solve_machines(svm.replace(kernel=kernel), options, n_jobs)
-        result = again if again.status == "optimal" else result
+    result = with_monomials_tried(solve_machines(svm, options, n_jobs), options, n_jobs)
     warn_unless_optimal(result)
     return result
 
@@ -163,6 +157,22 @@ def solve_quietly(
         solution = exact_solution(svm.base, point, tol or DEFAULT_TOL, clock)
     svm.check_scores(solution.scores)
     return solution
+
+
+def with_monomials_tried(result: Result, options: Mapping[str, Any], n_jobs: int | None) -> Result:
+    """A polynomial's certified result on its monomials, if this one is not certified.
+
+    A large C can make α cancel where the kernel's values alone did not foretell it. The whole
+    problem is solved again, as a model's machines must all have weights or all have α.
+    """
+    if result.status != "optimal_inaccurate" or not is_for_engine(options):
+        return result
+    problem, limit = result.problem, options.get("time_limit")
+    if (kernel := monomials_of(problem.gram.kernel, problem.X)) is None:
+        return result
+    left = None if limit is None else max(limit - result.seconds, 0.0)
+    again = solve_machines(problem.replace(kernel=kernel), {**options, "time_limit": left}, n_jobs)
+    return again if again.status == "optimal" else result
 
 
 def kept(machine: Machine, solution: Solution) -> Solution:

@@ -73,6 +73,17 @@ def conjugate_certify(svm: SoftMargin, candidate: Candidate, tol: float) -> Asse
     return result
 
 
+def with_feasible_alpha(svm: SoftMargin, result: Assessment) -> Assessment:
+    """Under ‖w‖₁, the same model beside the α that gave its lower bound, if that had to move."""
+    qp, found, tol = nearest_qp(svm), result.candidate, result.certificate.tol
+    if svm.penalty != "l1" or result.certificate.stationarity <= tol:
+        return result
+    features = _centred(qp, result.scores, 0.0)[0]
+    assert features is not None
+    beta = _l1_conjugate(qp, features, feasible(qp, found.beta), tol).beta
+    return _assess(svm, qp, replace(found, beta=beta), tol, result.scores)
+
+
 def _assess(
     svm: SoftMargin, qp: DualQP, candidate: Candidate, tol: float, scores: Scores
 ) -> Assessment:
@@ -168,7 +179,7 @@ def _l2_conjugate(
         own = scores
         if not np.array_equal(beta, scores.expansion):
             own = score_rows(qp.gram, None, beta)
-            if scores.low.any():
+            if scores.is_precise.any():
                 own = with_precise_rows(qp.gram, own, np.flatnonzero(beta))
         square, error = own.squared_norm, independent_sum(beta * own.error)
         distance = abs(float((beta - scores.expansion) @ (own.high - scores.high)))

@@ -3,6 +3,7 @@
 from svmqp.derivation.bounds import Evaluation, certificate_of, is_contradiction, is_descent
 from svmqp.derivation.dual import DerivedDual, Point, between
 from svmqp.derivation.program import Function, Program
+from svmqp.derivation.slacks import with_least_slacks
 
 __all__ = [
     "DerivedDual",
@@ -14,4 +15,5 @@ __all__ = [
     "certificate_of",
     "is_contradiction",
     "is_descent",
+    "with_least_slacks",
 ]

@@ -14,9 +14,11 @@ import numpy as np
 from svmqp.arrays import EPSILON, Mask, Vector
 from svmqp.certificate import DEFAULT_TOL, Certificate, Scores, relative_gap
 from svmqp.certificate.allowance import independent_sum
+from svmqp.certificate.convexity import taken_as_given
 from svmqp.certificate.scores import score_rows
 from svmqp.derivation.dual import Point
 from svmqp.derivation.program import Function, Program
+from svmqp.derivation.slacks import Slacks, room_in_rows
 
 # A user's expression is summed pairwise, and errs by fewer roundings of its terms than this.
 EVALUATION = 32 * EPSILON
@@ -46,14 +48,13 @@ class Evaluation(NamedTuple):
 def certificate_of(
     program: Program, point: Point, stated: Evaluation, engine: Certificate
 ) -> Certificate:
-    """`engine` is the derived QP's certificate, whose allowance covers the scores' rounding."""
+    """`engine` is the derived QP's certificate."""
     x, multipliers = point.x, point.multipliers
     terms = float((program.squares * np.abs(x) + np.abs(program.costs)) @ np.abs(x))
-    allowance = engine.rounding + PRICE_MARGIN * stated.violations_cost
-    allowance += EVALUATION * (terms + abs(program.constant))
-    # The scores were rounded to float64, which beside a large b leaves few digits of f.
-    exposure = (np.abs(multipliers) @ abs(program.M)) * x * program.is_functional
-    allowance += independent_sum(EPSILON / 2 * exposure) + _monomials_allowance(program, point)
+    allowance = max(engine.rounding, _cost_of_rounding(program, point))
+    allowance += PRICE_MARGIN * stated.violations_cost + EVALUATION * (
+        terms + abs(program.constant)
+    )
     upper = stated.objective + allowance if stated.violation <= engine.tol else math.inf
 
     slopes, largest = multipliers @ program.M - program.costs, np.abs(multipliers).max(initial=0.0)
@@ -69,6 +70,7 @@ def certificate_of(
     is_blank = _is_blank(program, x, bound, allowance, slope)
     missed = max(engine.equality_violation, float(shares.max(initial=0.0)))
     negative = -multipliers.min(where=~program.is_equality, initial=0.0) / (largest or 1.0)
+    given = [line for function in program.functions for line in taken_as_given(function.gram)]
     return replace(
         engine,
         primal=math.inf if math.isnan(upper) else upper,
@@ -78,6 +80,7 @@ def certificate_of(
         equality_violation=0.0 if is_blank else missed,
         primal_violation=stated.violation,
         rounding=allowance,
+        assumptions=tuple(dict.fromkeys([*engine.assumptions, *given])),
     )
 
 
@@ -107,19 +110,25 @@ def is_descent(program: Program, direction: Vector) -> bool:
     return bool(program.costs @ direction < 0 and not is_blocked and not is_curved)
 
 
-def _monomials_allowance(program: Program, point: Point) -> float:
-    """Monomials are rounded, so a row that seems just met may need slack, at the slack's cost."""
-    errors = np.zeros(program.size)
+def _cost_of_rounding(program: Program, point: Point) -> float:
+    """How much more the objective can be at the model's true scores, with the slacks they need.
+
+    What is known of the scores beyond x is mended, at each slack's cost. What is not known moves
+    the objective by the multipliers, and by a convex remainder that is taken at its worst.
+    """
+    slacks, room, prices = Slacks(program), room_in_rows(program, point), np.abs(point.multipliers)
+    errors, exposure = np.zeros(program.size), point.multipliers @ program.M
     for function, scores in zip(program.functions, point.scores, strict=True):
-        if function.gram.features is None and function.gram.feature_tiles is not None:
-            errors[function.values] = scores.resolution
-    if not errors.any():
-        return 0.0
-    sizes = abs(program.M)
-    sizes.eliminate_zeros()
-    shortfalls = np.maximum(sizes @ errors - np.maximum(program.M @ point.x + program.h, 0), 0)
-    sizes.data = 1 / sizes.data
-    return float(shortfalls @ (sizes @ (np.abs(program.costs) * ~program.is_functional)))
+        errors[function.values] = scores.error
+        if scores.expansion is not None:  # ‖w‖² is worked out from the same scores.
+            exposure[function.values] -= program.squares[function.weights[0]] * scores.expansion / 2
+    reach, known = abs(program.M) @ errors, slacks.costs(room)
+    linear = slacks.totals(prices * reach)
+    ends = slacks.costs(room - reach) - linear, slacks.costs(room + reach) + linear
+    left = room + program.M @ slacks.moves(room)
+    misses = np.where(program.is_equality, np.abs(left), np.maximum(-left, 0.0)) * ~slacks.is_owned
+    mending = max(float(np.maximum.reduce([*ends, known]).sum()), 0.0)
+    return mending + float(prices @ misses) + independent_sum(exposure * errors)
 
 
 def _is_blank(program: Program, x: Vector, bound: float, allowance: float, slope: float) -> bool:

@@ -22,7 +22,7 @@ FOUND = {
     1520: "the rounding of νn moves the dual bound",
     1897: "pivoting on a block that is all rounding diverges",
     3166: "a product of kernels inherits its parts' cancellation",
-    21643: "monomials past 1e30 cancel by more digits than double-doubles have",
+    21643: "the rounding of τC moves Σαyφ(x), where φ is huge",
     31667: "a factor that has lost its digits is no evidence that a kernel is not convex",
 }
 
@@ -118,6 +118,15 @@ def test_alpha_is_not_rescaled_to_fit_the_rounding_in_w():
     assert outcomes.judged(22408, further_case(22408), balls).outcome == "optimal"
 
 
-@pytest.mark.parametrize("seed", [24048, 26684, 27936])
-def test_a_derived_upper_bound_covers_the_rounding_of_monomials(seed):
+@pytest.mark.parametrize("seed", [24048, 26684, 27936, 28105, 28422, 29065])
+def test_a_derived_upper_bound_charges_rounding_at_the_slacks_cost(seed):
     assert outcomes.judged(seed, further_case(seed), balls).outcome in outcomes.SOUND
+
+
+def test_under_l1_the_alpha_that_is_reported_is_the_one_that_gave_the_bound():
+    assert outcomes.judged(28792, further_case(28792), balls).outcome == "optimal"
+
+
+@pytest.mark.parametrize("seed", [28116, 28434])
+def test_a_shared_slack_at_a_large_C_is_certified(seed):
+    assert outcomes.judged(seed, further_case(seed), balls).outcome == "optimal"

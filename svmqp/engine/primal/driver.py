@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from svmqp.certificate import TOL_SHARE, Assessment
-from svmqp.certificate.conjugates import conjugate_certify
+from svmqp.certificate.conjugates import conjugate_certify, with_feasible_alpha
 from svmqp.engine.checking import stop_reason
 from svmqp.engine.primal.kernel import MOST_STORED, kernel_newton, value_cost
 from svmqp.engine.primal.linear import linear_newton
@@ -49,6 +49,8 @@ def minimize_primal(
             run.log("line search towards w = 0")
             blank = replace(problem.candidate(problem.blank), beta=result.candidate.beta)
             result = conjugate_certify(svm, blank, tol)
+        if result.certificate.optimal:
+            result = with_feasible_alpha(svm, result)
         stopped = stop_reason(result, run, partial(_is_rounding, problem, result))
         return result, Trace(tuple(run.route), kept, stopped.value)
 
