@@ -124,6 +124,8 @@ def check_drawable(problem: Problem) -> None:
             f"With {problem.kernel!r} these rows are not points, so no plane holds them.",
             "Fit a kernel of one or two numeric features.",
         )
+    if problem.outputs and problem.classes is None:
+        raise InputError("A picture shows one output, and this has several.", "Fit one of them.")
     most, words = (1, "one feature") if problem.task == "regression" else (2, "two features")
     if problem.X.shape[1] > most:
         what = "A regression" if problem.task == "regression" else "A boundary"

@@ -28,6 +28,7 @@ MOST_PRINTED = 100
 #: An exact path is drawn at this many values of C, and at up to as many of its breakpoints.
 PATH_POINTS = 150
 HEIGHTS = {"w": "weight", "alpha": "α", "support": "support vectors", "margin": "margin, 1/‖w‖"}
+_USE_MARGIN = Phrase('Use {show="margin"}.')
 
 
 def path(
@@ -40,33 +41,33 @@ def path(
     """What `regularization_path` found, against C on the standard scale.
 
     `show` is "w", "alpha", "margin", or "support" for the counts of free and bounded support
-    vectors. It defaults to "w" where there is one, and otherwise to "support".
+    vectors. It defaults to the first of "w", "support" and "margin" that the problem has.
     """
     points = sorted((point for _, point in style.named(solutions, Result, SOLVED)), key=_cost)
     first = points[0]
-    show = show or ("w" if hasattr(first, "w") else "support")
+    has_support = has_exact_support(first.solutions[0])
+    show = show or ("w" if hasattr(first, "w") else "support" if has_support else "margin")
     check_choice(show, "show", tuple(HEIGHTS))
-    if show == "support":
-        if not has_exact_support(first.solutions[0]):
-            raise InputError(
-                "Here α has no plain box, so no support vector is free or bounded.",
-                Phrase('Use {show="margin"}.'),
-            )
+    if show == "margin":
+        heights = np.array([[each.margin for each in point.solutions] for point in points])
+        names = [machine.name for machine in first.problem.machines()]
+    elif show == "support":
+        if not has_support:
+            cause = "Here α has no plain box, so no support vector is free or bounded."
+            raise InputError(cause, _USE_MARGIN)
         heights = np.array([np.sum(support_kinds(point), axis=1) for point in points])
         names = ["free", "bounded"]
     elif len(first.solutions) > 1:
-        raise InputError(f"Each machine has its own {show}.", Phrase('Use {show="support"}.'))
+        raise InputError(f"Each machine has its own {show}.", _USE_MARGIN)
     else:
         values = [np.ravel(getattr(point.solutions[0], show)) for point in points]
         if len({len(value) for value in values}) > 1:
             raise InputError("The solutions are not of the same data.", "Use regularization_path.")
-        heights = np.array(values)
-        problem = first.problem
+        heights, problem = np.array(values), first.problem
         features = problem.preparation.feature_names if feature_names is None else feature_names
-        outputs = 1 if show == "margin" else problem.outputs or 1
-        names = _line_names(show, heights.shape[1] // outputs, features)
-        if outputs > 1:
-            kinds = range(outputs) if problem.classes is None else problem.classes
+        names = _line_names(show, heights.shape[1] // (problem.outputs or 1), features)
+        if problem.outputs:
+            kinds = range(problem.outputs) if problem.classes is None else problem.classes
             names = [f"{name}, {kind}" for name in names for kind in kinds]
 
     ax, costs = style.axes(ax), [_cost(point) for point in points]
@@ -76,7 +77,7 @@ def path(
     if show == "support":
         ax.yaxis.set_major_locator(MaxNLocator("auto", integer=True))
     style.label(ax, "C", HEIGHTS[show])
-    if show != "margin":
+    if any(names):
         style.add_legend(ax, entries)
     return ax
 

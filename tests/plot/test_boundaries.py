@@ -230,6 +230,8 @@ def test_what_cannot_be_drawn_is_refused_and_leaves_no_figure(svm, message):
 
 
 def test_bad_arguments_are_named():
+    with pytest.raises(InputError, match="one output"):
+        plot.check_drawable(svmqp.Blank(X[:, :1], X, outputs=2))
     with pytest.raises(svmqp.TooLargeError, match="has 60"):
         plot.check_drawable(describe(SoftMargin, X, np.arange(60)))
     with pytest.raises(InputError, match="a Solution or a Fit"):

@@ -69,6 +69,13 @@ def test_a_path_of_many_classes_counts_each_row_once():
         plot.path(fits, show="w")
 
 
+def test_with_no_w_and_no_box_the_default_is_each_machines_margin():
+    problem = describe(SoftMargin, [0, 1, 3], list("abc"), loss=Logistic(), kernel=RBF(1))
+    ax = plot.path(fits := regularization_path(problem, C=[1, 10]))
+    assert legend(ax) == [machine.name for machine in problem.machines()]
+    assert list(ax.lines[1].get_ydata()) == [fit.solutions[1].margin for fit in fits]
+
+
 def test_paths_that_cannot_be_drawn():
     with pytest.raises(InputError, match="has none"):
         plot.path([svmqp.solve(svmqp.HardMargin([-1, 1], [0, 1]))])
