@@ -100,6 +100,7 @@ def verify_answer(
     it declares is inconclusive. Scores or labels on test points that do not follow from the answer
     fail it. `time_limit` is per machine.
     """
+    check_problem(problem)
     answer = answer if isinstance(answer, AnswerFile) else read_answer(answer)
     declared = precision or answer.precision or "float64"
     criteria = Criteria(tol, precision or "float64", time_limit, declared, kkt_tol)

@@ -109,6 +109,13 @@ def test_machines_must_cover_the_classes_once(lab):
             verify_answer(problem, {"machines": machines})
 
 
+def test_arguments_of_the_wrong_kind():
+    with pytest.raises(InputError, match="JSON object"):
+        verify_answer(LINE, RIGHT["alpha"])
+    with pytest.raises(InputError, match="Expected an SVM"):
+        verify_answer("train.csv", RIGHT)
+
+
 def test_two_classes_in_either_order():
     assert verify_answer(LINE, RIGHT | {"notes": {"seconds": 3}})
     assert verify_answer(LINE, {"w": [-1], "intercept": 2, "classes": ["+1", -1.0]})

@@ -84,7 +84,7 @@ class AnswerFile:
 
 def read_answer(source: str | PathLike[str] | Mapping[str, Any]) -> AnswerFile:
     """Read an answer from a JSON file, or from the same content as a dict."""
-    if isinstance(source, Mapping):
+    if not isinstance(source, str | PathLike):
         return _answer(source)
     with naming(source):
         text = whole_text(source)
