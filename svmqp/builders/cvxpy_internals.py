@@ -16,6 +16,7 @@ from cvxpy.atoms.affine.promote import Promote
 from cvxpy.atoms.affine.sum import Sum as Sum
 from cvxpy.atoms.affine.unary_operators import NegExpression as NegExpression
 from cvxpy.atoms.affine.vstack import Vstack
+from cvxpy.atoms.affine.wraps import Wrap
 from cvxpy.atoms.quad_form import SymbolicQuadForm as SymbolicQuadForm
 from cvxpy.reductions.dcp2cone.cone_matrix_stuffing import ConeMatrixStuffing
 from cvxpy.reductions.solvers.defines import INSTALLED_SOLVERS
@@ -27,8 +28,17 @@ from svmqp.numerics.rows import dense
 
 #: The atoms each of whose entries is a copy of one entry of one argument.
 REARRANGEMENTS = (
-    index, special_index, Promote, Hstack, Vstack, cp.reshape, cp.transpose, cp.broadcast_to
+    index, special_index, Promote, Hstack, Vstack, Wrap, cp.reshape, cp.transpose, cp.broadcast_to
 )  # fmt: skip
+
+
+class _KeepingConstants(cp.reductions.Dcp2Cone):  # type: ignore[misc]
+    """CVXPY's own makes one leaf of equal constants, and then neither could be changed alone."""
+
+    def canonicalize_tree(self, expr: Any, *rest: Any, **named: Any) -> Any:
+        if isinstance(expr, cp.Expression) and expr.is_constant():
+            return expr, []
+        return super().canonicalize_tree(expr, *rest, **named)
 
 
 def installed() -> list[str]:
@@ -53,6 +63,8 @@ def canonical_qp(problem: Any) -> Any:
     for reduction in problem._construct_chain(solver=cp.OSQP, **options).reductions:
         if isinstance(reduction, ConeMatrixStuffing):
             break
+        if isinstance(reduction, cp.reductions.Dcp2Cone):
+            reduction = _KeepingConstants(None, reduction.quad_obj, reduction.solver_context)
         problem = reduction.apply(problem)[0]
     return problem
 

@@ -156,7 +156,7 @@ class DerivedDual:
         else:
             assert found.expansion is not None
             scores = score_parts(self.qp.gram, [part[:2] for part in parts], found.expansion)
-            if result.scores.low.any():  # The engine's allowance is then too small for float64's.
+            if result.scores.is_precise.any():  # The engine's allowance is too small for float64.
                 scores = [
                     with_precise_rows(part.gram, own, np.arange(part.gram.size))
                     for part, own in zip(parts, scores, strict=True)

@@ -13,7 +13,7 @@ from svmqp.arrays import EPSILON, Vector
 from svmqp.builders.derivations import Derivation, derive
 from svmqp.certificate import DEFAULT_TOL, Certificate, relative_gap
 from svmqp.certificate.scores import score_rows
-from svmqp.derivation import Function, Point, certificate_of
+from svmqp.derivation import Function, Point, certificate_of, with_least_slacks
 from svmqp.engine import Clock, minimize
 from svmqp.errors import InfeasibleError, UnboundedError
 from svmqp.numerics.threads import serial_blas
@@ -60,6 +60,7 @@ def derived_solution(
         raise infeasible(derivation, error.witness) from None
     except UnboundedError as error:
         raise unbounded(derivation, error.witness) from None
+    point = with_least_slacks(derivation.program, point)
     solution = as_derived_solution(noun, derivation, point, certificate, solver, form)
     refuse_blank_extension(noun.base, solution)
     if solution.certificate.optimal:
@@ -148,7 +149,7 @@ def _output(derivation: Derivation, function: Function, point: Point, prices: Ve
     gram, solved = function.gram, zip(derivation.program.functions, point.scores, strict=True)
     scores = next((scores for own, scores in solved if own is function), None)
     scores = scores or score_rows(gram, point.x[function.weights], None)
-    if scores.expansion is not None:
+    if scores.expansion is not None and scores.expansion.any():
         return Output(scores, scores.expansion)
     square = derivation.program.squares[function.weights[0]] or 1.0
     coefs = prices[function.values] / square
