@@ -1,5 +1,6 @@
 import gc
 import os
+import sys
 
 import numpy as np
 import pytest
@@ -30,6 +31,13 @@ def pytest_xdist_auto_num_workers(config):
 def pytest_collection_finish():
     """The modules and the tests live to the end, so the garbage collector need not scan them."""
     gc.freeze()
+
+
+def pytest_runtest_setup():
+    """The peers shuffle by global generators, and the tests do not always run in one order."""
+    np.random.seed(0)  # noqa: NPY002
+    if peer := sys.modules.get("liblinear.liblinear"):
+        peer.liblinear.srand(1)
 
 
 @pytest.fixture

@@ -97,7 +97,14 @@ def test_progress_hears_of_every_row(study):
     assert study["calls"] == [(row, done, len(rows)) for done, row in enumerate(rows, 1)]
 
 
-def test_a_crash_and_a_hang_do_not_end_the_table():
+@pytest.fixture
+def new_children():
+    """Other tests may have left joblib's processes waiting for more work."""
+    before = set(multiprocessing.active_children())
+    return lambda: set(multiprocessing.active_children()) - before
+
+
+def test_a_crash_and_a_hang_do_not_end_the_table(new_children):
     svms = [
         svmqp.Variant(SOFT, lambda p: os._exit(3), name="crash"),
         svmqp.Variant(SOFT, lambda p: time.sleep(600), name="hang"),
@@ -108,14 +115,14 @@ def test_a_crash_and_a_hang_do_not_end_the_table():
     assert (crash.status, hang.status, fine.status) == ("solver_error", "user_limit", "optimal")
     assert "crashed" in crash.error
     assert "stopped" in hang.error
-    assert not multiprocessing.active_children()
+    assert not new_children()
 
 
-def test_ctrl_c_leaves_no_worker():
+def test_ctrl_c_leaves_no_worker(new_children):
     workers = []
 
     def interrupt(*_):
-        workers.extend(multiprocessing.active_children())
+        workers.extend(new_children())
         raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):

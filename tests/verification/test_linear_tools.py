@@ -18,8 +18,6 @@ def amounts(X):
 
 
 def liblinear_file(path, X, y, options):
-    # It shuffles by the C library's generator, whose state earlier tests would leave to chance.
-    liblinearutil.liblinear.srand(1)
     model = liblinearutil.train(y, sparse.csr_matrix(X), f"-q -e 1e-10 {options}")
     liblinearutil.save_model(str(path / "model"), model)
     return path / "model"
@@ -96,7 +94,6 @@ def test_another_C_is_named_in_the_primal(lab, tmp_path, solver):
 def test_the_default_tolerance_is_told_from_other_rows(lab, tmp_path, solver, bias):
     X, y = lab.blobs(1, n=120)
     X, options = X * ([1, 30, 0.5] if solver != 4 else 1), f"-s {solver} -c 3 {bias}"
-    liblinearutil.liblinear.srand(1)
     loose = liblinearutil.train(y, X, f"-q {options}")
     assert verify_model(loose, X, y, C=3).codes == ("not_converged",)
     (finding,) = verify_model(liblinear_file(tmp_path, X[:50], y[:50], options), X, y, C=3).findings
