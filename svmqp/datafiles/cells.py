@@ -15,8 +15,8 @@ from svmqp.inputs import folded
 
 # A PyArrow array of strings, of numbers or, where each cell may be either, of `MIXED`.
 Cells: TypeAlias = Any
-_TEXT = pa.string()
-MIXED = pa.struct({"number": pa.float64(), "text": _TEXT})
+TEXT = pa.string()
+MIXED = pa.struct({"number": pa.float64(), "text": TEXT})
 PADDING = " \t\r\n\0\x1a\xa0\u2009\u200b\u202f\u3000\ufeff"
 
 
@@ -45,6 +45,9 @@ class Column:
         return f"row {self.rows[index]}, {self}"
 
     def head(self, count: int) -> list[str]:
+        """The first of `text`. A call to PyArrow for each column would slow a wide file."""
+        if isinstance(self.cells, pa.StringArray):
+            return [(cell or "").strip(PADDING) for cell in self.cells[:count].to_pylist()]
         return list(self.part(0, count).text.to_pylist())
 
     def part(self, start: int, stop: int | None = None) -> Self:
@@ -54,7 +57,7 @@ class Column:
         """The different texts, and which of them each row has."""
         coded = (self.cells if self.is_typed else self.text).dictionary_encode("encode")
         texts = replace(self, cells=coded.dictionary).text.to_pylist()
-        return texts, np.asarray(coded.indices, np.intp)
+        return texts, np.asarray(coded.indices)
 
     def where(self, kept: Mask) -> Self:
         return replace(self, cells=self.cells.filter(kept), rows=self.rows[kept])
@@ -71,7 +74,7 @@ class Column:
     @property
     def is_typed(self) -> bool:
         """Whether every cell is stored as a number."""
-        return self.cells.type not in (_TEXT, MIXED)
+        return not isinstance(self.cells, (pa.StringArray, pa.StructArray))
 
     def filled(self) -> Mask:
         if self.is_typed:

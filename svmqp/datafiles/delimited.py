@@ -5,20 +5,21 @@ import io
 import re
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import partial
-from itertools import islice
+from itertools import chain, islice, repeat
 from typing import Any, NamedTuple
 
-import clevercsv
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
 from svmqp.arrays import Indices
-from svmqp.datafiles.cells import Block, Cells, Grid, Numeric, filled_rows
+from svmqp.datafiles import sources
+from svmqp.datafiles.cells import TEXT, Block, Cells, Grid, Numeric, filled_rows
 from svmqp.datafiles.headers import ragged_row
-from svmqp.datafiles.sources import BLOCK_SIZE, HEAD_ROWS, Text, read_ahead
+from svmqp.datafiles.sources import HEAD_ROWS, Text, first_and_later, read_ahead
 from svmqp.errors import InputError
 from svmqp.phrases import Phrase
 
@@ -29,8 +30,7 @@ _R_ROW = re.compile(r'"[^"]+" [^,;\t|]')
 _SAMPLE_LINES = 40
 _SAMPLE_CHARACTERS = 2**15
 _LARGEST_BLOCK = 2**28
-# Numbers are converted faster while their text is in the cache, if each column has enough of them.
-_CACHED_BYTES, _BYTES_A_COLUMN = 2**18, 2**13
+_WIDE_COLUMNS = 100
 _UNSPLIT = ("it cannot be split into cells.", "Look for an unclosed quote.")
 # Each holds a block in memory, and one thread must gather all their results.
 _MOST_THREADS = 4
@@ -50,20 +50,21 @@ def delimited_grid(text: Text, delimiter: str | None) -> Grid:
     delimiter = _sniffed(text.head) if delimiter is None else delimiter.replace("\\t", "\t")
     if len(delimiter) != 1 or not delimiter.isascii() or delimiter in '"\r\n\0':
         raise InputError(Phrase("{delimiter} must be one character, such as ';' or '\\t'."))
-    first = next(_records(text, delimiter))
+    first, others = first_and_later(partial(_records, text, delimiter), b"")
     width = _usual_width(first, delimiter)
     split = _split(first, delimiter, width, Numeric())
     n_rows = split.n_rows
     with text.source() as stream:
         size = stream.seek(0, io.SEEK_END)
     # A few to spare, since falling short costs a copy of them all.
-    later_rows = max(int(n_rows * (1.05 * size / len(first) - 1)), 0) * (len(first) >= BLOCK_SIZE)
+    later_rows = max(int(n_rows * (1.05 * size / len(first) - 1)), 0) * (
+        len(first) >= sources.BLOCK_SIZE
+    )
 
     def later_blocks(numeric: Numeric) -> Iterator[Block]:
         above = n_rows
         work = partial(_split, delimiter=delimiter, width=width, numeric=numeric)
-        blocks = islice(_records(text, delimiter), 1, None)
-        for later in read_ahead(work, blocks, min(pa.cpu_count(), _MOST_THREADS)):
+        for later in read_ahead(work, others(), min(pa.cpu_count(), _MOST_THREADS)):
             for row, cells in later.ragged.items():
                 raise ragged_row(above + row, len(cells), width)
             yield _block(later, above, delimiter)
@@ -81,6 +82,11 @@ def _sniffed(text: str) -> str:
     last = sample.rpartition("\n")[2]
     if _R_ROW.match(last):
         return " "
+    present = [each for each in _DELIMITERS if each in sample]
+    if len(present) == 1 and last.count(present[0]) > 1:
+        return present[0]
+    import clevercsv
+
     candidates = _DELIMITERS if set(_DELIMITERS) & set(last) else _DELIMITERS + " "
     dialect = clevercsv.Detector().detect(sample, delimiters=list(candidates))
     if dialect is None:
@@ -90,8 +96,11 @@ def _sniffed(text: str) -> str:
 
 def _records(text: Text, delimiter: str) -> Iterator[bytes]:
     """Blocks that do not end inside quotes."""
+    # Small blocks stay in the cache and reuse their memory, but each costs a few calls a column.
+    is_wide = text.head.count(delimiter) > _WIDE_COLUMNS * text.head.count("\n")
+    sizes = chain([sources.BLOCK_SIZE], repeat(sources.BLOCK_SIZE // (1 if is_wide else 2)))
     pending, quotes = [], 0
-    for block in text.in_utf8():
+    for block in text.in_utf8(sizes):
         if delimiter == " ":
             # Columns lined up with spaces: a run of them is one delimiter.
             pending.append(re.sub(rb"(?m)^ | $", b"", re.sub(b"  +", b" ", block)))
@@ -115,6 +124,27 @@ def _usual_width(content: bytes, delimiter: str) -> int:
 
 
 def _split(content: bytes, delimiter: str, width: int, numeric: Numeric) -> _Split:
+    """With the numeric columns as the first type that holds all their cells; text always does."""
+    content += b"" if content.endswith(b"\n") else b"\n"
+    kinds = []
+    if numeric.columns and (numeric.decimal or b"." not in content):
+        # Counts convert faster as integers, but PyArrow would take 0x1F for one.
+        may_count = not numeric.decimal and not any(sign in content for sign in b"-xX")
+        kinds = [pa.uint32(), pa.float64()] if may_count else [pa.float64()]
+    for kind in kinds:
+        with suppress(csv.Error, pa.ArrowInvalid):
+            types = dict.fromkeys(numeric.columns, kind)
+            return _split_as(content, delimiter, width, types, numeric.decimal or ".")
+    try:
+        return _split_as(content, delimiter, width, {}, ".")
+    except (csv.Error, pa.ArrowInvalid) as error:
+        raise InputError(*_UNSPLIT) from error
+
+
+def _split_as(
+    content: bytes, delimiter: str, width: int, types: dict[int, Any], decimal: str
+) -> _Split:
+    """`types` are by the columns' numbers; the others are text."""
     skipped: list[int] = []
     ragged: dict[int, str] = {}
 
@@ -124,41 +154,28 @@ def _split(content: bytes, delimiter: str, width: int, numeric: Numeric) -> _Spl
             ragged[row.number] = row.text
         return "skip"
 
-    names = [str(number) for number in range(width)]
-    types = dict.fromkeys(names, pa.string())
+    schema = {str(number): types.get(number, TEXT) for number in range(1, width + 1)}
     has_quotes = b'"' in content
-    if is_typed := bool(numeric.columns and (numeric.decimal or b"." not in content)):
-        types |= {names[number - 1]: pa.float64() for number in numeric.columns}
-    piece = min(max(_CACHED_BYTES, width * _BYTES_A_COLUMN), _LARGEST_BLOCK)
-    content += b"" if content.endswith(b"\n") else b"\n"
-    try:
-        table = pyarrow.csv.read_csv(
-            pa.BufferReader(content),
-            # Rows are numbered only on one thread, and none may be longer than a block.
-            pyarrow.csv.ReadOptions(
-                column_names=names,
-                use_threads=False,
-                block_size=min(len(content), piece if is_typed else _LARGEST_BLOCK),
-            ),
-            pyarrow.csv.ParseOptions(
-                delimiter=delimiter,
-                quote_char=has_quotes and '"',
-                newlines_in_values=has_quotes,
-                ignore_empty_lines=False,
-                invalid_row_handler=set_aside,
-            ),
-            pyarrow.csv.ConvertOptions(
-                check_utf8=False,
-                column_types=types,
-                null_values=[],
-                decimal_point=numeric.decimal or ".",
-            ),
-        )
-        split = {row: next(csv.reader([line], delimiter=delimiter)) for row, line in ragged.items()}
-    except (csv.Error, pa.ArrowInvalid) as error:
-        if is_typed:  # Some cell is no bare number, or some row is long, so all is kept as text.
-            return _split(content, delimiter, width, Numeric())
-        raise InputError(*_UNSPLIT) from error
+    table = pyarrow.csv.read_csv(
+        pa.BufferReader(content),
+        # Rows are numbered only on one thread, and none may be longer than a block.
+        pyarrow.csv.ReadOptions(
+            column_names=list(schema),
+            use_threads=False,
+            block_size=min(len(content), _LARGEST_BLOCK),
+        ),
+        pyarrow.csv.ParseOptions(
+            delimiter=delimiter,
+            quote_char=has_quotes and '"',
+            newlines_in_values=has_quotes,
+            ignore_empty_lines=False,
+            invalid_row_handler=set_aside,
+        ),
+        pyarrow.csv.ConvertOptions(
+            check_utf8=False, column_types=schema, null_values=[], decimal_point=decimal
+        ),
+    )
+    split = {row: next(csv.reader([line], delimiter=delimiter)) for row, line in ragged.items()}
     count = table.num_rows + len(skipped)
     rows = 1 + np.delete(np.arange(count), skipped)
     cells = [each.chunk(0) if each.num_chunks == 1 else each.combine_chunks() for each in table]

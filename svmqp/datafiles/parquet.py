@@ -4,7 +4,8 @@ import io
 import os
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from itertools import count, islice
+from functools import partial
+from itertools import count
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -12,11 +13,11 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from svmqp.datafiles.cells import Block, Cells, Column, Grid
-from svmqp.datafiles.sources import Source, read_ahead
+from svmqp.datafiles.sources import Source, first_and_later, read_ahead
 from svmqp.datafiles.words import listed, quoted
 from svmqp.errors import InputError
 
-_BLOCK_CELLS = 2**19
+_BLOCK_CELLS = 2**20
 # Each column costs a few calls a block, which a wide file must spread over enough rows.
 _FEWEST_ROWS = 2**12
 
@@ -25,21 +26,21 @@ def parquet_grid(source: Source, notes: list[str]) -> Grid:
     with _opened(source) as file:
         n_rows = file.metadata.num_rows
         index = (file.schema_arrow.pandas_metadata or {}).get("index_columns", [])
-    first = next(_blocks(source), [])
+    first, others = first_and_later(partial(_blocks, source), [])
     row_names = {column.number: column.name for column in first if column.name in index}
     if len(first) == len(row_names):
         raise InputError("it has no rows of data.")
     if row_names:
         notes.append(f"Left out the data frame's index, {listed([*row_names.values()])}.")
     later_rows = n_rows - len(first[0].rows)
-    return Grid(first, lambda _: islice(_blocks(source), 1, None), later_rows, row_names=row_names)
+    return Grid(first, lambda _: others(), later_rows, row_names=row_names)
 
 
 @contextmanager
 def _opened(source: Source) -> Iterator[Any]:
     try:
         with source() as stream, _native(stream) as file:
-            yield pq.ParquetFile(file, buffer_size=2**16, pre_buffer=False)
+            yield pq.ParquetFile(file, buffer_size=2**12, pre_buffer=False)
     except (pa.ArrowException, OSError) as error:
         raise InputError("it is not a readable Parquet file.", "Save it again.") from error
 
@@ -58,13 +59,11 @@ def _blocks(source: Source) -> Iterator[Block]:
         batches = file.iter_batches(max(_BLOCK_CELLS // (len(names) or 1), _FEWEST_ROWS))
         with closing(read_ahead(lambda _: next(batches, None), count(), 1)) as decoded:
             while (batch := next(decoded)) is not None:
-                rows = np.arange(above + 1, above + len(batch) + 1)
+                rows = np.arange(above + 1, above + len(batch) + 1, dtype=np.uint32)
                 above += len(batch)
                 yield [
-                    Column(_numbers_or_text(cells, name), rows, number, name.strip())
-                    for number, (name, cells) in enumerate(
-                        zip(names, batch.columns, strict=True), 1
-                    )
+                    Column(_numbers_or_text(batch[at], name), rows, at + 1, name.strip())
+                    for at, name in enumerate(names)
                 ]
 
 

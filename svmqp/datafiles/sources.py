@@ -10,7 +10,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import cached_property, partial
-from itertools import islice
+from itertools import islice, repeat, takewhile
 from typing import IO, BinaryIO, TypeAlias, TypeVar
 
 import chardet
@@ -28,6 +28,7 @@ Done = TypeVar("Done")
 MAX_BYTES = 4 * 2**30
 BLOCK_SIZE = 2**22
 _SAMPLE_SIZE = 2**16
+_HEAD_SIZE = 2**18
 # A title and a header are looked for in this many rows, which the first block always has.
 HEAD_ROWS = 60
 # A file of numbers has too few letters to tell one code page from another, and a training file
@@ -48,17 +49,18 @@ class Text:
 
     def __iter__(self) -> Iterator[str]:
         """Blocks of whole lines, each line ended by a line feed."""
-        return map(bytes.decode, self.in_utf8())
+        return map(bytes.decode, self.in_utf8(repeat(BLOCK_SIZE)))
 
-    def in_utf8(self) -> Iterator[bytes]:
+    def in_utf8(self, sizes: Iterable[int]) -> Iterator[bytes]:
+        """Blocks of about these sizes."""
         encoding = self.encoding
         try:
             if encoding is not None:
                 with io.TextIOWrapper(self.source(), encoding) as file:
-                    while text := file.read(BLOCK_SIZE) + "".join(islice(file, HEAD_ROWS)):
-                        yield text.removeprefix("\ufeff").encode()
+                    texts = (file.read(size) + "".join(islice(file, HEAD_ROWS)) for size in sizes)
+                    yield from (t.removeprefix("\ufeff").encode() for t in takewhile(bool, texts))
                 return
-            for block in _whole_lines(self.source):
+            for block in _whole_lines(self.source, sizes):
                 if not block.isascii():
                     encoding = encoding or _encoding_of(block, self.notes)
                     block = block.decode(encoding).encode()
@@ -72,7 +74,8 @@ class Text:
 
     @cached_property
     def head(self) -> str:
-        return next(iter(self), "")
+        """The first lines, by which the format is told."""
+        return next(self.in_utf8([_HEAD_SIZE]), b"").decode()
 
 
 def source_of(path: str) -> Source:
@@ -107,6 +110,14 @@ def text_of(source: Source, encoding: str | None, notes: list[str]) -> Text:
         opening += b"" if opening.isascii() else stream.read(BLOCK_SIZE) + stream.readline()
     found = _encoding_of(opening, notes)
     return Text(source, None if found == "ascii" else found, notes)
+
+
+def first_and_later(
+    blocks: Callable[[], Iterator[Item]], default: Item
+) -> tuple[Item, Callable[[], Iterator[Item]]]:
+    """The first block, and a way to pass over the others. Only a second pass reads it again."""
+    begun = [blocks()]
+    return next(begun[0], default), lambda: begun.pop() if begun else islice(blocks(), 1, None)
 
 
 def read_ahead(work: Callable[[Item], Done], items: Iterable[Item], count: int) -> Generator[Done]:
@@ -146,13 +157,13 @@ def _encoding_of(sample: bytes, notes: list[str]) -> str:
     return str(name)
 
 
-def _whole_lines(source: Source) -> Iterator[bytes]:
+def _whole_lines(source: Source, sizes: Iterable[int]) -> Iterator[bytes]:
     """Each block's end is found first, so that it is read in one piece and never copied."""
     with source() as file:
-        while True:
+        for least in sizes:
             start = file.tell()
-            file.seek(BLOCK_SIZE, os.SEEK_CUR)
-            size = BLOCK_SIZE + sum(map(len, islice(file, HEAD_ROWS)))
+            file.seek(least, os.SEEK_CUR)
+            size = least + sum(map(len, islice(file, HEAD_ROWS)))
             file.seek(start)
             if not (block := file.read(size)):
                 return

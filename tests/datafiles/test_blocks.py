@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from svmqp.datafiles import delimited, parquet, read_training, sources
+from svmqp.datafiles import parquet, read_training, sources
 from svmqp.errors import InputError
 
 ROWS = 500
@@ -75,24 +75,21 @@ def test_the_last_cell_can_settle_the_decimal_mark(save):
         (CSV + "1,x,tea\n", r"row 502, column 2 \('b'\)"),
         (CSV + "1,nan,tea\n", "row 502, column 2 .* missing"),
         (CSV + "1,2\n", "row 502 has 2 cells"),
+        ("a,y\n" + "1,0\n" * ROWS + "0x1F,1\n", "row 502, column 1 .*'0x1F'"),
         (CSV + "1,2,\n", "row 502, column 3 .* missing"),
         (CSV.replace("\n", ",\n") + "1,2,tea,3\n", "row 502, column 4"),
         (as_parquet(FRAME.assign(b=FRAME["b"].shift(-1))), "row 500, column 2 .* missing"),
         (LIBSVM + "1 1:x\n", "line 501"),
         (LIBSVM + "1 1:1e999\n", "line 501"),
     ],
-    ids=["word", "nan", "short", "label", "stray", "parquet", "libsvm", "overflow"],
+    ids=["word", "nan", "short", "hex", "label", "stray", "parquet", "libsvm", "overflow"],
 )
 def test_a_late_fault_is_placed(save, content, message):
     with pytest.raises(InputError, match=message):
         read_training(save(content, "data"))
 
 
-@pytest.mark.parametrize("piece", [30, 200])
-def test_numbers_that_are_converted_in_pieces_keep_their_places(save, monkeypatch, piece):
-    monkeypatch.setattr(delimited, "_CACHED_BYTES", piece)
-    monkeypatch.setattr(delimited, "_BYTES_A_COLUMN", 1)
-    assert np.array_equal(read_training(save(CSV)).X, X)
-    lines = CSV.splitlines(keepends=True)
-    with pytest.raises(InputError, match="row 301 has 2 cells"):
-        read_training(save("".join([*lines[:300], "1,2\n", *lines[300:]])))
+@pytest.mark.parametrize("cell", ["7", "007", "-7", "7e2", str(2**32), str(2**53 + 1), "0.5"])
+def test_any_number_may_follow_counts(save, cell):
+    data = read_training(save("a,b,y\n" + "1,2,0\n3,4,1\n" * ROWS + f"5,{cell},1\n"))
+    assert data.X[-2:].tolist() == [[3, 4], [5, float(cell)]]
