@@ -48,7 +48,7 @@ def compare(
     if path is None:
         named = [*given(data), *["test"] * (test is not None)]
         settings.refuse((name for name in named if name != "standardize"), "without DATA")
-        if {training.form_of(training.sample_kernel(each)) for each in grid} != {"features"}:
+        if not training.takes_features(grid):
             raise svmqp.InputError("That --kernel takes its own kind of file.", "Give DATA.")
     rows = training.load(path, data, grid) if path else training.Training(_breast_cancer(), True)
     problems = [rows.problem(chosen) for chosen in grid]
@@ -99,6 +99,7 @@ def _plans(svm: SvmOptions, forms: list[str]) -> dict[str, tuple[dict[str, Any],
 def _breast_cancer() -> Any:
     from sklearn.datasets import load_breast_cancer
 
-    layout: Any = dict.fromkeys(svmqp.datafiles.Layout.__required_keys__) | {"classes": [0, 1]}
+    from svmqp.datafiles.dataset import Dataset, layout_of
+
     X, y = load_breast_cancer(return_X_y=True)
-    return svmqp.datafiles.Dataset(X, y, layout, "", ())
+    return Dataset(X, y, layout_of("classification", X.shape[1], classes=[0, 1]), "", ())

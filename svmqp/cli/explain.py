@@ -23,16 +23,14 @@ def explain(
     from svmqp.explanation import explain, stand_in
     from svmqp.registry import NOUNS
 
+    def unit_gamma() -> float:
+        notes.add("With no data to scale it by, γ is shown as 1.")
+        return 1.0
+
     def without_rows(chosen: settings.Settings) -> Any:
         settings.refuse(given(data), "without a data file")
-        if training.needs_gamma(chosen) or chosen.get("gamma") == "scale":
-            notes.add("With no data to scale it by, γ is shown as 1.")
-            chosen = chosen | {"gamma": 1.0}
-        kernel, found = settings.built("kernel", chosen), settings.arguments("svm", chosen)
-        kernel = settings.built("map", chosen, kernel) if "map" in chosen else kernel
-        for name, chooser in (("C", "convention"), ("loss", "loss")):
-            found |= {name: settings.built(chooser, chosen)} if chooser in chosen else {}
-        return stand_in(NOUNS[chosen["svm"]], kernel, chosen.get("multi_class"), **found)
+        kernel, found = settings.kernel_of(chosen, unit_gamma), settings.noun_arguments(chosen)
+        return stand_in(NOUNS[chosen["svm"]], kernel, found.pop("multi_class", None), **found)
 
     grid, notes = settings.combinations(settings.listed_values(svm)), set[str]()
     stated = without_rows if path is None else training.load(path, data, grid).problem

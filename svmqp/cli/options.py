@@ -14,11 +14,12 @@ Values = list[str] | None
 OPTIONS: ContextVar[Collection[str]] = ContextVar("options", default=())
 
 
-def option(names: str, metavar: str | None, text: str, panel: str | None = None) -> Any:
+def option(
+    names: str, metavar: str | None, text: str, panel: str | None = None, **limits: int
+) -> Any:
     """`metavar` is None for a flag, beside which Typer would otherwise print its type."""
-    return typer.Option(
-        *names.split(), metavar=metavar or " ", help=text, rich_help_panel=panel, show_default=False
-    )
+    shown: dict[str, Any] = {"help": text, "rich_help_panel": panel, "show_default": False}
+    return typer.Option(*names.split(), metavar=metavar or " ", **shown | limits)
 
 
 def argument(metavar: str, text: str) -> Any:

@@ -85,12 +85,12 @@ def plot(
 
 def _rows(path: str, data: DataOptions, grid: list[Any], columns: Values) -> Any:
     from svmqp.cli import settings, training
-    from svmqp.preparation.files import with_features
+    from svmqp.datafiles.subsets import with_features
 
     rows = training.load(path, data, grid)
-    if not (choices := settings.split(columns)):
+    if not (choices := [int(x) if x.isdecimal() else x for x in settings.split(columns)]):
         return rows
-    if training.form_of(training.sample_kernel(grid[0])) != "features":
+    if not training.takes_features(grid):
         settings.refuse(["columns"], "to that --kernel")
     try:
         return replace(rows, file=with_features(rows.file, choices))

@@ -39,8 +39,8 @@ def predict(
       svmqp predict model.svmqp test.libsvm.gz --scores
       svmqp predict logistic.svmqp new.csv --probabilities -o predicted.csv
     """
-    from svmqp.cli import outputs, terminal, training
-    from svmqp.datafiles.predictions import is_formula, predictions_record, predictions_text
+    from svmqp.cli import terminal, training
+    from svmqp.datafiles import destinations, predictions
     from svmqp.model.datafile import read_for
     from svmqp.model.evaluation import evaluation_of
 
@@ -48,7 +48,8 @@ def predict(
     file = read_for(model, path, label, options=training.file_options(formats))
     classes = [] if model.classes is None else model.classes.tolist()
     names = [file.spellings.get(each, each) for each in classes]
-    outputs.check_predictions_output(output, names, model_path, path)
+    if output is not None:
+        predictions.check_path(output, names, model_path, path)
     terminal.tell("note", *file.notes)
     # LIBSVM text has no width of its own, whatever the model was trained on.
     model = replace(model, preparation=replace(model.preparation, open_width=True))
@@ -65,12 +66,16 @@ def predict(
             sentence = f"There is no score. {fault.cause}"
     if as_json:
         named = {"classes": model.classes} if scores or probabilities else {}
-        text = terminal.json_text(predictions_record(found, file) | named | measures) + "\n"
+        text = terminal.json_text(predictions.as_record(found, file) | named | measures) + "\n"
     else:
-        text = predictions_text(found, file, names, output)
-        if any(map(is_formula, set(found["predictions"].tolist()))):
+        text = predictions.as_text(found, file, names, output)
+        if any(map(predictions.is_formula, set(found["predictions"].tolist()))):
             terminal.tell("note", "A ' keeps formulas as text; --json leaves labels as they are.")
-    outputs.write_text(text, output)
+    if output is None:
+        print(text, end="", flush=True)
+    else:
+        with destinations.replacing(output) as stream:
+            stream.write(text.encode())
     if sentence:
         print(sentence, file=sys.stderr)
     return Status.SUCCESS

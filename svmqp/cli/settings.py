@@ -2,13 +2,14 @@
 
 import json
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from inspect import formatannotation
 from typing import Any
 
 from svmqp.cli.options import SolveOptions, SvmOptions, given
 from svmqp.cli.spelling import CHOOSERS, choices, flag
 from svmqp.errors import InputError, TooLargeError
+from svmqp.kernels import Kernel
 from svmqp.svms import Classifier
 from svmqp.svms.problem import DATA
 from svmqp.tuning.grid import grid_range, number_in
@@ -119,6 +120,26 @@ def arguments(chooser: str, settings: Settings) -> dict[str, Any]:
 
 def built(chooser: str, settings: Settings, *parts: Any) -> Any:
     return CHOOSERS[chooser][settings[chooser]](*parts, **arguments(chooser, settings))
+
+
+def noun_arguments(settings: Settings) -> dict[str, Any]:
+    """But for its data and its kernel, and with any labels still as they were typed."""
+    found = arguments("svm", settings)
+    for name, chooser in (("C", "convention"), ("loss", "loss")):
+        found |= {name: built(chooser, settings)} if chooser in settings else {}
+    return found | {name: settings[name] for name in settings.keys() & {"multi_class"}}
+
+
+def kernel_of(settings: Settings, scale: Callable[[], float]) -> Kernel:
+    """`scale` gives γ, if that is left to the data."""
+    if needs_gamma(settings) or settings.get("gamma") == "scale":
+        settings = settings | {"gamma": scale()}
+    kernel: Kernel = built("kernel", settings)
+    return built("map", settings, kernel) if "map" in settings else kernel
+
+
+def needs_gamma(settings: Settings) -> bool:
+    return takes("kernel", settings["kernel"], "gamma") and not settings.keys() & {"gamma", "sigma"}
 
 
 def title(settings: Settings, lists: Lists) -> str:

@@ -1,26 +1,32 @@
 """A training file as the options ask for it, and the problems that settings state on its rows."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
-import numpy as np
-from scipy import sparse
-
-from svmqp.arrays import Points, Vector
+from svmqp.arrays import Points
 from svmqp.cli.options import DataOptions, FormatOptions
-from svmqp.cli.settings import Settings, arguments, assignments, built, number, refuse, split, takes
+from svmqp.cli.settings import (
+    Settings,
+    assignments,
+    built,
+    kernel_of,
+    noun_arguments,
+    number,
+    refuse,
+    split,
+)
 from svmqp.cli.terminal import tell
 from svmqp.datafiles import Dataset, FileOptions, Task, read_training
 from svmqp.datafiles.labels import class_named, refuse_amounts
+from svmqp.datafiles.subsets import with_classes, with_weights
 from svmqp.datafiles.words import listed
 from svmqp.errors import InputError
 from svmqp.inputs import as_weights
 from svmqp.kernels import Kernel, scale_gamma
 from svmqp.model.datafile import FILE_TASKS
 from svmqp.preparation import Preparation
-from svmqp.preparation.scaling import lopsided_ranges
-from svmqp.preparation.steps import accepts
+from svmqp.preparation.advice import form_of, scaling_advice
 from svmqp.registry import NOUNS
 from svmqp.svms import Problem, describe, pairs_from
 
@@ -52,18 +58,12 @@ class Training:
             raise InputError("--test needs labelled rows, and an SVM that was trained on labels.")
         if problem.task == "ranking":
             return file.X, pairs_from(file.y, file.groups)
-        kept = np.isin(file.y, self.file.y) if known or data.classes else slice(None)
-        return file.X[kept], file.y[kept]
+        file = with_classes(file, self.file.y) if known or data.classes else file
+        return file.X, file.y
 
     def arguments(self, settings: Settings) -> dict[str, Any]:
         """The noun's arguments, but for its data and its kernel."""
-        found = arguments("svm", settings)
-        if "multi_class" in settings:
-            found["multi_class"] = settings["multi_class"]
-        if "convention" in settings:
-            found["C"] = built("convention", settings)
-        if "loss" in settings:
-            found["loss"] = built("loss", settings)
+        found = noun_arguments(settings)
         classes = self.file.layout["classes"]
         if "order" in found:  # It may list ranks that this file lacks.
             named = (class_named(text, classes or []) for text in found["order"])
@@ -71,10 +71,7 @@ class Training:
         return with_class_weights(found, classes)
 
     def kernel(self, settings: Settings) -> Kernel:
-        if needs_gamma(settings) or settings.get("gamma") == "scale":
-            settings = settings | {"gamma": self.scale_gamma(settings)}
-        kernel: Kernel = built("kernel", settings)
-        return built("map", settings, kernel) if "map" in settings else kernel
+        return kernel_of(settings, lambda: self.scale_gamma(settings))
 
     def points(self, settings: Settings) -> Points:
         kernel = sample_kernel(settings)
@@ -87,14 +84,14 @@ class Training:
         return self._gammas[settings["kernel"]]
 
 
-def needs_gamma(settings: Settings) -> bool:
-    return takes("kernel", settings["kernel"], "gamma") and not settings.keys() & {"gamma", "sigma"}
-
-
 def sample_kernel(settings: Settings) -> Kernel:
     """The chosen kernel before the data has set γ, to ask what rows it takes."""
     kernel: Kernel = built("kernel", settings | ({} if "sigma" in settings else {"gamma": 1.0}))
     return kernel
+
+
+def takes_features(grid: Sequence[Settings]) -> bool:
+    return all(form_of(sample_kernel(settings)) == "features" for settings in grid)
 
 
 def load(
@@ -132,12 +129,9 @@ def load(
     tell("note", *[file.label_choice] * (file.layout["index_base"] is None), *file.notes)
     if may_be_amounts and task == "classification" and file.y is not None:
         refuse_amounts(file.y)
-    file = replace(file, weights=row_weights(file, path, data.weights))
-    if data.classes and file.y is not None:
-        named = [_class(text, file.layout["classes"], "--classes") for text in split(data.classes)]
-        kept = np.isin(file.y, named)
-        weights = None if file.weights is None else file.weights[kept]
-        file = replace(file, X=file.X[kept], y=file.y[kept], weights=weights)
+    file = weighted(file, path, data.weights)
+    if texts := split(data.classes):
+        file = with_classes(file, [_class(t, file.layout["classes"], "--classes") for t in texts])
     return Training(file, data.standardize)
 
 
@@ -145,20 +139,10 @@ def file_options(formats: FormatOptions) -> FileOptions:
     return FileOptions(**{name: getattr(formats, name) for name in vars(FileOptions())})
 
 
-def row_weights(file: Dataset, path: str, weights_path: str | None) -> Vector | None:
-    """The data file's own weights, times those of --weights."""
-    if weights_path is None:
-        return file.weights
+def weighted(file: Dataset, path: str, weights_path: str | None) -> Dataset:
     if path == weights_path == "-":
         raise InputError("Only one file can be standard input.", "Save the weights to a file.")
-    kept = np.ones(file.X.shape[0], bool) if file.kept is None else file.kept
-    column, count = read_training(weights_path, task="unlabelled").X, len(kept)
-    if column.shape != (count, 1) or sparse.issparse(column):
-        raise InputError(
-            f"--weights has {column.shape[0]:,} rows of {column.shape[1]}, but needs one number "
-            f"for each of the data's {count:,} rows."
-        )
-    return as_weights(column[:, 0], count)[kept] * as_weights(file.weights, file.X.shape[0])
+    return file if weights_path is None else with_weights(file, weights_path)
 
 
 def with_class_weights(settings: Settings, classes: Any) -> Settings:
@@ -173,19 +157,8 @@ def with_class_weights(settings: Settings, classes: Any) -> Settings:
 
 
 def hint(problem: Problem) -> None:
-    """Say where features were not centred, or would gain from being scaled."""
-    steps, X = problem.preparation, problem.X
-    if steps.standardize and steps.centre is None:
-        tell("note", "Features are scaled but not centred, to keep them sparse or non-negative.")
-    has_units = form_of(problem.kernel) == "features" and accepts(problem.kernel, [[-1.0]])
-    if has_units and not steps.standardize and steps.kept is None and (ends := lopsided_ranges(X)):
-        least, most = ends
-        tell("hint", f"Features' ranges run from {least:.3g} to {most:.3g}. Try --standardize.")
-
-
-def form_of(kernel: Kernel) -> str:
-    """What a file must hold for this kernel."""
-    return "matrix" if kernel.is_pairwise else "text" if accepts(kernel, ["text"]) else "features"
+    steps = problem.preparation
+    tell("note" if steps.standardize else "hint", *scaling_advice(steps, problem.X, problem.kernel))
 
 
 def _class(text: str, classes: Any, option: str) -> Any:

@@ -17,9 +17,9 @@ USUAL_GAMMA = [0.1, 1.0, 10.0]
 def tune(
     path: options.Data,
     *,
-    folds: Annotated[int, option("--folds --cv", "COUNT", "5 by default.")] = 5,
+    folds: Annotated[int, option("--folds --cv", "COUNT", "5 by default.", min=2)] = 5,
     shuffle: Annotated[
-        int | None, option("--shuffle", "SEED", "Shuffles the rows before they are split; 0.")
+        int | None, option("--shuffle", "SEED", "For the rows' order; 0.", min=0, max=2**32 - 1)
     ] = None,
     in_order: Annotated[
         bool, option("--no-shuffle", None, "Split the rows in the file's order.")
@@ -46,6 +46,8 @@ def tune(
       svmqp tune heart_scale -C 2^-5..2^15:2 --gamma 0.01,0.1 --folds 10
       svmqp tune train.csv --svm nu --nu 0.2,0.4 --scoring balanced_accuracy
     """
+    from sklearn.model_selection import KFold, StratifiedKFold
+
     from svmqp.cli import outputs, settings, terminal, training
     from svmqp.registry import NOUNS
     from svmqp.tuning.folds import pair_folds
@@ -54,11 +56,12 @@ def tune(
     outputs.check_model_output(output, path, data.weights)
     outputs.check_picture(picture, path, data.weights, output)
     grid, keywords = _grid(svm), settings.solve_keywords(solve)
-    task = NOUNS[grid[0]["svm"]].task
-    cv = _splitter(folds, seed := None if in_order else shuffle or 0, task)
+    task, seed = NOUNS[grid[0]["svm"]].task, None if in_order else shuffle or 0
     # One class is trained without labels, but only labels can say which setting is best.
     rows = training.load(path, data, grid, "classification" if task == "novelty" else None)
     problem, y = rows.problem(grid[0]), rows.file.y if task == "novelty" else None
+    splitter = KFold if task == "regression" else StratifiedKFold
+    cv = splitter(folds, shuffle=not in_order, random_state=seed)
     if task == "ranking":
         folds = len(cv := pair_folds(problem, folds, seed))
     with terminal.contained(solve, problem):
@@ -102,7 +105,7 @@ def _grid(svm: SvmOptions) -> list[dict[str, Any]]:
 
 def _axes(rows: Any, grid: list[dict[str, Any]]) -> dict[str, Any]:
     """The grid as `tune` takes it."""
-    from svmqp.cli.training import needs_gamma
+    from svmqp.cli.settings import needs_gamma
 
     kernels = []
     for each in grid:
@@ -116,17 +119,6 @@ def _axes(rows: Any, grid: list[dict[str, Any]]) -> dict[str, Any]:
     C = axes.pop("C", None)
     params = {name: axis for name, axis in axes.items() if axis != [stated[0].get(name)]}
     return {"C": C, "kernels": _distinct(kernels), "params": params}
-
-
-def _splitter(folds: int, seed: int | None, task: str) -> Any:
-    from sklearn.model_selection import KFold, StratifiedKFold
-
-    if folds < 2:
-        raise svmqp.InputError(f"--folds must be 2 or more, not {folds}.")
-    if not 0 <= (seed or 0) < 2**32:
-        raise svmqp.InputError(f"--shuffle takes a seed from 0 to 2³² − 1, not {seed}.")
-    kind = KFold if task == "regression" else StratifiedKFold
-    return kind(folds, shuffle=seed is not None, random_state=seed)
 
 
 def _distinct(items: Iterable[Any]) -> list[Any]:

@@ -132,7 +132,7 @@ def _model_and_rows(model_path: str, path: str, data: DataOptions) -> tuple[Any,
         model = svmqp.load(model_path)
         file = read_for(model, path, data.label, options=training.file_options(data))
         terminal.tell("note", *file.notes)
-        file = replace(file, weights=training.row_weights(file, path, data.weights))
+        file = training.weighted(file, path, data.weights)
         if model.task == "ranking" and file.y is not None:
             pairs, weights = svmqp.pairs_from(file.y, file.groups), file.weights
             file = replace(

@@ -8,6 +8,7 @@ import numpy as np
 from svmqp.datafiles.cells import Column
 from svmqp.datafiles.columns import is_named_label
 from svmqp.datafiles.numerals import is_numeral
+from svmqp.datafiles.spellings import are_codes, unpunctuated, usual_spellings
 from svmqp.datafiles.words import GAP_REMEDIES, MISSING, as_seen, listed
 from svmqp.errors import InputError
 from svmqp.inputs import folded
@@ -31,16 +32,11 @@ def category_note(column: Column, may_be_label: bool) -> Message:
     remedy = (
         "If it is the label, {label} leaves it out." if may_be_label else "{ignore} leaves it out."
     )
-    cause = f"Read {column} as categories, with a feature for each."
-    words = dict.fromkeys(map(as_seen, column.distinct()[0]))
-    counts = Counter(folded(word) for word in words if folded(word) not in MISSING)
-    if alike := sorted((word for word in words if counts[folded(word)] > 1), key=folded):
-        cause += f" Its {listed(alike)} are kept apart; if they are the same, spell them alike."
-    return Message(cause, Phrase(remedy))
+    return Message(f"Read {column} as categories, with a feature for each.", Phrase(remedy))
 
 
-def category_cells(column: Column, *, may_lack: bool) -> Any:
-    """Its words, with NaN for any that it lacks."""
+def category_cells(column: Column, notes: list[str], *, may_lack: bool, is_training: bool) -> Any:
+    """Its words, with NaN for any that it lacks. A preparation matches a later file's spellings."""
     cells, codes = column.distinct()
     for code, cell in enumerate(cells):
         if is_numeral(cell) or (folded(cell) in MISSING and not may_lack):
@@ -48,4 +44,18 @@ def category_cells(column: Column, *, may_lack: bool) -> Any:
             if is_numeral(cell):
                 raise InputError(f"{place}: a number is among categories.", "Correct it.")
             raise InputError(f"{place}: the category is missing.", *GAP_REMEDIES)
-    return np.where(column.missing(), np.nan, np.array(cells, dtype=object)[codes])
+    counts = Counter(dict(zip(cells, np.bincount(codes).tolist(), strict=True)))
+    counts = Counter({cell: n for cell, n in counts.items() if folded(cell) not in MISSING})
+    words = _spelt_alike(counts, column, notes) if is_training else {cell: cell for cell in counts}
+    return np.array([words.get(cell, np.nan) for cell in cells], dtype=object)[codes]
+
+
+def _spelt_alike(counts: Counter[str], column: Column, notes: list[str]) -> dict[str, str]:
+    words = usual_spellings(counts, unpunctuated)
+    if changed := [cell for cell in counts if as_seen(cell) != as_seen(words[cell])]:
+        odd, usual = listed(changed), listed([words[cell] for cell in changed])
+        if are_codes(counts):
+            notes.append(f"In {column}, kept {odd} apart from {usual}, as short codes may differ.")
+            return {cell: cell for cell in counts}
+        notes.append(f"In {column}, read {odd} as {usual}.")
+    return words

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from svmqp.arrays import Indices, Mask
-from svmqp.datafiles.words import MISSING, quoted
+from svmqp.datafiles.words import MISSING, numbered, quoted
 from svmqp.inputs import folded
 
 # A PyArrow array of strings, of numbers or, where each cell may be either, of `MIXED`.
@@ -41,8 +41,8 @@ class Column:
         cells = pc.utf8_trim(cells.cast(pa.string()), PADDING)
         return cells.fill_null("") if cells.null_count else cells
 
-    def place(self, index: int) -> str:
-        return f"row {self.rows[index]}, {self}"
+    def place(self, *indices: int) -> str:
+        return f"{numbered('row', self.rows[list(indices)].tolist())}, {self}"
 
     def head(self, count: int) -> list[str]:
         """The first of `text`. A call to PyArrow for each column would slow a wide file."""

@@ -24,6 +24,8 @@ _IDENTIFIER = re.compile(
 )
 # As in PassengerId, where only the capital parts the words.
 _CAMEL_ID = re.compile(r".*[a-z]I[dD]")
+# A data frame writes 101.0 once its column has had a gap.
+_SERIAL = re.compile(r"[0-9]+(?:[.,]0+)?")
 # Fewer rows than this may count upwards by chance.
 _SURE_COUNT = 10
 _WHOLE = re.compile(r"[+−-]?[0-9]+(?:[.,]0*)?|[+-]?[0-9][.,][0-9]?0*[eE]\+?0+[01]")
@@ -80,9 +82,9 @@ def default_label(columns: Sequence[Column], task: Task, table: Table) -> tuple[
 def without_identifiers(columns: Sequence[Column], notes: list[str]) -> list[Column]:
     """Without those that only name the rows: a model would learn the file's order from them."""
     kept = [column for column in columns if not _is_identifier(column)] or list(columns)
-    for column in columns:
-        if len(kept) < len(columns) and _is_identifier(column):
-            notes.append(f"Left out {column}, which identifies the rows. To keep it, rename it.")
+    numbers = {column.number for column in kept}
+    for column in (column for column in columns if column.number not in numbers):
+        notes.append(f"Left out {column}, which identifies the rows. To keep it, rename it.")
     if len(kept) > 1 and _counts_rows(kept[0]):
         remedy = Phrase("If it is no feature, leave it out with {ignore}.")
         notes.append(Message(f"Read {kept[0]} as a feature, though it counts the rows.", remedy))
@@ -186,7 +188,7 @@ def _is_identifier(column: Column) -> bool:
     if not (_IDENTIFIER.fullmatch(folded(name)) or _CAMEL_ID.fullmatch(name)):
         return False
     cells = column.text.to_pylist()
-    are_whole = all(cell.isdecimal() or not is_numeral(cell) for cell in cells)
+    are_whole = all(_SERIAL.fullmatch(cell) or not is_numeral(cell) for cell in cells)
     # Joining data frames repeats their row numbers.
     return are_whole and (len(set(cells)) == len(cells) or name.startswith("Unnamed"))
 

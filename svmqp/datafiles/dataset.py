@@ -1,9 +1,11 @@
 """What a reader is told, and what it gives back."""
 
 from dataclasses import dataclass, field
-from typing import Literal, NotRequired, TypeAlias, TypedDict
+from typing import Any, Literal, NotRequired, TypeAlias, TypedDict, cast
 
 from svmqp.arrays import Labels, Mask, Points, Vector
+from svmqp.errors import InputError
+from svmqp.phrases import Phrase
 
 Task: TypeAlias = Literal["classification", "regression", "unlabelled"]
 Label: TypeAlias = str | int | float
@@ -24,6 +26,14 @@ class FileOptions:
     #: For a table's missing cells: "drop" leaves their rows out, and "fill" leaves NaN for a
     #: preparation to fill. Either way, a row whose label is missing is left out.
     missing: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.decimal not in (None, ".", ","):
+            raise InputError(Phrase("{decimal} must be '.' or ','."))
+        if self.index_base not in (None, 0, 1):
+            raise InputError(Phrase("{index_base} must be 0 or 1."))
+        if self.missing not in (None, "drop", "fill"):
+            raise InputError(Phrase("{missing} must be 'drop' or 'fill'."))
 
 
 class Layout(TypedDict):
@@ -55,6 +65,13 @@ class Layout(TypedDict):
     fills: NotRequired[bool]
     # The chance that a row of LIBSVM text has index 0.
     index_0_rate: NotRequired[float]
+
+
+def layout_of(task: Task, n_features: int, **known: Any) -> Layout:
+    """With None for whatever is not known, and in one order, so that a model's bytes repeat."""
+    unknown = {key: None for key in Layout.__annotations__ if key in Layout.__required_keys__}
+    given = {"task": task, "sequences": False, "n_features": n_features, **known}
+    return cast(Layout, unknown | given)
 
 
 @dataclass(frozen=True, eq=False)

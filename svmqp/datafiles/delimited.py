@@ -56,10 +56,10 @@ def delimited_grid(text: Text, delimiter: str | None) -> Grid:
     n_rows = split.n_rows
     with text.source() as stream:
         size = stream.seek(0, io.SEEK_END)
+    # Carriage returns are gone from the first block, so it may be a little short.
+    has_more = min(size, 1.1 * len(first)) > sources.BLOCK_SIZE
     # A few to spare, since falling short costs a copy of them all.
-    later_rows = max(int(n_rows * (1.05 * size / len(first) - 1)), 0) * (
-        len(first) >= sources.BLOCK_SIZE
-    )
+    later_rows = max(int(n_rows * (1.05 * size / len(first) - 1)), 0) if has_more else 0
 
     def later_blocks(numeric: Numeric) -> Iterator[Block]:
         above = n_rows

@@ -11,6 +11,7 @@ import numpy as np
 
 from svmqp.arrays import Indices, Labels
 from svmqp.datafiles.dataset import Label
+from svmqp.datafiles.spellings import slips, unpunctuated, usual_spellings
 from svmqp.datafiles.words import MISSING, NUMBER, listed, quoted
 from svmqp.errors import InputError
 from svmqp.inputs import folded
@@ -25,7 +26,7 @@ _KEEP_APART = Phrase("Training with {exact_labels=True} keeps them apart.")
 def class_labels(
     cells: Sequence[str],
     codes: Indices,
-    place: Callable[[int], str],
+    place: Callable[..., str],
     notes: list[str],
     *,
     known: Sequence[Label] | None = None,
@@ -34,8 +35,8 @@ def class_labels(
 ) -> tuple[Labels, dict[Label, str]]:
     """Each row's class, and the commonest spelling of each class that is a number.
 
-    Row i has `cells[codes[i]]`, and `place(i)` names it. `known` are a training file's classes.
-    With `exact`, cells are texts that are taken as written.
+    Row i has `cells[codes[i]]`, and `place(i, …)` names rows. `known` are a training file's
+    classes. With `exact`, cells are texts that are taken as written.
     """
 
     def first_place(cell: str) -> str:
@@ -45,9 +46,9 @@ def class_labels(
     for cell in cells:
         if not cell or (folded(cell) in MISSING and not exact and cell not in (known or ())):
             raise InputError(
-                f"{first_place(cell)}: the label is missing ({quoted(cell)}).",
+                f"{first_place(cell)}: the label is missing{f' ({quoted(cell)})' if cell else ''}.",
                 "Fill it in, or remove the row.",
-                Phrase("Or give {missing}, which leaves such rows out."),
+                Phrase('Or give {missing="drop"}, which leaves such rows out.'),
                 Phrase("If that is a class, give {exact_labels=True}.") if cell else "",
             )
     numbers = {cell: n for cell in cells if (n := _number(cell, decimal)) is not None}
@@ -56,7 +57,9 @@ def class_labels(
     if exact:
         classes = {cell: cell for cell in cells}
     elif (known and isinstance(known[0], str)) or not numbers:
-        classes = _spellings(counts, known or (), notes)
+        words = _words(counts, [str(label) for label in known or ()], notes)
+        _refuse_slips([words[cell] for cell in cells], codes, place, known or ())
+        classes = dict(words)
     elif len(numbers) < len(cells):
         mostly_numbers = 2 * sum(counts[cell] for cell in numbers) >= len(codes)
         odd = next(cell for cell in cells if (cell in numbers) != mostly_numbers)
@@ -122,18 +125,30 @@ def _number(cell: str, decimal: str) -> int | float | None:
     return value
 
 
-def _spellings(counts: Counter[str], known: Sequence[Label], notes: list[str]) -> dict[str, Label]:
-    """Each cell's class: the training file's spelling, or else the commonest one."""
-    chosen = {folded(str(label)): str(label) for label in known}
-    for cell, _ in counts.most_common():
-        chosen.setdefault(folded(cell), unicodedata.normalize("NFC", cell))
-    trained = set(known)
-    classes = {cell: cell if cell in trained else chosen[folded(cell)] for cell in counts}
+def _words(counts: Counter[str], known: list[str], notes: list[str]) -> dict[str, str]:
+    """Each cell's class: the training file's spelling, or else the commonest one.
+
+    Only the training file can say that a full stop is no part of a class's name.
+    """
+    classes = usual_spellings(counts, unpunctuated if known else folded, known)
     if changed := [c for c in counts if classes[c] != unicodedata.normalize("NFC", c)]:
-        notes.append(
-            Message(
-                f"Read the labels {listed(changed)} as {listed([classes[c] for c in changed])}.",
-                _KEEP_APART,
+        cause = f"Read the labels {listed(changed)} as {listed([classes[c] for c in changed])}."
+        notes.append(Message(cause, _KEEP_APART))
+    return classes
+
+
+def _refuse_slips(
+    words: list[str], codes: Indices, place: Callable[..., str], known: Sequence[Label]
+) -> None:
+    """A mistyped label would be a class of its own. Row i has `words[codes[i]]`."""
+    counts: Counter[str] = Counter()
+    for word, count in zip(words, np.bincount(codes).tolist(), strict=True):
+        counts[word] += count
+    for slip, usual in slips(counts):
+        if slip not in known:
+            rows = np.flatnonzero(np.array([word == slip for word in words])[codes])
+            raise InputError(
+                f"{place(*rows)}: the label {quoted(slip)} looks like a slip for {quoted(usual)}.",
+                "Correct it.",
+                Phrase("If it is a class of its own, train with {exact_labels=True}."),
             )
-        )
-    return dict(classes)

@@ -10,9 +10,9 @@ import numpy as np
 from scipy import sparse
 
 from svmqp.arrays import Indices, Labels, Mask, Vector
-from svmqp.datafiles.dataset import Dataset, Label, Layout, Task
+from svmqp.datafiles.dataset import Dataset, Label, Layout, Task, layout_of
 from svmqp.datafiles.labels import class_labels
-from svmqp.datafiles.words import NUMBER, quoted
+from svmqp.datafiles.words import NUMBER, numbered, quoted
 from svmqp.errors import InputError, TooLargeError
 from svmqp.inputs import MOST_FEATURES
 from svmqp.phrases import Message, Phrase, Setting
@@ -48,8 +48,8 @@ class _Rows:
     indices: Indices
     values: Vector
 
-    def place(self, row: int) -> str:
-        return f"line {self.lines[row]}"
+    def place(self, *rows: int) -> str:
+        return numbered("line", self.lines[list(rows)].tolist())
 
 
 def is_libsvm(text: str) -> bool:
@@ -85,15 +85,9 @@ def training_set(
     if base == 0 and index_base is None:
         notes.append("Feature indices count from 0, since index 0 occurs.")
     y, spellings = _targets(rows, task, None, exact_labels, notes)
-    layout = Layout(
-        task=task,
-        sequences=False,
-        n_features=n_features or width,
-        feature_names=None,
-        label_name=None,
-        n_columns=None,
-        feature_columns=None,
-        label_column=None,
+    layout = layout_of(
+        task,
+        n_features or width,
         index_base=base,
         classes=np.unique(y).tolist() if y is not None and task == "classification" else None,
         # Laplace's rule of succession, so that a few rows prove little.

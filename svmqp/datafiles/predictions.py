@@ -4,11 +4,13 @@ import csv
 import io
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 from itertools import chain
 from pathlib import PurePath
 from typing import Any
 
 from svmqp.datafiles.dataset import Dataset
+from svmqp.datafiles.destinations import check_destination, opening
 from svmqp.datafiles.words import NUMBER
 from svmqp.inputs import printable
 
@@ -33,7 +35,7 @@ def is_formula(label: object) -> bool:
     return isinstance(label, str) and _FORMULA.match(label) is not None
 
 
-def predictions_record(found: Mapping[str, Any], file: Dataset) -> dict[str, list[Any]]:
+def as_record(found: Mapping[str, Any], file: Dataset) -> dict[str, list[Any]]:
     """Each array as a list, with None in the place of each row of the file that was left out."""
     record = {name: values.tolist() for name, values in found.items()}
     if file.kept is not None:
@@ -43,7 +45,7 @@ def predictions_record(found: Mapping[str, Any], file: Dataset) -> dict[str, lis
     return record
 
 
-def predictions_text(
+def as_text(
     found: Mapping[str, Any], file: Dataset, classes: Sequence[object], path: str | None
 ) -> str:
     """A line for each of the file's "predictions", with any "scores" and "probabilities".
@@ -55,7 +57,7 @@ def predictions_text(
     for name, values in columns.items():
         kinds = classes if len(classes) == values.shape[1] else range(values.shape[1])
         headings += [_SINGULARS[name] + f" {kind}" * (len(kinds) > 1) for kind in kinds]
-    labels, *numbers = predictions_record({"": found["predictions"], **columns}, file).values()
+    labels, *numbers = as_record({"": found["predictions"], **columns}, file).values()
     rows = (
         [""] * len(headings)
         if label is None
@@ -69,12 +71,15 @@ def predictions_text(
     return text.getvalue()
 
 
-def holds_predictions(path: str, labels: Iterable[object]) -> bool:
+def check_path(path: str, labels: Iterable[object], *inputs: str) -> None:
+    check_destination(path, "file of predictions", partial(_holds_predictions, labels), inputs)
+
+
+def _holds_predictions(labels: Iterable[object], path: str) -> bool:
     """Whether a file opens as predictions do, in numbers or in these labels."""
-    with open(path, encoding="utf-8", errors="replace") as file:
-        opening = file.read(2**12)
-    if _OPENING.match(opening) or path.lower().endswith(tuple(_DELIMITERS)):
-        return bool(_OPENING.match(opening))
+    text = opening(path).decode(errors="replace").replace("\r\n", "\n")
+    if _OPENING.match(text) or path.lower().endswith(tuple(_DELIMITERS)):
+        return bool(_OPENING.match(text))
     first = "|".join([NUMBER, "", *(re.escape(as_cell(label)) for label in labels)])
-    lines = opening.rpartition("\n")[0] or opening
+    lines = text.rpartition("\n")[0] or text
     return all(re.fullmatch(rf"(?:{first})(?:\t(?:{NUMBER})?)*", x) for x in lines.split("\n"))

@@ -96,12 +96,6 @@ def read_like(
 
 def _content(path: str | os.PathLike[str], options: FileOptions, notes: list[str]) -> Text | Source:
     """A file's text, or its bytes if it is a workbook or Parquet."""
-    if options.decimal not in (None, ".", ","):
-        raise InputError(Phrase("{decimal} must be '.' or ','."))
-    if options.index_base not in (None, 0, 1):
-        raise InputError(Phrase("{index_base} must be 0 or 1."))
-    if options.missing not in (None, "drop", "fill"):
-        raise InputError(Phrase("{missing} must be 'drop' or 'fill'."))
     source = source_of(os.fspath(path))
     with source() as stream:
         opening = stream.read(2**10)

@@ -3,13 +3,12 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import chain
 
 import numpy as np
 
-from svmqp.arrays import Labels, Mask, Matrix
+from svmqp.arrays import Labels, Mask
 from svmqp.datafiles.categories import category_cells, category_note, holds_categories
-from svmqp.datafiles.cells import Block, Column, Numeric, joined
+from svmqp.datafiles.cells import Column
 from svmqp.datafiles.columns import (
     chosen_column,
     default_label,
@@ -19,12 +18,11 @@ from svmqp.datafiles.columns import (
     matched_group,
     without_identifiers,
 )
-from svmqp.datafiles.dataset import ColumnChoice, Dataset, Layout, Task
+from svmqp.datafiles.dataset import ColumnChoice, Dataset, Label, Layout, Task, layout_of
 from svmqp.datafiles.headers import HEADER_REMEDY
 from svmqp.datafiles.labels import class_labels
-from svmqp.datafiles.numerals import decimal_mark, has_marks, write_values
-from svmqp.datafiles.sources import HEAD_ROWS
 from svmqp.datafiles.table_rows import Table
+from svmqp.datafiles.table_values import numbers_and_words
 from svmqp.datafiles.words import listed
 from svmqp.errors import InputError
 from svmqp.phrases import Message, Phrase
@@ -68,24 +66,22 @@ def training_set(
             Phrase("Leave the others out with {ignore}."),
         )
     places = {column.number: place for place, column in enumerate(table.columns)}
-    layout = Layout(
-        task=task,
+    layout = layout_of(
+        task,
+        len(features),
         sequences=sequences,
-        n_features=len(features),
         feature_names=_feature_names(features),
         label_name=target.name if target else None,
         n_columns=len(table.columns),
         feature_columns=[places[column.number] for column in features],
         label_column=places[target.number] if target else None,
-        index_base=None,
-        classes=None,
         delimiter=table.delimiter,
         blank_columns=table.blank_numbers,
     )
     if not sequences and (worded := [at for at, c in enumerate(features) if holds_categories(c)]):
         layout["category_features"] = worded
-        is_open = features[0].name is None and table.options.header is None
-        if is_open and len(worded) == len(features) and all(map(_opens_uniquely, features)):
+        may_be_header = features[0].name is None and table.options.header is None
+        if may_be_header and len(worded) == len(features) and all(map(_opens_uniquely, features)):
             raise InputError("no other row has any of the first row's words.", HEADER_REMEDY)
         table.notes.extend(category_note(features[at], target is None) for at in worded)
     if table.options.missing == "fill":
@@ -94,8 +90,7 @@ def training_set(
         layout["group"] = grouping.name, places[grouping.number]
     file, layout["decimal"] = _dataset(table, features, target, grouping, layout, exact_labels)
     if target and file.y is not None and task == "classification":
-        layout["classes"] = sorted(file.spellings) or np.unique(file.y).tolist()
-        _check_lone_labels(table, target, file.y)
+        layout["classes"] = sorted(file.spellings) or _checked_classes(table, target, file.y)
     return replace(file, label_choice=choice, notes=tuple(dict.fromkeys(table.notes)))
 
 
@@ -118,43 +113,44 @@ def _dataset(
 ) -> tuple[Dataset, str | None]:
     """The rows of these columns, and the file's decimal mark if it shows one."""
     task = layout["task"] if target else "unlabelled"
-    targets = [target] if target and task != "unlabelled" else []
+    target = None if task == "unlabelled" else target
     worded = [0] if layout["sequences"] else layout.get("category_features", [])
     counted = [at for at in range(len(features)) if at not in worded]
-    numeric = [features[at] for at in counted] + targets * (task == "regression")
+    numeric = [features[at] for at in counted]
     textual = [features[at] for at in worded] + ([group] if group else [])
-    textual += targets * (task == "classification")
+    if target:
+        (numeric if task == "regression" else textual).append(target)
     may_lack = bool(table.options.missing or layout.get("fills"))
-    values, words, decimal = _numbers_and_words(table, numeric, textual, may_lack)
+    values, words, decimal = numbers_and_words(table, numeric, textual, may_lack)
     kept = None
     if may_lack:
-        gaps = np.column_stack(
-            [np.isnan(values[:, : len(counted)]), *(c.missing() for c in words[: len(worded)])]
-        )
-        if task == "classification":
-            unlabelled = (
-                ~words[-1].filled() if exact else words[-1].missing(layout["classes"] or ())
-            )
+        missing = (words[features[at].number].missing() for at in worded)
+        gaps = np.column_stack([np.isnan(values[:, : len(counted)]), *missing])
+        if target and task == "classification":
+            labels = words[target.number]
+            unlabelled = ~labels.filled() if exact else labels.missing(layout["classes"] or ())
         else:
-            unlabelled = np.isnan(values[:, -1]) if targets else np.zeros(len(values), bool)
+            unlabelled = np.isnan(values[:, -1]) if target else np.zeros(len(values), bool)
         kept = _kept_rows(table, [features[at] for at in (*counted, *worded)], gaps, unlabelled)
     if kept is not None:
-        values, words = values[kept], [column.where(kept) for column in words]
-    X = _sequences(words[0]) if layout["sequences"] else values[:, : len(counted)]
-    if worded and not layout["sequences"]:
+        values, words = values[kept], {number: each.where(kept) for number, each in words.items()}
+    X = values[:, : len(counted)]
+    if layout["sequences"]:
+        X = _sequences(words[features[0].number])
+    elif worded:
         X = np.empty((len(values), len(features)), dtype=object)
         X[:, counted] = values[:, : len(counted)]
-        X[:, worded] = np.column_stack(
-            [category_cells(each, may_lack=may_lack) for each in words[: len(worded)]]
-        )
+        for at in worded:
+            column, is_training = words[features[at].number], table.trained is None
+            X[:, at] = category_cells(
+                column, table.notes, may_lack=may_lack, is_training=is_training
+            )
     y = values[:, -1].copy() if task == "regression" else None
     file = Dataset(X, y, layout, "", (), kept=kept)
-    if task == "classification":
-        cells, codes = words[-1].distinct()
+    if target and task == "classification":
         y, spellings = class_labels(
-            cells,
-            codes,
-            words[-1].place,
+            *words[target.number].distinct(),
+            words[target.number].place,
             table.notes,
             known=layout["classes"],
             exact=exact,
@@ -162,7 +158,7 @@ def _dataset(
         )
         file = replace(file, y=y, spellings=spellings)
     if group:
-        file = replace(file, groups=words[len(worded)].distinct()[1])
+        file = replace(file, groups=words[group.number].distinct()[1])
     if weights := table.grid.weights:
         rows = features[0].rows if kept is None else features[0].rows[kept]
         file = replace(file, weights=np.array([weights.get(row, 1.0) for row in rows]))
@@ -196,47 +192,6 @@ def _kept_rows(table: Table, features: list[Column], gaps: Mask, unlabelled: Mas
     return None if kept.all() else kept
 
 
-def _numbers_and_words(
-    table: Table, numeric: list[Column], textual: list[Column], may_lack: bool
-) -> tuple[Matrix, list[Column], str | None]:
-    """Some columns' values, the others' cells, and the decimal mark if the file shows one."""
-
-    def mark_if_needed(block: Block) -> str | None:
-        if not has_marks(block):
-            return None
-        head = [column.part(0, HEAD_ROWS) for column in numeric]
-        return decimal_mark(chain([head], table.blocks(numeric)), _presumed_marks(table)) or "."
-
-    decimal = table.options.decimal or mark_if_needed(numeric)
-    n_rows = len(table.columns[0].rows) + table.grid.later_rows
-    values = np.empty((n_rows, len(numeric)), order="F")
-    texts, count = [], 0
-    for block in table.blocks([*numeric, *textual], Numeric([c.number for c in numeric], decimal)):
-        numbers, start, count = block[: len(numeric)], count, count + len(block[0].rows)
-        decimal = decimal or mark_if_needed(numbers)
-        if count > len(values):
-            values = np.pad(values, ((0, count - len(values) + count // 4), (0, 0)))
-        write_values(numbers, decimal or ".", values[start:count], may_lack=may_lack)
-        texts.append(block[len(numeric) :])
-    if table.trained and (skipped := block[0].rows[-1] + 1 - table.columns[0].rows[0] - count):
-        table.notes.append(
-            f"Skipped {skipped:,} empty row{'s' * int(skipped > 1)} among the others."
-        )
-    return values[:count], [joined(parts) for parts in zip(*texts, strict=True)], decimal
-
-
-def _presumed_marks(table: Table) -> dict[str, str]:
-    """The decimal mark that 1.234 implies, and that 1,234 does, where no other cell shows it."""
-    if table.trained is None or (mark := table.trained.get("decimal")) is None:
-        # Another delimiter is what a country with decimal commas uses.
-        return {".": "."} if table.grid.delimiter == "," else {}
-    delimiters = {table.delimiter, table.trained.get("delimiter")} - {None}
-    if "," in delimiters and len(delimiters) == 2:
-        # A change to or from commas hints at a change of country, so thousands are not presumed.
-        return {mark: mark}
-    return {".": mark, ",": mark}
-
-
 def _sequences(column: Column) -> Labels:
     if not (filled := column.filled()).all():
         place = column.place(int(filled.argmin()))
@@ -262,13 +217,12 @@ def _feature_names(features: list[Column]) -> list[str] | None:
     return [str(column.name) for column in features]
 
 
-def _check_lone_labels(table: Table, target: Column, y: Labels) -> None:
-    """A word that labels one row alone may be a heading or a slip."""
-    if y.dtype.kind != "U":
-        return
+def _checked_classes(table: Table, target: Column, y: Labels) -> list[Label]:
+    """The words among the labels. One that is in a single row may be a heading."""
     classes, counts = np.unique(y, return_counts=True)
     lone = classes[counts == 1].tolist()
     if lone == [y[0]] and len(classes) > 2 and target.name is None and table.options.header is None:
         raise InputError(f"{target.place(0)}: no other row has this label.", HEADER_REMEDY)
     if lone:
         table.notes.append(f"Labels that occur in one row only: {listed(lone)}.")
+    return list(classes.tolist())

@@ -1,7 +1,7 @@
 """The words that mean something in a file, and how words are shown in a message."""
 
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from svmqp.phrases import Phrase
 
@@ -23,10 +23,15 @@ def quoted(text: object) -> str:
     return repr(whole if len(whole) <= _LONGEST_QUOTE else whole[:_LONGEST_QUOTE] + "…")
 
 
-def listed(texts: Sequence[object]) -> str:
-    shown = ", ".join(map(quoted, texts[:_LONGEST_LIST]))
-    rest = len(texts) - _LONGEST_LIST
+def listed(items: Sequence[object], show: Callable[[object], str] = quoted) -> str:
+    shown = ", ".join(map(show, items[:_LONGEST_LIST]))
+    rest = len(items) - _LONGEST_LIST
     return f"{shown} and {rest} more" if rest > 0 else shown
+
+
+def numbered(noun: str, numbers: Sequence[int]) -> str:
+    """As in: row 2; rows 2, 9."""
+    return f"{noun}{'s' * (len(numbers) > 1)} {listed(numbers, str)}"
 
 
 def as_seen(text: str) -> str:

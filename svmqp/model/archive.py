@@ -7,27 +7,29 @@ memory that reading takes, whatever the headers claim.
 import json
 import math
 import os
-import secrets
-import shutil
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
-from pathlib import Path
+import re
+from collections.abc import Mapping
 from typing import Any, BinaryIO
 from zipfile import ZIP_STORED, ZipFile, ZipInfo
 
 from numpy.lib import format as npy
 from numpy.typing import NDArray
 
+from svmqp.datafiles.destinations import (
+    FilePath as FilePath,
+    check_kind,
+    opening,
+    replacing as replacing,
+)
 from svmqp.errors import InputError
 
 FORMAT = 3
 DOCUMENT = "model.json"
-# A zip opens with its first member's header of this many bytes, and then that member's name.
-FIRST_NAME_AT = 30
+# A zip opens with its first member's header of 30 bytes, and then that member's name.
+_OPENING = re.compile(rb"(?s)PK\x03\x04.{26}" + re.escape(DOCUMENT.encode()))
 # Booleans, numbers, dates and text of a fixed width: the dtypes that need no pickle.
 PLAIN_KINDS = "biufcmMSU"
 
-FilePath = str | os.PathLike[str]
 Arrays = dict[str, NDArray[Any]]
 
 
@@ -37,11 +39,7 @@ class UnreadableError(InputError):
 
 def write_archive(path: FilePath, model: Mapping[str, Any], arrays: Arrays) -> None:
     document = json.dumps({"svmqp_format": FORMAT, "model": model}, indent=1, allow_nan=False)
-    if os.path.isfile(path) and os.path.getsize(path) and not is_model_file(path):
-        raise InputError(
-            f"{os.fspath(path)} exists, and is not a model file.",
-            "Give another name, or delete it.",
-        )
+    check_kind(path, "model file", is_model_file)
     with replacing(path) as file, ZipFile(file, "w") as archive:
         # A bare ZipInfo has a fixed date, so the same model always gives the same bytes.
         archive.writestr(ZipInfo(DOCUMENT), document)
@@ -52,12 +50,7 @@ def write_archive(path: FilePath, model: Mapping[str, Any], arrays: Arrays) -> N
 
 def is_model_file(path: FilePath) -> bool:
     """Whether it opens as a model file does, with the document, even if the rest is damaged."""
-    try:
-        with open(path, "rb") as file:
-            head = file.read(FIRST_NAME_AT + len(DOCUMENT))
-    except OSError:
-        return False
-    return head.startswith(b"PK\x03\x04") and head[FIRST_NAME_AT:] == DOCUMENT.encode()
+    return _OPENING.match(opening(path)) is not None
 
 
 def read_archive(file: BinaryIO) -> tuple[int, dict[str, Any], Arrays]:
@@ -93,27 +86,3 @@ def _read_array(archive: ZipFile, name: str) -> NDArray[Any]:
         member.seek(0)
         array = npy.read_array(member, allow_pickle=False)
     return array.astype(dtype.newbyteorder("="), copy=False)
-
-
-@contextmanager
-def replacing(path: FilePath) -> Iterator[BinaryIO]:
-    """A new file that takes the place of `path` once it is whole, and otherwise vanishes."""
-    if os.path.exists(path) and not os.path.isfile(path):
-        raise InputError(f"{os.fspath(path)} is a folder or a device.", "Give a file's name.")
-    target = Path(os.path.realpath(path))
-    draft = target.parent / f".svmqp-{secrets.token_hex(8)}.tmp"
-    try:
-        try:
-            with draft.open("xb") as file:
-                if target.exists():
-                    shutil.copymode(target, draft)
-                yield file
-                file.flush()
-                os.fsync(file.fileno())
-            draft.replace(target)
-        finally:
-            draft.unlink(missing_ok=True)
-    except OSError as error:
-        raise InputError(
-            f"Cannot write {os.fspath(path)}: {error.strerror}.", "Save it somewhere else."
-        ) from error

@@ -1,20 +1,19 @@
 """A data file's rows for a model, whether that was trained on a file or on arrays."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from os import PathLike
-from typing import Any, cast
 
 import numpy as np
 from scipy import sparse
 
-from svmqp.column_names import places_of
 from svmqp.datafiles import Dataset, FileOptions, Layout, Task, read_training
+from svmqp.datafiles.dataset import layout_of
 from svmqp.datafiles.labels import class_named
+from svmqp.datafiles.subsets import with_features
 from svmqp.errors import InputError
 from svmqp.model.predictor import Model
 from svmqp.phrases import Phrase
-from svmqp.preparation.files import in_places, read_labelled
+from svmqp.preparation.files import read_labelled
 from svmqp.preparation.widths import padded
 
 _DEFAULTS = FileOptions()
@@ -67,12 +66,9 @@ def _read(
 
 def _layout_of_names(model: Model, task: Task) -> Layout:
     """Tables are matched by name. LIBSVM text has none, so it is matched by position."""
-    names = list(model.preparation.columns or ())
-    layout: Any = dict.fromkeys(Layout.__required_keys__)
-    layout |= {"task": task, "n_features": len(names), "feature_names": names, "index_base": 1}
-    layout["fills"] = bool(model.preparation.missing)
-    worded = list(model.preparation.categories)
-    return cast(Layout, layout | {"sequences": False, "category_features": worded})
+    names, steps = list(model.preparation.columns or ()), model.preparation
+    known = {"fills": bool(steps.missing), "category_features": list(steps.categories)}
+    return layout_of(task, len(names), feature_names=names, index_base=1, **known)
 
 
 def _read_alone(
@@ -82,7 +78,7 @@ def _read_alone(
     options = replace(options, missing=options.missing or model.preparation.missing)
     file = read_training(path, label, task=task, sequences=width is None, options=options)
     if names and file.feature_names:
-        return in_places(file, _places(names, file.feature_names))
+        return with_features(file, names)
     X, note = file.X, "The model or the file has no column names, so they are matched by position."
     if width and sparse.issparse(X):
         if model.kernel.is_pairwise and file.layout["index_base"] == 0:
@@ -97,13 +93,6 @@ def _read_alone(
             Phrase("If one is the label, name it with {label}."),
         )
     return replace(file, X=X, notes=(note, *file.notes))
-
-
-def _places(names: Sequence[str], given: Sequence[str]) -> list[int]:
-    matches = places_of(names, given)
-    for name in (name for name, found in zip(names, matches, strict=True) if len(found) != 1):
-        raise InputError(f"The file lacks the model's column {name!r}.", "Add or rename columns.")
-    return [place for (place,) in matches]
 
 
 def _check_base(found: int | None, base: int) -> None:

@@ -11,10 +11,11 @@ from scipy import sparse
 
 from svmqp.arrays import Points
 from svmqp.datafiles import Layout
+from svmqp.datafiles.destinations import FilePath
 from svmqp.errors import InputError, TooLargeError
 from svmqp.kernels import Clipped, Kernel, Landmarks, Spectrum
 from svmqp.model.annotations import conforms, fields_conform
-from svmqp.model.archive import FilePath, UnreadableError, read_archive
+from svmqp.model.archive import UnreadableError, read_archive
 from svmqp.model.encoding import check_width, decode
 from svmqp.model.exchange.importing import imported_model
 from svmqp.model.exchange.text import is_model_text

@@ -1,14 +1,15 @@
 """Columns of categories, and their one-hot encoding."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from functools import cache
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from svmqp.arrays import Mask, Points, Vector
+from svmqp.datafiles.spellings import unpunctuated, usual_spellings
 from svmqp.datafiles.words import as_seen
 from svmqp.errors import InputError
 from svmqp.inputs import as_matrix, freeze
@@ -18,15 +19,15 @@ from svmqp.phrases import Phrase
 Categories = Mapping[int, tuple[str, ...]]
 
 
-def as_cells(X: Any, worded: Iterable[int] = ()) -> Any:
+def as_cells(X: Any, categories: Categories) -> Any:
     """X as a read-only table of Python objects, so that text can stand beside numbers."""
     if sparse.issparse(X):
         raise InputError("Sparse rows cannot hold categories.", "Give a table with their words.")
     cells = np.array(X, dtype=object)
     cells = cells[:, None].copy() if cells.ndim == 1 else cells
-    spelt = cache(as_seen)
-    for place in (place for place in worded if cells.ndim == 2 and place < cells.shape[1]):
-        cells[:, place] = [spelt(c) if isinstance(c, str) else c for c in cells[:, place]]
+    for place, seen in categories.items():
+        if cells.ndim == 2 and place < cells.shape[1]:
+            cells[:, place] = _spelt_as(seen, cells[:, place])
     return freeze(cells)
 
 
@@ -44,7 +45,7 @@ def category_columns(X: Any) -> list[int]:
         return []
     return [
         place
-        for place, column in enumerate(column[~is_missing(column)] for column in as_cells(X).T)
+        for place, column in enumerate(column[~is_missing(column)] for column in as_cells(X, {}).T)
         if all(isinstance(cell, str) for cell in column)
         and len(values := set(column)) < len(column)
         and not any(map(_is_number, values))
@@ -67,6 +68,15 @@ def one_hot(cells: Any, categories: Categories) -> Points:
     encoder = OneHotEncoder(categories=[*map(list, categories.values())], handle_unknown="ignore")
     parts = np.delete(as_matrix(numbers), places, axis=1), encoder.fit_transform(cells[:, places])
     return sparse.hstack(list(map(sparse.csr_array, parts)), format="csr")
+
+
+def _spelt_as(seen: tuple[str, ...], cells: Any) -> list[Any]:
+    """A new word that differs from one of training's only in case or a full stop is that one."""
+    words = {word: as_seen(word) for word in {cell for cell in cells if isinstance(cell, str)}}
+    if seen:
+        trained = usual_spellings(Counter(words.values()), unpunctuated, set(seen))
+        words = {cell: trained[w] if trained[w] in seen else w for cell, w in words.items()}
+    return [words[cell] if isinstance(cell, str) else cell for cell in cells]
 
 
 def _check_words(cells: Any, places: Iterable[int]) -> None:

@@ -90,9 +90,23 @@ def test_typed_files_give_the_same_model(run, name):
     assert run(f"fit {name} --json").json["w"] == pytest.approx(expected)
 
 
-def test_spellings_that_differ_by_case_get_a_note(run):
-    Path("case.csv").write_text("a,label\nred,0\nRed,0\nblue,1\nblue,1\n")
-    assert "'red', 'Red' are kept apart" in run("fit case.csv").err
+def test_a_category_in_another_case_or_with_a_full_stop_is_the_same(run):
+    clean = TABLE.assign(label=LABELS)
+    clean.to_csv("clean.csv", index=False)
+    text = Path("clean.csv").read_text()
+    Path("typed.csv").write_text(text.replace("red", "Red", 2).replace("blue", "blue.", 1))
+    Path("shouted.csv").write_text(text.upper())
+    typed = run("fit typed.csv --json")
+    assert typed.json["w"] == run("fit clean.csv --json -o model").json["w"]
+    assert "'Red'" in typed.err
+    found = [run(f"predict model {name}.csv --scores") for name in ("clean", "typed", "shouted")]
+    assert found[0].out == found[1].out == found[2].out
+
+
+def test_short_codes_keep_their_case(run):
+    Path("genes.csv").write_text("gene,label\n" + "AA,0\nAa,1\naa,0\n" * 2)
+    assert "apart from" in run("fit genes.csv --svm hard -o model").err
+    assert run("predict model genes.csv").out.split() == list("010010")
 
 
 def test_categories_that_look_the_same_are_the_same(run):

@@ -77,6 +77,54 @@ def test_labels_that_differ_by_case_merge_with_a_note_or_stay_apart(save):
     assert exact.y.tolist() == read_like(path, exact.layout).y.tolist() == list("aAabb")
 
 
+def labelled(*labels):
+    return "x,label\n" + "".join(f'{n},"{label}"\n' for n, label in enumerate(labels))
+
+
+@pytest.mark.parametrize(
+    ("usual", "slip"),
+    [
+        *(("good", slip) for slip in ("good.", "Good,", "good!", "'good", "goood", "god", "godo")),
+        ("Iris-setosa", "Iris setosa"),
+        ("malignant", "malignent"),
+        ("café", "cafe"),
+    ],
+)
+def test_a_slip_is_refused_unless_the_labels_are_exact(save, usual, slip):
+    path = save(labelled(slip, *[usual, "other"] * 10, slip))
+    with pytest.raises(InputError, match=f"rows 2, 23, column 2 .* for '{usual}'.* exact_labels"):
+        read_training(path)
+    exact = read_training(path, exact_labels=True)
+    assert exact.y[0] == read_like(path, exact.layout).y[0] == slip
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        *("A A+ A- A*", "C C++ C#", "AAA AAA- AA", "NN NNS NNP", "PRP PRP$", ". , : !", "猫 猫娘"),
+        *("class1 class2", "classA classB", "type_a type_b", "typical atypical", "female male"),
+        *("cat car bat", "Iran Iraq", "VIII VII"),
+    ],
+)
+def test_a_rare_label_may_be_like_a_common_one(save, labels):
+    common, *rare = labels.split()
+    data = read_training(save(labelled(*[common] * 30, *rare)))
+    assert data.layout["classes"] == sorted(labels.split())
+
+
+def test_labels_that_are_both_common_may_differ_by_a_letter_but_not_by_a_full_stop(save):
+    assert len(read_training(save(labelled(*["three"] * 40, *["tree"] * 4))).layout["classes"]) == 2
+    with pytest.raises(InputError, match="slip"):
+        read_training(save(labelled(*["low", "high", "low.", "high."] * 9)))
+
+
+def test_a_later_file_may_end_its_labels_with_a_full_stop_but_not_mistype_them(save):
+    layout = read_training(save(labelled("<=50K", "over"))).layout
+    assert read_like(save(labelled("<=50K.", "over.")), layout).y.tolist() == ["<=50K", "over"]
+    with pytest.raises(InputError, match=r"row 7, column 2 .* slip for 'over'"):
+        read_like(save(labelled(*["over"] * 5, "ovre")), layout)
+
+
 @pytest.mark.parametrize(
     ("text", "y"),
     [
@@ -155,8 +203,9 @@ def test_a_layout_of_the_first_release_is_enough(save):
     assert read_like(save("2.5,1,1\n"), old).X.tolist() == [[2.5, 1, 1]]
 
 
-def test_only_a_column_that_tells_the_rows_apart_is_an_identifier(save):
-    data = read_training(save("PassengerId,shop_id,acid,y\n1,7,1,0\n2,7,2,1\n3,8,3,1\n"))
+@pytest.mark.parametrize("first", ["1", "1.0"])
+def test_only_a_column_that_tells_the_rows_apart_is_an_identifier(save, first):
+    data = read_training(save(f"PassengerId,shop_id,acid,y\n{first},7,1,0\n2,7,2,1\n3,8,3,1\n"))
     assert data.feature_names == ["shop_id", "acid"]
     assert "'PassengerId'" in data.notes[0]
 

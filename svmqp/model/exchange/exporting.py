@@ -1,6 +1,5 @@
 """A `Model` as a file from which LIBSVM or LIBLINEAR predicts the same."""
 
-import os
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Self
 
@@ -8,13 +7,13 @@ import numpy as np
 from scipy import sparse
 
 from svmqp.arrays import EPSILON, Indices, Vector
+from svmqp.datafiles.destinations import FilePath, check_kind, replacing
 from svmqp.datafiles.words import listed
 from svmqp.errors import InputError
 from svmqp.inputs import check_choice
 from svmqp.kernels import RBF, Clipped, Kernel, Landmarks, Linear, Polynomial, Sigmoid
 from svmqp.kernels.base import Scaled
 from svmqp.kernels.monomials import Monomials
-from svmqp.model.archive import FilePath, replacing
 from svmqp.model.exchange.liblinear import CRAMMER_SINGER, SOLVERS, LiblinearModel
 from svmqp.model.exchange.libsvm import KERNEL_TYPES, LibsvmModel
 from svmqp.model.exchange.text import is_model_text
@@ -78,11 +77,7 @@ def export_model(model: "Model", path: FilePath, format: str, numbered: bool) ->
     f, labels = _oriented(f, model, scheme == "ovr", _labels(model, numbered))
     is_by_class = scheme == "ovr" and len(labels) > 2
     file = (_libsvm if format == "libsvm" else _liblinear)(model, f, labels, is_by_class)
-    if os.path.isfile(path) and os.path.getsize(path) and not is_model_text(path):
-        raise InputError(
-            f"{os.fspath(path)} exists, and is not a LIBSVM or LIBLINEAR model.",
-            "Give another name, or delete it.",
-        )
+    check_kind(path, "LIBSVM or LIBLINEAR model", is_model_text)
     with replacing(path) as stream:
         stream.writelines(f"{line}\n".encode() for line in file.lines())
 

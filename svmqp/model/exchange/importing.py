@@ -6,9 +6,9 @@ import numpy as np
 from scipy import sparse
 
 from svmqp.arrays import Indices, Matrix, Vector
-from svmqp.datafiles import Layout
+from svmqp.datafiles.dataset import layout_of
+from svmqp.datafiles.destinations import FilePath
 from svmqp.kernels import Linear
-from svmqp.model.archive import FilePath
 from svmqp.model.datafile import FILE_TASKS
 from svmqp.model.encoding import check_width
 from svmqp.model.exchange.liblinear import SOLVERS, LiblinearModel
@@ -31,13 +31,9 @@ def imported_model(path: FilePath) -> Model:
     fields = _libsvm(file, places) if isinstance(file, LibsvmModel) else _liblinear(file, places)
     if file.task == "novelty":  # Their inliers have f > 0, and ours f ≥ 0.
         fields["offsets"] = np.nextafter(fields["offsets"], np.inf)
-    layout: Any = dict.fromkeys(Layout.__required_keys__) | {
-        "task": FILE_TASKS[file.task],
-        "sequences": False,
-        "n_features": fields["n_features"],
-        "index_base": fields.pop("index_base", 1),
-        "classes": sorted(file.labels) or None,
-    }
+    base, classes = fields.pop("index_base", 1), sorted(file.labels) or None
+    task = FILE_TASKS[file.task]
+    layout = layout_of(task, fields["n_features"], index_base=base, classes=classes)
     imported = Imported(places=places, sigmoids=fields.pop("sigmoids", None))
     return Model(
         task=file.task,  # type: ignore[arg-type]

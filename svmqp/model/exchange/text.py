@@ -7,12 +7,11 @@ from dataclasses import dataclass
 from os import PathLike, fspath
 from typing import Any, Self
 
+from svmqp.datafiles.destinations import opening
 from svmqp.datafiles.sources import naming, whole_text
 from svmqp.datafiles.words import NUMBER
 from svmqp.errors import InputError
 
-# Enough of a file to hold its first word, in UTF-16 too.
-OPENING_BYTES = 64
 _NUMBER = re.compile(NUMBER)
 
 
@@ -83,12 +82,8 @@ class ModelText:
 
 def is_model_text(path: str | PathLike[str]) -> bool:
     """Whether it opens as the tools' files do, even if the rest is damaged."""
-    try:
-        with open(path, "rb") as file:
-            opening = file.read(OPENING_BYTES).replace(b"\0", b"").decode("ascii", "ignore")
-    except OSError:
-        return False
-    return opening.lstrip().startswith(("svm_type", "solver_type"))
+    letters = opening(path).replace(b"\0", b"").decode("ascii", "ignore")  # It may be UTF-16.
+    return letters.lstrip().startswith(("svm_type", "solver_type"))
 
 
 def line_of(*items: Any) -> str:
