@@ -14,12 +14,11 @@ Values = list[str] | None
 OPTIONS: ContextVar[Collection[str]] = ContextVar("options", default=())
 
 
-def option(
-    names: str, metavar: str | None, text: str, panel: str | None = None, **limits: int
-) -> Any:
+def option(names: str, metavar: str | None, text: str, panel: str | None = None) -> Any:
     """`metavar` is None for a flag, beside which Typer would otherwise print its type."""
-    shown: dict[str, Any] = {"help": text, "rich_help_panel": panel, "show_default": False}
-    return typer.Option(*names.split(), metavar=metavar or " ", **shown | limits)
+    return typer.Option(
+        *names.split(), metavar=metavar or " ", help=text, rich_help_panel=panel, show_default=False
+    )
 
 
 def argument(metavar: str, text: str) -> Any:

@@ -17,9 +17,9 @@ USUAL_GAMMA = [0.1, 1.0, 10.0]
 def tune(
     path: options.Data,
     *,
-    folds: Annotated[int, option("--folds --cv", "COUNT", "5 by default.", min=2)] = 5,
+    folds: Annotated[int, option("--folds --cv", "COUNT", "5 by default.")] = 5,
     shuffle: Annotated[
-        int | None, option("--shuffle", "SEED", "For the rows' order; 0.", min=0, max=2**32 - 1)
+        int | None, option("--shuffle", "SEED", "Shuffles the rows before they are split; 0.")
     ] = None,
     in_order: Annotated[
         bool, option("--no-shuffle", None, "Split the rows in the file's order.")
@@ -53,6 +53,10 @@ def tune(
     from svmqp.tuning.folds import pair_folds
 
     settings.refuse(["shuffle"] * (in_order and shuffle is not None), "with --no-shuffle")
+    if folds < 2:
+        raise svmqp.InputError(f"--folds must be 2 or more, not {folds}.")
+    if not 0 <= (shuffle or 0) < 2**32:
+        raise svmqp.InputError(f"--shuffle takes a seed from 0 to 2³² − 1, not {shuffle}.")
     outputs.check_model_output(output, path, data.weights)
     outputs.check_picture(picture, path, data.weights, output)
     grid, keywords = _grid(svm), settings.solve_keywords(solve)

@@ -19,7 +19,8 @@ from svmqp.arrays import Indices
 from svmqp.datafiles import sources
 from svmqp.datafiles.cells import TEXT, Block, Cells, Grid, Numeric, filled_rows
 from svmqp.datafiles.headers import ragged_row
-from svmqp.datafiles.sources import HEAD_ROWS, Text, first_and_later, read_ahead
+from svmqp.datafiles.numerals import is_numeral
+from svmqp.datafiles.sources import HEAD_ROWS, Text, first_and_later, read_ahead, with_line_feeds
 from svmqp.errors import InputError
 from svmqp.phrases import Phrase
 
@@ -56,7 +57,7 @@ def delimited_grid(text: Text, delimiter: str | None) -> Grid:
     n_rows = split.n_rows
     with text.source() as stream:
         size = stream.seek(0, io.SEEK_END)
-    # Carriage returns are gone from the first block, so it may be a little short.
+    # The first block is a little short if its carriage returns were taken out.
     has_more = min(size, 1.1 * len(first)) > sources.BLOCK_SIZE
     # A few to spare, since falling short costs a copy of them all.
     later_rows = max(int(n_rows * (1.05 * size / len(first) - 1)), 0) if has_more else 0
@@ -80,9 +81,9 @@ def _sniffed(text: str) -> str:
     sample = re.sub(" {2,}", " ", "\n".join(lines[:_SAMPLE_LINES])).replace("\0", "")
     # Spaces also pad cells and part a title's words, so they are a candidate only on their own.
     last = sample.rpartition("\n")[2]
-    if _R_ROW.match(last):
-        return " "
     present = [each for each in _DELIMITERS if each in sample]
+    if _R_ROW.match(last) or (present == [","] and _has_decimal_commas(last)):
+        return " "
     if len(present) == 1 and last.count(present[0]) > 1:
         return present[0]
     import clevercsv
@@ -94,19 +95,29 @@ def _sniffed(text: str) -> str:
     return dialect.delimiter or ","
 
 
+def _has_decimal_commas(line: str) -> bool:
+    """As 0,5 1,25 has, where only spaces can part the cells."""
+    words = [word for word in line.split(" ") if "," in word]
+    return len(words) > 1 and all(is_numeral(word) and word.strip(",") == word for word in words)
+
+
 def _records(text: Text, delimiter: str) -> Iterator[bytes]:
     """Blocks that do not end inside quotes."""
     # Small blocks stay in the cache and reuse their memory, but each costs a few calls a column.
     is_wide = text.head.count(delimiter) > _WIDE_COLUMNS * text.head.count("\n")
     sizes = chain([sources.BLOCK_SIZE], repeat(sources.BLOCK_SIZE // (1 if is_wide else 2)))
+    padded_quote = re.compile(rf'(?<={re.escape(delimiter)}) +(?="[^"])'.encode())
     pending, quotes = [], 0
     for block in text.in_utf8(sizes):
+        has_quotes = b'"' in block
         if delimiter == " ":
             # Columns lined up with spaces: a run of them is one delimiter.
-            pending.append(re.sub(rb"(?m)^ | $", b"", re.sub(b"  +", b" ", block)))
-        else:
-            pending.append(block)
-        quotes += block.count(b'"') if b'"' in block else 0
+            block = re.sub(rb"(?m)^ | $", b"", re.sub(b"  +", b" ", with_line_feeds(block)))
+        elif has_quotes:
+            # PyArrow would keep the quotes of a cell that opens with a space.
+            block = with_line_feeds(padded_quote.sub(b"", block) if b' "' in block else block)
+        pending.append(block)
+        quotes += block.count(b'"') if has_quotes else 0
         if quotes % 2 == 0:
             yield b"".join(pending)
             pending = []

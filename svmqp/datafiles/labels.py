@@ -4,14 +4,15 @@ import math
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from decimal import Decimal
+from typing import Any
 
 import numpy as np
 
 from svmqp.arrays import Indices, Labels
 from svmqp.datafiles.dataset import Label
-from svmqp.datafiles.spellings import slips, unpunctuated, usual_spellings
+from svmqp.datafiles.spellings import COMMONER, slips, unpunctuated, usual_spellings
 from svmqp.datafiles.words import MISSING, NUMBER, listed, quoted
 from svmqp.errors import InputError
 from svmqp.inputs import folded
@@ -58,7 +59,14 @@ def class_labels(
         classes = {cell: cell for cell in cells}
     elif (known and isinstance(known[0], str)) or not numbers:
         words = _words(counts, [str(label) for label in known or ()], notes)
-        _refuse_slips([words[cell] for cell in cells], codes, place, known or ())
+        for slip, usual in slips(_summed(counts, words)):
+            if slip not in (known or ()):
+                rows = np.flatnonzero(np.array([words[cell] == slip for cell in cells])[codes])
+                raise InputError(
+                    f"{place(*rows)}: {quoted(slip)} looks like a slip for {quoted(usual)}.",
+                    "Correct it.",
+                    Phrase("If it is a class of its own, train with {exact_labels=True}."),
+                )
         classes = dict(words)
     elif len(numbers) < len(cells):
         mostly_numbers = 2 * sum(counts[cell] for cell in numbers) >= len(codes)
@@ -78,6 +86,10 @@ def class_labels(
             notes.append(Message(cause, _KEEP_APART))
     if known is not None and (new := sorted(set(classes.values()) - set(known))):
         notes.append(f"Labels that the training file did not have: {listed(new)}.")
+    sizes = _summed(counts, classes)
+    lone = sorted(label for label, size in sizes.items() if size == 1)
+    if lone and known is None and max(sizes.values()) >= COMMONER:
+        notes.append(f"Labels that occur in one row only: {listed(lone)}.")
     spellings = {classes[cell]: cell for cell, _ in reversed(counts.most_common())}
     y = np.array([classes[cell] for cell in cells])[codes]
     return y, {} if y.dtype.kind == "U" else spellings
@@ -137,18 +149,9 @@ def _words(counts: Counter[str], known: list[str], notes: list[str]) -> dict[str
     return classes
 
 
-def _refuse_slips(
-    words: list[str], codes: Indices, place: Callable[..., str], known: Sequence[Label]
-) -> None:
-    """A mistyped label would be a class of its own. Row i has `words[codes[i]]`."""
-    counts: Counter[str] = Counter()
-    for word, count in zip(words, np.bincount(codes).tolist(), strict=True):
-        counts[word] += count
-    for slip, usual in slips(counts):
-        if slip not in known:
-            rows = np.flatnonzero(np.array([word == slip for word in words])[codes])
-            raise InputError(
-                f"{place(*rows)}: the label {quoted(slip)} looks like a slip for {quoted(usual)}.",
-                "Correct it.",
-                Phrase("If it is a class of its own, train with {exact_labels=True}."),
-            )
+def _summed(counts: Counter[str], classes: Mapping[str, Any]) -> Counter[Any]:
+    """Each class's rows, from each spelling's."""
+    sizes: Counter[Any] = Counter()
+    for cell, count in counts.items():
+        sizes[classes[cell]] += count
+    return sizes

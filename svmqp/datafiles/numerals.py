@@ -77,7 +77,7 @@ def write_values(block: Block, decimal: str, out: Matrix, *, may_lack: bool) -> 
         sound[odd, place] = block[place].where(odd).missing()
     if not sound.all():
         index, at = divmod(int(sound.argmin()), len(block))
-        raise _fault(block[at].text[index].as_py(), decimal).within(block[at].place(index))
+        raise _fault(block[at], index, decimal).within(block[at].place(index))
 
 
 def _written(column: Column) -> Cells:
@@ -126,7 +126,9 @@ def _formatted_values(cells: Cells, decimal: str) -> Vector:
     return np.asarray(cells.cast(pa.float64()))
 
 
-def _fault(cell: str, decimal: str) -> InputError:
+def _fault(column: Column, index: int, decimal: str) -> InputError:
+    if (cell := column.text[index].as_py()) and cell == column.name:
+        return InputError("the header is repeated.", "Remove that row.")
     if folded(cell) in MISSING:
         cause = f"the value is missing ({quoted(cell) if cell else 'the cell is empty'})."
         return InputError(cause, *GAP_REMEDIES)

@@ -26,7 +26,7 @@ def parquet_grid(source: Source, notes: list[str]) -> Grid:
     with _opened(source) as file:
         n_rows = file.metadata.num_rows
         index = (file.schema_arrow.pandas_metadata or {}).get("index_columns", [])
-    first, others = first_and_later(partial(_blocks, source), [])
+    first, others = first_and_later(partial(_blocks, source), list[Column]())
     row_names = {column.number: column.name for column in first if column.name in index}
     if len(first) == len(row_names):
         raise InputError("it has no rows of data.")
@@ -59,7 +59,7 @@ def _blocks(source: Source) -> Iterator[Block]:
         batches = file.iter_batches(max(_BLOCK_CELLS // (len(names) or 1), _FEWEST_ROWS))
         with closing(read_ahead(lambda _: next(batches, None), count(), 1)) as decoded:
             while (batch := next(decoded)) is not None:
-                rows = np.arange(above + 1, above + len(batch) + 1, dtype=np.uint32)
+                rows: Any = np.arange(above + 1, above + len(batch) + 1, dtype=np.uint32)
                 above += len(batch)
                 yield [
                     Column(_numbers_or_text(batch[at], name), rows, at + 1, name.strip())

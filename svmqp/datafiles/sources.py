@@ -49,13 +49,13 @@ class Text:
 
     def __iter__(self) -> Iterator[str]:
         """Blocks of whole lines, each line ended by a line feed."""
-        return map(bytes.decode, self.in_utf8(repeat(BLOCK_SIZE)))
+        return (with_line_feeds(block).decode() for block in self.in_utf8(repeat(BLOCK_SIZE)))
 
     def in_utf8(self, sizes: Iterable[int]) -> Iterator[bytes]:
-        """Blocks of about these sizes."""
+        """Blocks of whole lines, of about these sizes. They may keep their carriage returns."""
         encoding = self.encoding
         try:
-            if encoding is not None:
+            if encoding and not encoding.lower().startswith("utf-8"):
                 with io.TextIOWrapper(self.source(), encoding) as file:
                     texts = (file.read(size) + "".join(islice(file, HEAD_ROWS)) for size in sizes)
                     yield from (t.removeprefix("\ufeff").encode() for t in takewhile(bool, texts))
@@ -63,10 +63,8 @@ class Text:
             for block in _whole_lines(self.source, sizes):
                 if not block.isascii():
                     encoding = encoding or _encoding_of(block, self.notes)
-                    block = block.decode(encoding).encode()
-                yield (
-                    block.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in block else block
-                )
+                    block = block.decode(encoding).removeprefix("\ufeff").encode()
+                yield block
         except (UnicodeError, LookupError) as error:
             raise InputError(
                 f"it cannot be read as {encoding} ({error}).", Phrase("Give {encoding}.")
@@ -75,7 +73,7 @@ class Text:
     @cached_property
     def head(self) -> str:
         """The first lines, by which the format is told."""
-        return next(self.in_utf8([_HEAD_SIZE]), b"").decode()
+        return with_line_feeds(next(self.in_utf8([_HEAD_SIZE]), b"")).decode()
 
 
 def source_of(path: str) -> Source:
@@ -110,6 +108,10 @@ def text_of(source: Source, encoding: str | None, notes: list[str]) -> Text:
         opening += b"" if opening.isascii() else stream.read(BLOCK_SIZE) + stream.readline()
     found = _encoding_of(opening, notes)
     return Text(source, None if found == "ascii" else found, notes)
+
+
+def with_line_feeds(block: bytes) -> bytes:
+    return block.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in block else block
 
 
 def first_and_later(

@@ -9,18 +9,19 @@ from itertools import takewhile
 from svmqp.inputs import folded
 
 # A slip is in at most this many rows, and the word that was meant is this many times commoner.
-_MOST_SLIPS, _COMMONER = 3, 5
+_MOST_SLIPS, COMMONER = 3, 5
 # Where more words than this are rare, being rare says nothing; so many are compared, and no more.
 _MOST_COMPARED = 100
 # Accents, punctuation and word breaks. The signs of grades and names, as in A+, A- and C#, count.
 _MARKS = re.compile(r"""[\u0300-\u036f!?"'`‘’“”]|(?<=[^\W\d_])[ _.-](?=[^\W\d_])""")
+_QUOTED = re.compile(r"""^(['"])(.+)\1$""")
 # Shorter words often differ in one letter, as cat and car do.
 _LONG_WORD = 5
 
 
 def unpunctuated(text: str) -> str:
-    """Folded, and without a full stop or the like at its end."""
-    return folded(text).rstrip(".,;: ") or folded(text)
+    """Folded, and without quotes around it, or a full stop or the like at its end."""
+    return _QUOTED.sub(r"\2", folded(text).rstrip(".,;: ") or folded(text))
 
 
 def usual_spellings(
@@ -47,17 +48,19 @@ def slips(counts: Counter[str]) -> Iterator[tuple[str, str]]:
     rare = [word for word, count in counts.items() if count <= _MOST_SLIPS]
     for word in rare if len(rare) <= _MOST_COMPARED else ():
         for usual, count in counts.most_common(_MOST_COMPARED):
-            if count >= _COMMONER * counts[word] and _is_near(word, usual):
+            if count >= COMMONER * counts[word] and _is_near(word, usual):
                 yield word, usual
 
 
 def _is_near(word: str, usual: str) -> bool:
-    """Whether they differ only in marks, or by one small letter that does not open a word.
+    """Whether they differ only in marks, as an initial does, or by one small letter in a word.
 
     Capitals and digits are left alone, since they tell classA from classB, and NN from NNS.
     """
     if _unmarked(word) == _unmarked(usual) != "":
         return True
+    if word.lower() == usual[0].lower() and usual[1:].isalpha() and usual[1:].islower():
+        return word.islower() or len(usual) > 2  # C and Ca are elements.
     start = _shared_length(word.lower(), usual.lower())
     end = _shared_length(word[start:][::-1], usual[start:][::-1])
     ours, theirs = word[start : len(word) - end], usual[start : len(usual) - end]

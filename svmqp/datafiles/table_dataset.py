@@ -18,12 +18,11 @@ from svmqp.datafiles.columns import (
     matched_group,
     without_identifiers,
 )
-from svmqp.datafiles.dataset import ColumnChoice, Dataset, Label, Layout, Task, layout_of
+from svmqp.datafiles.dataset import ColumnChoice, Dataset, Layout, Task, layout_of
 from svmqp.datafiles.headers import HEADER_REMEDY
 from svmqp.datafiles.labels import class_labels
 from svmqp.datafiles.table_rows import Table
 from svmqp.datafiles.table_values import numbers_and_words
-from svmqp.datafiles.words import listed
 from svmqp.errors import InputError
 from svmqp.phrases import Message, Phrase
 
@@ -78,10 +77,10 @@ def training_set(
         delimiter=table.delimiter,
         blank_columns=table.blank_numbers,
     )
+    may_have_header = features[0].name is None and table.options.header is None
     if not sequences and (worded := [at for at, c in enumerate(features) if holds_categories(c)]):
         layout["category_features"] = worded
-        may_be_header = features[0].name is None and table.options.header is None
-        if may_be_header and len(worded) == len(features) and all(map(_opens_uniquely, features)):
+        if may_have_header and len(worded) == len(features) and all(map(_opens_uniquely, features)):
             raise InputError("no other row has any of the first row's words.", HEADER_REMEDY)
         table.notes.extend(category_note(features[at], target is None) for at in worded)
     if table.options.missing == "fill":
@@ -90,7 +89,9 @@ def training_set(
         layout["group"] = grouping.name, places[grouping.number]
     file, layout["decimal"] = _dataset(table, features, target, grouping, layout, exact_labels)
     if target and file.y is not None and task == "classification":
-        layout["classes"] = sorted(file.spellings) or _checked_classes(table, target, file.y)
+        layout["classes"] = sorted(file.spellings) or np.unique(file.y).tolist()
+        if may_have_header and _opens_with_heading(file.y):
+            raise InputError(f"{target.place(0)}: no other row has this label.", HEADER_REMEDY)
     return replace(file, label_choice=choice, notes=tuple(dict.fromkeys(table.notes)))
 
 
@@ -217,12 +218,9 @@ def _feature_names(features: list[Column]) -> list[str] | None:
     return [str(column.name) for column in features]
 
 
-def _checked_classes(table: Table, target: Column, y: Labels) -> list[Label]:
-    """The words among the labels. One that is in a single row may be a heading."""
-    classes, counts = np.unique(y, return_counts=True)
-    lone = classes[counts == 1].tolist()
-    if lone == [y[0]] and len(classes) > 2 and target.name is None and table.options.header is None:
-        raise InputError(f"{target.place(0)}: no other row has this label.", HEADER_REMEDY)
-    if lone:
-        table.notes.append(f"Labels that occur in one row only: {listed(lone)}.")
-    return list(classes.tolist())
+def _opens_with_heading(y: Labels) -> bool:
+    """Whether the first label is a word that never recurs, while two or more others all do."""
+    if y.dtype.kind != "U" or y[0] in y[1:]:
+        return False
+    counts = np.unique(y[1:], return_counts=True)[1]
+    return bool(len(counts) > 1 and counts.min() > 1)

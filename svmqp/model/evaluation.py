@@ -99,10 +99,11 @@ def evaluation_of(model: Model, predicted: Labels, y: Any, groups: Any = None) -
     y = as_labels(y, count)
     known = [-1, 1] if model.classes is None else model.classes.tolist()
     labels = list(dict.fromkeys([*known, *np.unique(y).tolist(), *np.unique(predicted).tolist()]))
-    if not set(known) & set(y.tolist()) and isinstance(known[0], str) != isinstance(y[0], str):
+    found, is_other_kind = set(y.tolist()), isinstance(known[0], str) != isinstance(y[0], str)
+    if found.isdisjoint(known) and (is_other_kind or len(found) > 1):
         raise InputError(
             f"The labels are like {y.tolist()[0]!r}, and the model's classes like {known[0]!r}.",
-            "Give labels of the same kind.",
+            "Name the classes as in training.",
         )
     places = ranks_in(np.array(labels, object), y), ranks_in(np.array(labels, object), predicted)
     confusion = sparse.coo_array((np.ones(count, int), places), (len(labels),) * 2).toarray()

@@ -29,6 +29,14 @@ def test_labels_come_as_they_were_spelt(run, rows):
     assert run("predict model new.csv") == (0, "2.0\n01\n", "")
 
 
+def test_labels_that_name_no_class_give_no_score(run, rows, table):
+    table("coded.csv", rows[0], (rows[1]["two"] == "yes").astype(int))
+    run("fit two.csv -o model")
+    result = run("predict model coded.csv")
+    assert result.out == run("predict model two.csv").out
+    assert "There is no score" in result.err
+
+
 def test_labels_cannot_drive_the_terminal(run):
     red, bold = '"\x1b[31mtwo\nlines"', "[bold]a\xa0b\u200cc"
     Path("odd.csv").write_text(f"x,label\n0,{red}\n1,{red}\n3,{bold}\n5,{bold}\n", "utf-8")

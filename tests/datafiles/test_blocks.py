@@ -35,13 +35,24 @@ def as_parquet(frame):
         CSV,
         CSV.encode("cp1252"),
         CSV.encode("utf-16"),
+        CSV.replace("\n", "\r\n").encode("utf-8-sig"),
         CSV + "1,2,Total\n",
         CSV.replace("tea", '"tea\n"'),
         CSV.replace("\n", "\n\n"),
         FRAME.to_csv(sep=";", decimal=",", header=False, index=False),
         as_parquet(FRAME),
     ],
-    ids=["plain", "cp1252", "utf-16", "total", "quotes", "blank rows", "commas", "parquet"],
+    ids=[
+        "plain",
+        "cp1252",
+        "utf-16",
+        "excel",
+        "total",
+        "quotes",
+        "blank rows",
+        "commas",
+        "parquet",
+    ],
 )
 def test_every_block_is_read(save, content):
     data = read_training(save(content))

@@ -88,6 +88,8 @@ def labelled(*labels):
         ("Iris-setosa", "Iris setosa"),
         ("malignant", "malignent"),
         ("café", "cafe"),
+        ("yes", "Y"),
+        ("no", "n"),
     ],
 )
 def test_a_slip_is_refused_unless_the_labels_are_exact(save, usual, slip):
@@ -103,13 +105,17 @@ def test_a_slip_is_refused_unless_the_labels_are_exact(save, usual, slip):
     [
         *("A A+ A- A*", "C C++ C#", "AAA AAA- AA", "NN NNS NNP", "PRP PRP$", ". , : !", "猫 猫娘"),
         *("class1 class2", "classA classB", "type_a type_b", "typical atypical", "female male"),
-        *("cat car bat", "Iran Iraq", "VIII VII"),
+        *("cat car bat", "Iran Iraq", "VIII VII", "Ca C"),
     ],
 )
 def test_a_rare_label_may_be_like_a_common_one(save, labels):
     common, *rare = labels.split()
     data = read_training(save(labelled(*[common] * 30, *rare)))
     assert data.layout["classes"] == sorted(labels.split())
+
+
+def test_a_number_that_labels_one_row_gets_a_note(save):
+    assert "one row only: '11'" in read_training(save(labelled(*[0, 1] * 9, 11))).notes[0]
 
 
 def test_labels_that_are_both_common_may_differ_by_a_letter_but_not_by_a_full_stop(save):
