@@ -53,7 +53,7 @@ def test_too_many_unknowns_and_rows_to_factor_are_iterated_on():
         random.normal(size=7000),
     )
     hessian.update(np.arange(6000), np.full(6000, 2.0), np.ones(7000))
-    step, _ = hessian.solve(descent, 1e-5, Clock())
+    step, _ = hessian.solve(descent, 1e-5, 0.0, Clock())
     assert step + 2 * X.T @ (X @ step) == pytest.approx(descent, abs=1e-3)
 
 

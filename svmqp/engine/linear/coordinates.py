@@ -30,12 +30,17 @@ RELAXATION = 1.2
 # Progress is judged after each round, which is the work of this many whole sweeps; or this many,
 # between runs of conjugate gradients.
 ROUND, SHORT_ROUND = 6, 2
-# Those begin if more sweeps than this seem to be left. A run cuts the violations to this share.
-MANY_SWEEPS, FACE_REDUCTION = 30, 1e-4
+# Those cost about this many sweeps, times the root of the number of free variables. A round ends
+# early for them if less than this share of those meet or leave a bound in a sweep.
+FACE_SWEEPS, SETTLED = 0.85, 0.002
+# A run cuts the violations to this share. It goes to the end if they are under this many times the
+# usual distance from one row's score to the next, as few more rows will then come free.
+FACE_REDUCTION, FEW_CROSSINGS = 1e-4, 30.0
 # Newton's method would take about this many factors, or products, on the free rows; and sweeps.
 NEWTON_FACTORS, NEWTON_PRODUCTS, NEWTON_SWEEPS = 10, 2000, 30
-# This share of that is spent even if progress is slow, as it often is at first.
-LEAST_SHARE = 0.1
+# This share of that is spent even if progress is slow, as it often is at first; and this share on
+# conjugate gradients.
+LEAST_SHARE, LEAST_FACE_SHARE = 0.1, 0.3
 # A violation of this many roundings of the targets is none.
 NOISE = 400 * EPSILON
 
@@ -53,11 +58,11 @@ def coordinate_descent(point: PrimalDual, usual: float, unit: float) -> bool:
     spent, was_worst, was_spent = 0.0, 0.0, 0.0
     while worst > noise and point.may_go_on():
         before, sweeps = rise, SHORT_ROUND if was_spent else ROUND
-        worst, rise = _round(
+        worst, rise, work, suits_face = _round(
             design.X, design.rows, qp, point.lengths, penalty, point.beta, point.primal, excess,
-            order, seed, sweeps, worst, noise,
+            order, seed, sweeps, worst, noise, was_spent > 0,
         )  # fmt: skip
-        free, spent = inside_box(qp, point.beta, point.every, np.empty(0)), spent + sweeps * sweep
+        free, spent = inside_box(qp, point.beta, point.every, np.empty(0)), spent + work * sweep
         budget = NEWTON_SWEEPS * sweep + min(
             NEWTON_FACTORS * factor_cost(min(len(free), design.width)),
             NEWTON_PRODUCTS * (len(free) * design.row_cost + design.call_cost),
@@ -67,15 +72,16 @@ def coordinate_descent(point: PrimalDual, usual: float, unit: float) -> bool:
         if was_spent:
             rate = math.log(was_worst / (worst + TINY)) / (spent - was_spent)
         left = math.log(worst / noise + TINY)
-        is_slow = not left < budget * rate
-        if not was_spent and left > MANY_SWEEPS * sweep * rate and len(free) < design.width / 2:
-            was_worst, was_spent, is_slow = worst, spent, False
-        if left <= 0 or spent > budget or (is_slow and spent > was_spent + LEAST_SHARE * budget):
+        if not was_spent and suits_face and (work < ROUND or before < math.inf):
+            was_worst, was_spent = worst, spent
+        least = was_spent + budget * (LEAST_FACE_SHARE if was_spent else LEAST_SHARE)
+        if left <= 0 or spent > budget or (spent > least and not left < budget * rate):
             break
-        if was_spent:
+        if was_spent and len(free):
+            goal = FACE_REDUCTION * worst * (worst * len(free) > FEW_CROSSINGS * unit)
             spent += len(free) * design.row_cost * descend_face(
                 design.X, design.rows, qp, point.lengths, penalty, point.beta, point.primal,
-                excess, free, max(FACE_REDUCTION * worst, noise / 4),
+                excess, free, max(goal, noise / 4),
             )  # fmt: skip
     return worst <= noise
 
@@ -104,17 +110,20 @@ def _round(
     sweeps: int,
     worst: float,
     noise: float,
-) -> tuple[float, float]:
-    """Returns the last sweep's worst violation, and about how far the dual rose in all of them.
+    suits_face: bool,
+) -> tuple[float, float, float, bool]:
+    """Returns the last sweep's worst violation, about how far the dual rose in all of them, their
+    work in whole sweeps, and whether conjugate gradients are or would be cheaper.
 
     A variable that its bound holds by more than the worst violation sits out the rest of the round.
     """
     group, target, lower, upper, ridge = qp.group, qp.target, qp.lower, qp.upper, qp.ridge
     offsets = w[X.width :]
-    count, work, rise = len(order), 0, 0.0
+    count, work, rise, total = len(order), 0, 0.0, 0.0
     while True:
         shuffle(order, count, seed)
         is_whole, held_by, worst, work, i = count == len(order), worst, 0.0, work + count + 16, 0
+        before, rise, free, crossings = rise, 0.0, 0, 0
         while i < count:
             v = np.uint64(order[i])
             prefetch_row(X, max(rows[order[min(i + 2, count - 1)]], 0))
@@ -123,7 +132,10 @@ def _round(
             if beta[v] != (upper[v] if gradient > 0 else lower[v]):
                 curvature = lengths[v] * lengths[v] + ridge[v] + penalty
                 new = min(max(beta[v] + RELAXATION * gradient / curvature, lower[v]), upper[v])
+                is_free = (lower[v] < new) & (new < upper[v])
+                stays_free = is_free & (lower[v] < beta[v]) & (beta[v] < upper[v])
                 change, beta[v] = new - beta[v], new
+                free, crossings = free + is_free, crossings + 1 - stays_free
                 worst, rise = max(worst, abs(gradient)), rise + change * gradient
                 offsets[group[v]] -= penalty * change
                 excess[group[v]] += change
@@ -137,7 +149,12 @@ def _round(
         for g in range(len(excess)):
             offsets[g] -= penalty * excess[g]
             worst = max(worst, penalty * abs(excess[g]))
+        # The dual's rise goes as the square of the violations.
+        total, rate = total + rise, math.log(before / (rise + TINY) + TINY) / 2
+        is_slow = before > 0 and math.log(worst / noise + TINY) > FACE_SWEEPS * free**0.5 * rate
+        is_due = suits_face or (is_slow and free < X.width / 2)
+        is_over = work > sweeps * len(order) or (is_due and crossings < SETTLED * free)
         if worst <= noise and not is_whole:
             count = len(order)
-        elif worst <= noise or work > sweeps * len(order):
-            return worst, rise
+        elif worst <= noise or is_over:
+            return worst, total, work / len(order), is_due

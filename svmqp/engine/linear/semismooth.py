@@ -50,7 +50,7 @@ def outer_step(
     table, least_gain = _variables(
         point.qp, point.weights, point.beta, active, sigma, dual_gradient, copies
     )
-    steps, left, forcing = 0, math.inf, LOOSEST
+    steps, left, forcing, is_smooth = 0, math.inf, LOOSEST, False
     while True:
         change, inside, curvature, travelled = _clip(table, active)
         point.totals = mixed(1.0, point.totals, -1.0, design.combine(active, change))
@@ -64,10 +64,12 @@ def outer_step(
         descent = mixed(-1.0, point.totals, -1.0, point.primal[: point.width])
         ridge, is_damped = point.own_diagonal(least_gain, descent, len(inside))
         hessian.update(inside, curvature, ridge)
-        direction, missed = hessian.solve(descent, forcing, point.clock)
+        # After a step that met no bound the next is likely the last, and iterations that start
+        # again have lost what they learnt of the Hessian.
+        direction, missed = hessian.solve(descent, forcing, is_smooth * enough / 2, point.clock)
         decrement = inner(descent, direction)
         # An iterative step is taken in any case, as it costs more to find than to take.
-        is_direct = missed < forcing * forcing
+        is_direct = hessian.is_current
         if not decrement > (enough if steps and is_direct else 0.0):
             break
         scores, bend = design.times(active, direction), point.own_curvature(ridge, direction)

@@ -25,40 +25,40 @@ from svmqp.numerics.products import prefetch_row
 from svmqp.numerics.rows import Rows, for_each_row
 from svmqp.qp import DualQP
 
-LANES = 8
+LANES, MOST_ROUNDS = 8, 30
 # A shared sweep costs this many of a single problem's.
 SHARED_COST = 1.5
-# After this many rounds for each problem, conjugate gradients on one at a time will do better.
-ROUNDS_EACH = 3
+# What some sweeps would do for one problem, conjugate gradients do for this many times their root.
+FACE_COST = 7.0
+# The worst violation may rise in a round. It is taken to fall by at least this share.
+SLOWEST = 0.3
 #: A variable's lines.
 TARGET, LOWER, UPPER, RIDGE, GAIN, BETA = range(6)
-#: The lines of the offsets, the sums' excess, and each problem's worst violation and rows in use.
-OFFSET, EXCESS, WORST, USED = range(4)
+#: The lines of the offsets, the sums' excess, the rows in use, and the worst violation: now, and
+#: at the end of the last round.
+OFFSET, EXCESS, USED, WORST, BEFORE = range(5)
 
 
 def descend_together(
     X: Rows, lengths: Vector, qp: DualQP, betas: Vector, primals: Matrix, usual: float, unit: float
-) -> int:
-    """From 0, improve the β and (w, μ) of up to `LANES` problems. Returns the number of rounds.
+) -> None:
+    """From 0, improve the β and (w, μ) of up to `LANES` problems.
 
     Each has a variable for each row of X, and one sum. A last variable takes that up, unless the
     intercept is free.
     """
     count, lanes, penalty = len(lengths), len(primals), PENALTY * usual
-    table, w, state = _lines(count + 1, 6), _lines(X.width), _lines(4)
+    table, w, state = _lines(count + 1, 6), _lines(X.width), _lines(5)
     table[:, TARGET, lanes:] = 1.0  # An idle lane is held by its bounds, and needs no row.
     for line, values in enumerate((qp.target, qp.lower, qp.upper, qp.ridge)):
         table[:-1, line, :lanes] = values.reshape(lanes, count).T
     if not qp.fixes_sums:
         table[-1, LOWER:GAIN, :lanes] = [[-math.inf], [math.inf], [qp.intercept_scaling**2]]
     table[:, GAIN] = RELAXATION / (table[:, RIDGE] + np.append(lengths**2, 0.0)[:, None] + penalty)
-    order, seed, state[WORST] = np.arange(count + 1), np.zeros(1, np.uint64), math.inf
-    rounds = _rounds(
-        X, table, w, state, order, seed, penalty, NOISE * unit, ROUNDS_EACH * (lanes + 1)
-    )
+    state[WORST] = state[BEFORE] = math.inf
+    _rounds(X, table, w, state, np.arange(count + 1), penalty, NOISE * unit)
     betas.reshape(lanes, count)[:] = table[:-1, BETA, :lanes].T
     primals[:, :-1], primals[:, -1] = w[:, :lanes].T, state[OFFSET, :lanes]
-    return rounds
 
 
 def _lines(*shape: int) -> Any:
@@ -70,30 +70,29 @@ def _lines(*shape: int) -> Any:
 
 @compiled
 def _rounds(
-    X: Rows,
-    table: Any,
-    w: Matrix,
-    state: Matrix,
-    order: Indices,
-    seed: Any,
-    penalty: float,
-    noise: float,
-    most: int,
-) -> int:
+    X: Rows, table: Any, w: Matrix, state: Matrix, order: Indices, penalty: float, noise: float
+) -> None:
     """As a single problem's rounds, for as long as they would cost more than shared ones."""
-    for rounds in range(1, most + 1):
-        count, work = len(order), 0
+    seed = np.zeros(1, np.uint64)
+    for _ in range(MOST_ROUNDS):
+        count, work, sweeps = len(order), 0, 0
         while work <= ROUND * len(order):
-            is_whole, work = count == len(order), work + count + 16
+            work, sweeps = work + count + 16, sweeps + 1
             shuffle(order, count, seed)
             count, singly = _sweep(X, table, w, state, order, count, penalty), 0.0
             for lane in range(LANES):
                 singly += state[USED, lane] * (state[WORST, lane] > noise)
-            if singly < SHARED_COST * count or not singly:
-                if is_whole:
-                    return rounds
-                break
-    return most
+            if not singly > SHARED_COST * count:
+                return
+        longest = singly = 0.0
+        for lane in range(LANES):
+            worst, before = state[WORST, lane], state[BEFORE, lane]
+            if worst > noise:
+                left = sweeps * math.log(worst / noise) / max(math.log(before / worst), SLOWEST)
+                singly += state[USED, lane] * min(left, FACE_COST * math.sqrt(left))
+                longest, state[BEFORE, lane] = max(longest, left), worst
+        if not singly >= SHARED_COST * count * longest:
+            return
 
 
 @for_each_row

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from svmqp.numerics.compiling import inlined
 from svmqp.numerics.linking import linked, linked_reordered
 from svmqp.numerics.portable import portable_class
 from svmqp.numerics.products import add_row, row_dot
-from svmqp.numerics.rows import Rows, extent, for_each_row, make_rows
+from svmqp.numerics.rows import Rows, extent, for_each_row, make_rows, read_only
 from svmqp.numerics.threads import spread
 
 # A factor of this size takes 200 MB.
@@ -66,9 +66,18 @@ class Design:
         """The diagonal of Σ coefsᵥ aᵥaᵥᵀ."""
         return _squares(self.X, self.rows, self.border, variables, coefs)
 
-    def product(self, variables: Indices, coefs: Vector, vector: Vector, scores: Vector) -> Vector:
+    def gathered(self, variables: Indices) -> Rows:
+        """For `product`. Sparse aᵥ are copied end to end, which halves the cost of a short one."""
+        if self.X.full:
+            return self.X
+        starts, columns, values = _gather(self.X, self.rows, self.border, variables)
+        return Rows(starts, columns, values, self.size, False)
+
+    def product(
+        self, gathered: Rows, variables: Indices, coefs: Vector, vector: Vector, scores: Vector
+    ) -> Vector:
         """Σ coefsᵥ (aᵥ·vector) aᵥ, with each aᵥ·vector written to `scores`, in one pass."""
-        return _product(self.X, self.rows, self.border, variables, coefs, vector, scores)
+        return _product(gathered, self.rows, self.border, variables, coefs, vector, scores)
 
     def outer_products(self, variables: Indices, coefs: Vector) -> Matrix:
         """The upper triangle of Σ coefsᵥ aᵥaᵥᵀ."""
@@ -105,9 +114,14 @@ class ThreadedDesign(Design):
     def combine(self, variables: Indices, coefs: Vector) -> Vector:
         return self._summed(lambda at: Design.combine(self, variables[at], coefs[at]), len(coefs))
 
-    def product(self, variables: Indices, coefs: Vector, vector: Vector, scores: Vector) -> Vector:
+    def product(
+        self, gathered: Rows, variables: Indices, coefs: Vector, vector: Vector, scores: Vector
+    ) -> Vector:
         def part(at: slice) -> Vector:
-            return Design.product(self, variables[at], coefs[at], vector, scores[at])
+            own = (
+                gathered if gathered.full else gathered._replace(starts=gathered.starts[at.start :])
+            )
+            return Design.product(self, own, variables[at], coefs[at], vector, scores[at])
 
         return self._summed(part, len(variables))
 
@@ -156,22 +170,25 @@ def sampled(curvature: Vector, count: float) -> tuple[Indices, Vector]:
 @for_each_row
 def variable_dot(X: Rows, rows: Indices, border: Rows, v: int, vector: Vector) -> float:
     """aᵥ·vector"""
-    total, k = row_dot(X, rows[v], vector) if rows[v] >= 0 else 0.0, np.uint64(border.starts[v])
-    while k < border.starts[v + 1]:  # Too short for the SIMD loop that `range` would give.
-        total += border.values[k] * vector[np.uint64(X.width) + border.columns[k]]
-        k += np.uint64(1)
-    return total
+    at, one = np.uint64(v), np.uint64(1)
+    total = row_dot(X, rows[at], vector) if rows[at] >= 0 else 0.0
+    k, last = np.uint64(border.starts[at]), np.uint64(border.starts[at + one])
+    if last == k + one:  # As a rule it is, and a loop would cost as much as a short row.
+        return total + border.values[k] * vector[np.uint64(X.width) + border.columns[k]]
+    return total + row_dot(border, v, vector[X.width :])
 
 
 @for_each_row
 def add_variable(X: Rows, rows: Indices, border: Rows, v: int, coef: float, out: Vector) -> None:
     """out += coef aᵥ"""
-    if rows[v] >= 0:
-        add_row(X, rows[v], coef, out)
-    k = np.uint64(border.starts[v])
-    while k < border.starts[v + 1]:
+    at, one = np.uint64(v), np.uint64(1)
+    if rows[at] >= 0:
+        add_row(X, rows[at], coef, out)
+    k, last = np.uint64(border.starts[at]), np.uint64(border.starts[at + one])
+    if last == k + one:
         out[np.uint64(X.width) + border.columns[k]] += coef * border.values[k]
-        k += np.uint64(1)
+    else:
+        add_row(border, v, coef, out[X.width :])
 
 
 @linked
@@ -212,10 +229,32 @@ def _product(
     scores: Vector,
 ) -> Vector:
     out = np.zeros(len(vector))
-    for i in range(len(variables)):
-        scores[i] = variable_dot(X, rows, border, variables[i], vector)
-        add_variable(X, rows, border, variables[i], coefs[i] * scores[i], out)
+    if X.full:
+        for i in range(len(variables)):
+            scores[i] = variable_dot(X, rows, border, variables[i], vector)
+            add_variable(X, rows, border, variables[i], coefs[i] * scores[i], out)
+    else:
+        for i in range(len(variables)):
+            scores[i] = score = row_dot(X, i, vector)
+            add_row(X, i, coefs[i] * score, out)
     return out
+
+
+@linked
+def _gather(X: Rows, rows: Indices, border: Rows, variables: Indices) -> tuple[Any, Any, Vector]:
+    starts = np.zeros(len(variables) + 1, np.uint32)
+    for i, v in enumerate(variables):
+        own = X.starts[rows[v] + 1] - X.starts[rows[v]] if rows[v] >= 0 else np.uint64(0)
+        starts[i + 1] = starts[i] + own + border.starts[v + 1] - border.starts[v]
+    columns, values, at = np.empty(starts[-1], np.uint32), np.empty(starts[-1]), np.uint64(0)
+    for v in variables:
+        row = rows[v]
+        for k in range(np.uint64(X.starts[row]), np.uint64(X.starts[row + 1] * (row >= 0))):
+            columns[at], values[at], at = X.columns[k], X.values[k], at + np.uint64(1)
+        for k in range(np.uint64(border.starts[v]), np.uint64(border.starts[v + 1])):
+            columns[at], values[at] = X.width + border.columns[k], border.values[k]
+            at += np.uint64(1)
+    return read_only(starts), read_only(columns), read_only(values)
 
 
 @linked

@@ -6,7 +6,7 @@ import math
 
 import numpy as np
 
-from svmqp.arrays import Indices, Matrix, Vector
+from svmqp.arrays import TINY, Indices, Matrix, Vector
 from svmqp.engine.newton.design import Design, factor_cost, sampled
 from svmqp.engine.newton.diagonal import centred_diagonal, solve_diagonal
 from svmqp.engine.newton.factors import ROWS_CALLS, RowsFactor, UnknownsFactor
@@ -15,7 +15,7 @@ from svmqp.engine.progress import Clock
 from svmqp.kernels.features import STREAM_COST
 from svmqp.numerics.linking import linked
 from svmqp.numerics.portable import portable_class
-from svmqp.numerics.vectors import inner
+from svmqp.numerics.rows import Rows
 
 # A first factor may be made from this many rows for each unknown.
 SAMPLED_ROWS = 100
@@ -24,6 +24,8 @@ SAMPLED_ROWS = 100
 CHEAP, CHEAP_ONCE = 8.0, 2.0
 # Conjugate gradients make about this many multiply-adds' worth of passes over each unknown.
 UNKNOWN_COST = 50
+# The error is judged from the last quarter of the iterations, or this many and a sixteenth.
+LOOK_BACK = 3
 DIAGONAL, ON_UNKNOWNS, ON_ROWS = range(3)
 
 
@@ -36,6 +38,9 @@ class Hessian:
     variables: Indices
     curvature: Vector
     ridge: Vector
+    #: The variables' rows, once a product has needed them.
+    gathered: Rows
+    is_gathered: bool
     diagonal: Matrix
     on_unknowns: UnknownsFactor
     on_rows: RowsFactor
@@ -57,13 +62,15 @@ class Hessian:
     #: Each time that iterating does not spare a step its factor, more steps go without trying.
     failures: int
     untried: int
-    #: For `is_accurate`, with the model's fall after each iteration.
-    descent: Vector
+    #: For `is_accurate`: its limits, each iteration's gain and their sum, and the error's share.
     forcing: float
-    falls: Vector
+    enough: float
+    gains: Vector
+    fall: float
+    missed: float
 
     def __init__(self, design: Design) -> None:
-        self.design, self.cheap, self.falls = design, CHEAP, np.zeros(MOST_ITERATIONS + 1)
+        self.design, self.cheap, self.gains = design, CHEAP, np.zeros(MOST_ITERATIONS + 1)
         self.on_unknowns, self.on_rows = UnknownsFactor(design), RowsFactor(design)
         self.kind, self.failures, self.untried = DIAGONAL, 0, 0
         self.solve_cost = self.spent = self.work = 0.0
@@ -72,32 +79,44 @@ class Hessian:
         """For variables in order."""
         self.variables, self.curvature, self.ridge = variables, curvature, ridge
         self.is_current, self.iterations, self.untried = False, 0, self.untried - 1
-        self.diagonal = np.zeros((0, 0))
+        self.diagonal, self.is_gathered = np.zeros((0, 0)), False
         self._offer(variables, curvature)
         iterations = self.price / self._iteration_cost()
         is_due = iterations < self.cheap or self.price < self.spent
         self.patience = 0 if is_due or (self.untried >= 0 and iterations < math.inf) else iterations
 
-    def solve(self, descent: Vector, forcing: float, clock: Clock | None) -> tuple[Vector, float]:
-        """Newton's step, and about what share of its fall it misses, which is forcing² at most."""
-        self.descent, self.forcing = descent, forcing
+    def solve(
+        self, descent: Vector, forcing: float, enough: float, clock: Clock | None
+    ) -> tuple[Vector, float]:
+        """Newton's step, and about what share of its fall it misses, which is forcing² at most.
+
+        If `enough` is not 0, the iterations go on until they miss no more than that much of it.
+        """
+        self.forcing, self.enough, self.fall = forcing, enough, 0.0
         if not self.patience:
             self.strengthen()
             if self.error <= forcing * forcing:
                 return self.precondition(descent), self.error
-        return solve_system(self, descent, None, clock)[0], forcing * forcing
+        step = solve_system(self, descent, None, clock)[0]
+        return step, self.missed
 
-    def is_accurate(self, step: Vector) -> bool:
+    def is_accurate(self, gain: float) -> bool:
         """The last iterations' gain estimates the error before them (Strakoš and Tichý, 2002)."""
-        self.falls[self.iterations] = fall = inner(self.descent, step)
-        allowed, earlier = self.forcing * self.forcing, self.falls[self.iterations * 3 // 4]
-        return (self.is_current and self.error <= allowed) or earlier >= (1 - allowed) * fall
+        count, allowed = self.iterations, self.forcing * self.forcing
+        self.gains[count], self.fall, recent = gain, self.fall + gain, 0.0
+        for k in range(min((count + 3) // 4, LOOK_BACK + count // 16)):
+            recent += self.gains[count - k]
+        if self.is_current and self.error <= allowed:
+            self.missed = self.error
+            return True
+        self.missed = recent / (self.fall + TINY)
+        return recent <= self.enough if self.enough else self.missed <= allowed
 
     def product(self, vector: Vector) -> tuple[Vector, Vector]:
         cost = self._iteration_cost()
         self.spent, self.work = self.spent + cost * (not self.is_current), self.work + cost
         self.iterations, scores = self.iterations + 1, np.empty(len(self.variables))
-        image = self.design.product(self.variables, self.curvature, vector, scores)
+        image = self.design.product(self._rows(), self.variables, self.curvature, vector, scores)
         _add_ridge(self.ridge, vector, image)
         return image, scores
 
@@ -108,7 +127,7 @@ class Hessian:
             return self.on_rows.solve(residual)
         if not len(self.diagonal):
             self.diagonal = centred_diagonal(
-                self.design, self.variables, self.curvature, self.ridge
+                self.design, self._rows(), self.variables, self.curvature, self.ridge
             )
         return solve_diagonal(self.diagonal, self.design.width, residual)
 
@@ -133,6 +152,11 @@ class Hessian:
             price = self.on_rows.prepare(variables, curvature)
             if price < self.price:
                 self.offered, self.price, self.error = ON_ROWS, price, self.on_rows.error
+
+    def _rows(self) -> Rows:
+        if not self.is_gathered:
+            self.gathered, self.is_gathered = self.design.gathered(self.variables), True
+        return self.gathered
 
     def _iteration_cost(self) -> float:
         design = self.design

@@ -40,7 +40,7 @@ def solve_system(
 ) -> tuple[Vector, Vector]:
     """A step and its scores. `is_accurate` is asked of those two and of the residual.
 
-    Compiled code cannot pass a function. Without one the system is asked, and has no scores.
+    Compiled code cannot pass a function. Without one the system is asked, of each iteration's gain.
     """
     step = direction = np.zeros(len(residual))
     scores: Vector = np.zeros(1)
@@ -57,7 +57,7 @@ def solve_system(
         length = size / curvature if size > 0 and curvature > 0 else 0.0
         step, residual = mixed(length, direction, 1.0, step), mixed(1.0, residual, -length, image)
         if is_accurate is None:
-            is_done = system.is_accurate(step)  # type: ignore[attr-defined]
+            is_done = system.is_accurate(length * size)  # type: ignore[attr-defined]
         else:
             scores = scores + length * change
             is_done = is_accurate(step, scores, residual)
