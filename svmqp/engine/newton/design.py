@@ -77,7 +77,9 @@ class Design:
         self, gathered: Rows, variables: Indices, coefs: Vector, vector: Vector, scores: Vector
     ) -> Vector:
         """Σ coefsᵥ (aᵥ·vector) aᵥ, with each aᵥ·vector written to `scores`, in one pass."""
-        return _product(gathered, self.rows, self.border, variables, coefs, vector, scores)
+        if gathered.full:
+            return _product(gathered, self.rows, self.border, variables, coefs, vector, scores)
+        return _gathered_product(gathered, coefs, vector, scores)
 
     def outer_products(self, variables: Indices, coefs: Vector) -> Matrix:
         """The upper triangle of Σ coefsᵥ aᵥaᵥᵀ."""
@@ -229,14 +231,19 @@ def _product(
     scores: Vector,
 ) -> Vector:
     out = np.zeros(len(vector))
-    if X.full:
-        for i in range(len(variables)):
-            scores[i] = variable_dot(X, rows, border, variables[i], vector)
-            add_variable(X, rows, border, variables[i], coefs[i] * scores[i], out)
-    else:
-        for i in range(len(variables)):
-            scores[i] = score = row_dot(X, i, vector)
-            add_row(X, i, coefs[i] * score, out)
+    for i in range(len(variables)):
+        scores[i] = variable_dot(X, rows, border, variables[i], vector)
+        add_variable(X, rows, border, variables[i], coefs[i] * scores[i], out)
+    return out
+
+
+@linked_reordered
+def _gathered_product(A: Rows, coefs: Vector, vector: Vector, scores: Vector) -> Vector:
+    A, out = Rows(A.starts, A.columns, A.values, A.width, False), np.zeros(len(vector))
+    for i in range(len(coefs)):
+        score = row_dot(A, i, vector)
+        add_row(A, i, coefs[i] * score, out)
+        scores[i] = score
     return out
 
 

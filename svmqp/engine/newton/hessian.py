@@ -6,9 +6,9 @@ import math
 
 import numpy as np
 
-from svmqp.arrays import TINY, Indices, Matrix, Vector
+from svmqp.arrays import TINY, Indices, Vector
 from svmqp.engine.newton.design import Design, factor_cost, sampled
-from svmqp.engine.newton.diagonal import centred_diagonal, solve_diagonal
+from svmqp.engine.newton.diagonal import Diagonal
 from svmqp.engine.newton.factors import ROWS_CALLS, RowsFactor, UnknownsFactor
 from svmqp.engine.newton.systems import MOST_ITERATIONS, solve_system
 from svmqp.engine.progress import Clock
@@ -38,10 +38,10 @@ class Hessian:
     variables: Indices
     curvature: Vector
     ridge: Vector
-    #: The variables' rows, once a product has needed them.
+    #: The variables' rows, once an iteration has needed them.
     gathered: Rows
     is_gathered: bool
-    diagonal: Matrix
+    diagonal: Diagonal
     on_unknowns: UnknownsFactor
     on_rows: RowsFactor
     #: The preconditioner in use, what it costs to apply, and whether it is a factor of this matrix.
@@ -72,14 +72,14 @@ class Hessian:
     def __init__(self, design: Design) -> None:
         self.design, self.cheap, self.gains = design, CHEAP, np.zeros(MOST_ITERATIONS + 1)
         self.on_unknowns, self.on_rows = UnknownsFactor(design), RowsFactor(design)
-        self.kind, self.failures, self.untried = DIAGONAL, 0, 0
+        self.diagonal, self.kind, self.failures, self.untried = Diagonal(design), DIAGONAL, 0, 0
         self.solve_cost = self.spent = self.work = 0.0
 
     def update(self, variables: Indices, curvature: Vector, ridge: Vector) -> None:
         """For variables in order."""
         self.variables, self.curvature, self.ridge = variables, curvature, ridge
         self.is_current, self.iterations, self.untried = False, 0, self.untried - 1
-        self.diagonal, self.is_gathered = np.zeros((0, 0)), False
+        self.is_gathered = False
         self._offer(variables, curvature)
         iterations = self.price / self._iteration_cost()
         is_due = iterations < self.cheap or self.price < self.spent
@@ -125,11 +125,10 @@ class Hessian:
             return self.on_unknowns.solve(residual)
         if self.kind == ON_ROWS:
             return self.on_rows.solve(residual)
-        if not len(self.diagonal):
-            self.diagonal = centred_diagonal(
-                self.design, self._rows(), self.variables, self.curvature, self.ridge
-            )
-        return solve_diagonal(self.diagonal, self.design.width, residual)
+        if not self.iterations:
+            design, variables = self.design, self.variables
+            self.diagonal.factor(design, self._rows(), variables, self.curvature, self.ridge)
+        return self.diagonal.solve(residual)
 
     def strengthen(self) -> None:
         design, count = self.design, len(self.variables)
