@@ -7,6 +7,7 @@ from scipy import sparse
 import svmqp
 from svmqp import losses
 from svmqp.engine import Clock
+from svmqp.engine.linear.face import descend_face
 from svmqp.engine.linear.lagrangian import LEAST_SAMPLE
 from svmqp.engine.newton.design import ThreadedDesign
 from svmqp.engine.newton.factors import RowsFactor, UnknownsFactor
@@ -67,6 +68,49 @@ def one_hot(count, levels):
     return sparse.hstack([hot, np.c_[age, income]], format="csr"), scores > np.median(scores)
 
 
+@pytest.mark.parametrize("is_standardised", [False, True])
+def test_categories_do_not_slow_the_iterations(is_standardised):
+    """Against the same columns in a random order, in which no category can be seen."""
+    random, X = np.random.default_rng(0), one_hot(6000, 300)[0]
+    X = sparse.csr_array(X / (X.toarray().std(axis=0) if is_standardised else 1))
+    ridge, counts = np.append(np.ones(X.shape[1]), 0.0), []
+    for columns in (np.arange(X.shape[1]), random.permutation(X.shape[1])):
+        own = X[:, columns].sorted_indices()
+        A = sparse.hstack([own, -np.ones((6000, 1))], format="csr")
+        hessian = Hessian(ThreadedDesign.of_rows(FeatureTiles(own), True))
+        hessian.update(np.arange(6000), np.full(6000, 2.0), ridge)
+        wanted = random.normal(size=len(ridge))
+        step, _ = hessian.solve(ridge * wanted + 2 * A.T @ (A @ wanted), 1e-10, 0.0, Clock())
+        assert step == pytest.approx(wanted, abs=1e-3)
+        counts.append(hessian.iterations)
+    assert counts[0] < 0.9 * counts[1]
+
+
+def counts(count):
+    """By Zipf's law. The first rows have only the commonest words, and one has none."""
+    random = np.random.default_rng(0)
+    owners = np.repeat(np.arange(1, count), 40)
+    ranks = (np.where(owners < 10, 8, 9000) ** random.random(len(owners))).astype(int)
+    X = sparse.csr_array((np.ones(len(owners)), (owners, ranks)), (count, 9000))
+    scores = X @ random.normal(size=9000)
+    return X, scores > np.median(scores)
+
+
+def test_common_words_do_not_slow_the_iterations_on_a_face():
+    X, y = counts(400)
+    qp = svmqp.SoftMargin(X, y, loss=losses.LeastSquares()).qp
+    features, every, beta, primal = FeatureTiles(X), np.arange(400), np.zeros(400), np.zeros(9001)
+    beta[0], lengths = 0.5, np.sqrt(features.squared_norms)
+    passes = descend_face(
+        features.rows, every, qp.terms, lengths, 1.0, beta, primal, np.array([0.5]), every, 1e-11
+    )
+    K, ones = (X @ X.T).toarray() + np.diag(qp.ridge), np.ones((400, 1))
+    wanted = np.linalg.solve(np.block([[K, -ones], [ones.T, 0]]), np.append(qp.target, 0))
+    assert np.append(beta, primal[-1]) == pytest.approx(wanted, abs=1e-9)
+    assert primal[:-1] == pytest.approx(beta @ X, abs=1e-12)
+    assert passes < 55
+
+
 def words(count, twins=0):
     """Unit rows, of which the first few have a near twin that coordinate descent is slow on."""
     random = np.random.default_rng(0)
@@ -111,6 +155,8 @@ SHAPES = {
     "words": (lambda: words(800), 1, losses.SquaredHinge(), (SWEEPS,)),
     "words, hinge": (lambda: words(800), 1, losses.Hinge(), (SWEEPS,)),
     "words, twins": (lambda: words(800, 60), 100, losses.Hinge(), (SWEEPS, ...)),
+    "counts": (lambda: counts(600), 1, losses.SquaredHinge(), (SWEEPS,)),
+    "counts, hinge": (lambda: counts(600), 1, losses.Hinge(), (SWEEPS, ...)),
     "embeddings": (lambda: embeddings(700, 500), 0.1, losses.Hinge(), (SWEEPS, NEWTON)),
 }
 

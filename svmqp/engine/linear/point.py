@@ -74,7 +74,11 @@ class PrimalDual:
 
     def gradient(self, variables: Indices) -> Vector:
         """The dual's gradient at some variables, in order."""
-        return from_scores(self.qp, self.beta, variables, self.design.times(variables, self.primal))
+        if largest_size(self.primal):
+            scores = self.design.times(variables, self.primal)
+        else:
+            scores = filled(len(variables), 0.0)
+        return from_scores(self.qp, self.beta, variables, scores)
 
     def precise_gradient(self, variables: Indices) -> Vector:
         X, rows = self.design.X, self.design.rows

@@ -64,7 +64,11 @@ class Design:
 
     def squares(self, variables: Indices, coefs: Vector) -> Vector:
         """The diagonal of Σ coefsᵥ aᵥaᵥᵀ."""
-        return _squares(self.X, self.rows, self.border, variables, coefs)
+        return self.moments(variables, coefs)[0]  # type: ignore[no-any-return]
+
+    def moments(self, variables: Indices, coefs: Vector) -> Matrix:
+        """That diagonal, over the same matrix's row for the first offset."""
+        return _moments(self.X, self.rows, self.border, variables, coefs)
 
     def gathered(self, variables: Indices) -> Rows:
         """For `product`. Sparse aᵥ are copied end to end, which halves the cost of a short one."""
@@ -265,20 +269,28 @@ def _gather(X: Rows, rows: Indices, border: Rows, variables: Indices) -> tuple[A
 
 
 @linked
-def _squares(X: Rows, rows: Indices, border: Rows, variables: Indices, coefs: Vector) -> Vector:
-    out = np.zeros(X.width + border.width)
+def _moments(X: Rows, rows: Indices, border: Rows, variables: Indices, coefs: Vector) -> Matrix:
+    out = np.zeros((2, X.width + border.width))
+    squares, sums = out[0], out[1]
     for i in range(len(variables)):
-        v, coef = variables[i], coefs[i]
-        at, _, count = extent(X.starts, X.full, max(rows[v], 0))
-        first, count = np.uint64(at), count * (rows[v] >= 0)
+        v, coef, lead = variables[i], coefs[i], 0.0
+        for k in range(np.uint64(border.starts[v]), np.uint64(border.starts[v + 1])):
+            value, column = border.values[k], np.uint64(X.width) + border.columns[k]
+            lead = lead if border.columns[k] else coef * value
+            squares[column] += coef * value * value
+            sums[column] += lead * value
+        if rows[v] < 0:
+            continue
+        first, last = np.uint64(X.starts[rows[v]]), np.uint64(X.starts[rows[v] + 1])
         if X.full:
-            for k in range(np.uint64(count)):
-                out[k] += coef * X.values[first + k] * X.values[first + k]
+            for k in range(last - first):
+                value = X.values[first + k]
+                squares[k], sums[k] = squares[k] + coef * value * value, sums[k] + lead * value
         else:
-            for k in range(first, first + np.uint64(count)):
-                out[X.columns[k]] += coef * X.values[k] * X.values[k]
-        for k in range(border.starts[v], border.starts[v + 1]):
-            out[X.width + border.columns[k]] += coef * border.values[k] * border.values[k]
+            for k in range(first, last):
+                value, column = X.values[k], np.uint64(X.columns[k])
+                squares[column] += coef * value * value
+                sums[column] += lead * value
     return out
 
 

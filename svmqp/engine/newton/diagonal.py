@@ -13,7 +13,7 @@ from svmqp.arrays import EPSILON, TINY, Indices, Matrix, Vector
 from svmqp.engine.newton.design import Design
 from svmqp.numerics.linking import linked, linked_reordered
 from svmqp.numerics.portable import portable_class
-from svmqp.numerics.rows import GOLDEN_RATIO, Rows
+from svmqp.numerics.rows import GOLDEN_RATIO
 from svmqp.numerics.vectors import filled
 
 # To scale every column would scatter the many eigenvalues that are 1 (Hsia, Chiang and Lin, 2018).
@@ -43,16 +43,15 @@ class Diagonal:
     def __init__(self, design: Design) -> None:
         self.offset = design.width
 
-    def factor(
-        self, design: Design, gathered: Rows, variables: Indices, curvature: Vector, ridge: Vector
-    ) -> None:
+    def factor(self, design: Design, variables: Indices, curvature: Vector, ridge: Vector) -> None:
         curvature, total = _jittered(design.rows, variables, curvature)
-        squares, sums = design.squares(variables, curvature), np.zeros(design.size)
-        pivot = TINY
+        moments = design.moments(variables, curvature)
+        squares, sums, pivot = moments[0], moments[1], TINY
         if self.offset < design.size:
-            sums[self.offset], pivot = 1.0, pivot + squares[self.offset] + ridge[self.offset]
-            sums = design.product(gathered, variables, curvature, sums, np.empty(len(variables)))
-        self.ends, self.curvatures = _categories(squares, sums, ridge, self.offset, total)
+            pivot += squares[self.offset] + ridge[self.offset]
+        # With far fewer rows than columns, only the ridge bends most directions anyway.
+        searched = self.offset * (2 * len(variables) > self.offset)
+        self.ends, self.curvatures = _categories(squares, sums, ridge, searched, total)
         scaled, self.shared = len(variables) / ROWS_PER_SCALED, max(pivot - total, 0.0)
         self.table, self.usual = _table(squares, sums, ridge, self.offset, pivot, scaled)
 

@@ -24,8 +24,8 @@ SAMPLED_ROWS = 100
 CHEAP, CHEAP_ONCE = 8.0, 2.0
 # Conjugate gradients make about this many multiply-adds' worth of passes over each unknown.
 UNKNOWN_COST = 50
-# The error is judged from the last quarter of the iterations, or this many and a sixteenth.
-LOOK_BACK = 3
+# Once the last quarter of the iterations gain less than this share, a few tell what is left.
+STEADY = 1e-3
 DIAGONAL, ON_UNKNOWNS, ON_ROWS = range(3)
 
 
@@ -40,7 +40,6 @@ class Hessian:
     ridge: Vector
     #: The variables' rows, once an iteration has needed them.
     gathered: Rows
-    is_gathered: bool
     diagonal: Diagonal
     on_unknowns: UnknownsFactor
     on_rows: RowsFactor
@@ -62,11 +61,10 @@ class Hessian:
     #: Each time that iterating does not spare a step its factor, more steps go without trying.
     failures: int
     untried: int
-    #: For `is_accurate`: its limits, each iteration's gain and their sum, and the error's share.
+    #: For `is_accurate`: its limits, the model's fall in each iteration, and the share left.
     forcing: float
     enough: float
     gains: Vector
-    fall: float
     missed: float
 
     def __init__(self, design: Design) -> None:
@@ -79,7 +77,6 @@ class Hessian:
         """For variables in order."""
         self.variables, self.curvature, self.ridge = variables, curvature, ridge
         self.is_current, self.iterations, self.untried = False, 0, self.untried - 1
-        self.is_gathered = False
         self._offer(variables, curvature)
         iterations = self.price / self._iteration_cost()
         is_due = iterations < self.cheap or self.price < self.spent
@@ -90,9 +87,9 @@ class Hessian:
     ) -> tuple[Vector, float]:
         """Newton's step, and about what share of its fall it misses, which is forcing² at most.
 
-        If `enough` is not 0, the iterations go on until they miss no more than that much of it.
+        If `enough` is not 0, the iterations go on instead until they miss no more than that much.
         """
-        self.forcing, self.enough, self.fall = forcing, enough, 0.0
+        self.forcing, self.enough = forcing, enough
         if not self.patience:
             self.strengthen()
             if self.error <= forcing * forcing:
@@ -103,20 +100,23 @@ class Hessian:
     def is_accurate(self, gain: float) -> bool:
         """The last iterations' gain estimates the error before them (Strakoš and Tichý, 2002)."""
         count, allowed = self.iterations, self.forcing * self.forcing
-        self.gains[count], self.fall, recent = gain, self.fall + gain, 0.0
-        for k in range(min((count + 3) // 4, LOOK_BACK + count // 16)):
-            recent += self.gains[count - k]
+        self.gains[count], self.missed = gain, self.error
         if self.is_current and self.error <= allowed:
-            self.missed = self.error
             return True
-        self.missed = recent / (self.fall + TINY)
-        return recent <= self.enough if self.enough else self.missed <= allowed
+        fall = _last_gains(self.gains, count, count)
+        self.missed = _last_gains(self.gains, count, (count + 3) // 4) / (fall + TINY)
+        if not (self.enough and self.missed <= STEADY):
+            return self.missed <= allowed
+        self.missed = _last_gains(self.gains, count, count // 16 + 3) / (fall + TINY)
+        return self.missed * fall <= self.enough
 
     def product(self, vector: Vector) -> tuple[Vector, Vector]:
+        if not self.iterations:
+            self.gathered = self.design.gathered(self.variables)
         cost = self._iteration_cost()
         self.spent, self.work = self.spent + cost * (not self.is_current), self.work + cost
         self.iterations, scores = self.iterations + 1, np.empty(len(self.variables))
-        image = self.design.product(self._rows(), self.variables, self.curvature, vector, scores)
+        image = self.design.product(self.gathered, self.variables, self.curvature, vector, scores)
         _add_ridge(self.ridge, vector, image)
         return image, scores
 
@@ -126,8 +126,7 @@ class Hessian:
         if self.kind == ON_ROWS:
             return self.on_rows.solve(residual)
         if not self.iterations:
-            design, variables = self.design, self.variables
-            self.diagonal.factor(design, self._rows(), variables, self.curvature, self.ridge)
+            self.diagonal.factor(self.design, self.variables, self.curvature, self.ridge)
         return self.diagonal.solve(residual)
 
     def strengthen(self) -> None:
@@ -151,11 +150,6 @@ class Hessian:
             price = self.on_rows.prepare(variables, curvature)
             if price < self.price:
                 self.offered, self.price, self.error = ON_ROWS, price, self.on_rows.error
-
-    def _rows(self) -> Rows:
-        if not self.is_gathered:
-            self.gathered, self.is_gathered = self.design.gathered(self.variables), True
-        return self.gathered
 
     def _iteration_cost(self) -> float:
         design = self.design
@@ -192,3 +186,11 @@ class SampledHessian(Hessian):
 def _add_ridge(ridge: Vector, vector: Vector, image: Vector) -> None:
     for k in range(len(image)):
         image[k] += ridge[k] * vector[k]
+
+
+@linked
+def _last_gains(gains: Vector, last: int, count: int) -> float:
+    total = 0.0
+    for k in range(max(last - count, 0), last):
+        total += gains[k + 1]
+    return total
