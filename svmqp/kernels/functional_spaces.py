@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from scipy import sparse
@@ -13,7 +13,7 @@ from svmqp.kernels.gram import Gram
 from svmqp.kernels.source import SUM_ROUNDINGS
 from svmqp.kernels.symmetric import whole_scores
 from svmqp.kernels.tiles import TILE, Tiles, tiles_of
-from svmqp.numerics.doubled import dot
+from svmqp.numerics.doubled import dot, two_sum
 from svmqp.numerics.lanes import aligned
 
 # A functional of more points than this has its kernel column kept, up to this many values in all.
@@ -34,6 +34,15 @@ class Space:
         self.size = gram.size + long.shape[0]
         #: Its columns of the functionals' matrix, one output after another.
         self.span = slice(start, start + outputs * self.size)
+        #: Whether its long functionals' columns cost least by one pass over half of K.
+        self.needs_whole_pass = (
+            long.shape[0] <= FEW_COLUMNS
+            and isinstance(gram.tiles, FormulaTiles)
+            and 3 * long.nnz > 2 * gram.size
+        )
+        self._kept: tuple[Matrix, Matrix] | None = None
+        #: Coefficients that went along in that pass, with their scores and allowances.
+        self._anchor: tuple[Matrix, Matrix, Matrix] | None = None
         self._last: tuple[Matrix, Any, Matrix] | None = None
 
     def of(self, values: Any) -> Any:
@@ -44,27 +53,12 @@ class Space:
     def lengths(self) -> Vector:
         return np.append(self.gram.lengths, abs(self.long) @ self.gram.lengths)
 
-    @cached_property
+    @property
     def kept(self) -> tuple[Matrix, Matrix]:
         """Each long functional's inner products with everything, and their error allowances."""
-        tiles, long, every = self.gram.tiles, self.long.toarray(), np.arange(self.gram.size)
-        values, errors = np.zeros((2, long.shape[0], len(every)))
-        is_few = len(long) <= FEW_COLUMNS
-        if is_few and isinstance(tiles, FormulaTiles) and 3 * self.long.nnz > 2 * len(every):
-            values, errors = whole_scores(tiles, long)
-        elif is_few:
-            for row, points in enumerate(map(np.flatnonzero, long)):
-                values[row], errors[row] = tiles.scores(every, points, long[row, points])
-        else:
-            for part in tiles_of(len(every)):
-                values[:, part] = long @ tiles.block(every, every[part])
-            errors[:] = np.outer(self.lengths[len(every) :], self.gram.lengths)
-            errors *= EPSILON * (tiles.roundings + SUM_ROUNDINGS)
-        mutual, doubts = _long_sums(long, values, errors)
-        return (
-            np.hstack([values, (mutual + mutual.T) / 2]),
-            np.hstack([errors, (doubts + doubts.T) / 2]),
-        )
+        if self._kept is None:
+            self._kept = self._with_mutual(*self._long_columns())
+        return self._kept
 
     def fill(self, out: Any, rows: Indices, columns: Indices) -> None:
         count = self.gram.size
@@ -78,14 +72,16 @@ class Space:
     def product(self, wanted: Any, coefs: Matrix, dtype: Any, out: Matrix) -> None:
         """Each output's values, at least where they are `wanted`."""
         count, tiles = self.gram.size, self.gram.tiles
-        own = coefs[:, :count]
+        own, out[:, :count], _ = self._beyond_anchor(coefs[:, :count])
         shared = np.flatnonzero(own.any(axis=0)) if self.outputs > 1 else np.empty(0, np.intp)
         if np.count_nonzero(own) > WORTH_SHARING * len(shared) > 0:
             rows = np.flatnonzero(wanted[:, :count].any(axis=0))
-            out[:, rows] = _shared_product(tiles, rows, shared, own[:, shared].astype(dtype))
+            out[:, rows] += _shared_product(tiles, rows, shared, own[:, shared].astype(dtype))
         else:
             for output, rows, support in each_output(wanted[:, :count], own):
-                out[output, rows] = tiles.product(rows, support, own[output, support].astype(dtype))
+                out[output, rows] += tiles.product(
+                    rows, support, own[output, support].astype(dtype)
+                )
         if self._uses_long(wanted, coefs):
             out[:, :count] += coefs[:, count:] @ self.kept[0][:, :count]
             out[:, count:] = coefs @ self.kept[0].T
@@ -93,20 +89,60 @@ class Space:
     def scores(self, wanted: Any, coefs: Matrix, out: Matrix, errors: Matrix) -> None:
         """As `product`, with allowances. The last are kept, for the model to read again."""
         count = self.gram.size
-        own = coefs[:, :count]
+        own, base, base_errors = self._beyond_anchor(coefs[:, :count])
         if self._last is None or not np.array_equal(own, self._last[0]):
             self._last = own.copy(), np.zeros(own.shape, bool), np.zeros((2, *own.shape))
         _, is_known, known = self._last
         for output, rows, support in each_output(wanted[:, :count] & ~is_known, own):
             known[:, output, rows] = self.gram.tiles.scores(rows, support, own[output, support])
             is_known[output, rows] = True
-        out[:, :count], errors[:, :count] = known
+        out[:, :count], errors[:, :count] = base + known[0], base_errors + known[1]
         if self._uses_long(wanted, coefs):
             kept, doubts = self.kept
             out[:, count:], errors[:, count:] = _long_sums(coefs, kept, doubts)
             doubts = doubts + SUM_ROUNDINGS * EPSILON * np.abs(kept)
             out[:, :count] += coefs[:, count:] @ kept[:, :count]
             errors[:, :count] += np.abs(coefs[:, count:]) @ doubts[:, :count]
+
+    def _long_columns(self) -> tuple[Matrix, Matrix]:
+        tiles, long, every = self.gram.tiles, self.long.toarray(), np.arange(self.gram.size)
+        if self.needs_whole_pass:
+            return whole_scores(cast(FormulaTiles, tiles), long)
+        values, errors = np.zeros((2, *long.shape))
+        if len(long) <= FEW_COLUMNS:
+            for row, points in enumerate(map(np.flatnonzero, long)):
+                values[row], errors[row] = tiles.scores(every, points, long[row, points])
+            return values, errors
+        for part in tiles_of(len(every)):
+            values[:, part] = long @ tiles.block(every, every[part])
+        sizes = np.outer(self.lengths[len(every) :], self.gram.lengths)
+        return values, EPSILON * (tiles.roundings + SUM_ROUNDINGS) * sizes
+
+    def _with_mutual(self, values: Matrix, errors: Matrix) -> tuple[Matrix, Matrix]:
+        """From the long functionals' products with the points, those with each other too."""
+        mutual, doubts = _long_sums(self.long.toarray(), values, errors)
+        return (
+            np.hstack([values, (mutual + mutual.T) / 2]),
+            np.hstack([errors, (doubts + doubts.T) / 2]),
+        )
+
+    def _beyond_anchor(self, coefs: Matrix) -> tuple[Matrix, Any, Any]:
+        """What is left of these coefficients to multiply by K; and the rest's scores and errors.
+
+        A start's scores cost little more in the pass for the long columns. Most of its
+        coefficients are at their bounds and stay there, so later scores need only the changes.
+        """
+        if self._kept is None and self.needs_whole_pass and coefs.any():
+            both, count = np.vstack([coefs, self.long.toarray()]), self.outputs
+            values, errors = whole_scores(cast(FormulaTiles, self.gram.tiles), both)
+            self._anchor = coefs.copy(), values[:count], errors[:count]
+            self._kept = self._with_mutual(values[count:], errors[count:])
+        if self._anchor is None or np.sum(coefs != self._anchor[0]) >= np.sum(coefs != 0):
+            return coefs, 0.0, 0.0
+        (anchor, values, errors), lengths = self._anchor, self.gram.lengths
+        change, lost = two_sum(coefs, -anchor)
+        errors = errors + EPSILON * np.abs(values) + np.outer(np.abs(lost) @ lengths, lengths)
+        return change, values, errors
 
     def _uses_long(self, wanted: Any, coefs: Matrix) -> bool:
         count = self.gram.size

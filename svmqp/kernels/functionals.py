@@ -1,6 +1,6 @@
 """The Gram matrix of linear functionals of one or more functions' values: Σ A K Aᵀ + FFᵀ."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
@@ -16,7 +16,7 @@ from svmqp.kernels.factored_features import FactoredFeatures
 from svmqp.kernels.functional_tiles import FunctionalTiles
 from svmqp.kernels.gram import Gram
 from svmqp.kernels.standard import Linear
-from svmqp.numerics.rows import SPARSE_SHARE, dense
+from svmqp.numerics.rows import SPARSE_SHARE, dense, take
 
 Part = tuple[Gram, Any]
 
@@ -94,6 +94,27 @@ class FunctionalGram(Gram):
         other.tiles = self.tiles.combined(A)
         return other
 
+    def sample(self, rows: Indices) -> tuple[Gram, Callable[[Any], Vector]]:
+        """These functionals, with each long one estimated on as small a share of the points; and
+        the function that takes their coefficients to every short functional's value."""
+        (space,), matrix = self.tiles.spaces, self.tiles.matrix
+        own, every = space.gram, np.arange(space.gram.size)
+        short, links = matrix[:, : own.size], matrix[:, own.size :]
+        further = np.setdiff1d(every, short.indices)[:: self.size // len(rows)]
+        points = np.union1d(short[rows].indices, further)
+        long = space.long[:, points].toarray()
+        shares = (long != 0) / np.maximum(np.count_nonzero(long, axis=1), 1)[:, None]
+        long *= shares * np.diff(space.long.indptr)[:, None]
+        # Each keeps its sum, so that a contrast still does not see a constant.
+        long += shares * (space.long.sum(axis=1) - long.sum(axis=1))[:, None]
+        A = short[rows][:, points] + links[rows] @ sparse.csr_array(long)
+
+        def values(coefs: Any) -> Vector:
+            expansion = (coefs @ A).astype(coefs.dtype)
+            return np.asarray(short @ own.tiles.product(every, points, expansion))
+
+        return gram_of_functionals([(Gram(own.kernel, take(own.X, points)), A)]), values
+
     @property
     def size(self) -> int:
         return len(self.tiles.lengths)
@@ -110,6 +131,12 @@ class FunctionalGram(Gram):
     @property
     def has_long_rows(self) -> bool:
         return any(space.long.nnz for space in self.tiles.spaces)
+
+    @property
+    def can_be_sampled(self) -> bool:
+        """Whether these are of one function, with a few that are on most of its points."""
+        space, *others = self.tiles.spaces
+        return not others and space.outputs == 1 and space.needs_whole_pass
 
     @property
     def rounding(self) -> float:

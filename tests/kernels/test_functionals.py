@@ -1,6 +1,7 @@
 """The Gram of functionals, against the dense matrix in extended precision."""
 
 import pickle
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -135,3 +136,18 @@ def test_a_part_that_is_not_convex_is_refused():
     gram = gram_of_functionals([(Gram(Sigmoid(gamma=2.0, coef0=-1.0), X), sparse.eye_array(30))])
     with pytest.raises(NotConvexError):
         gram.convexity(False)
+
+
+@pytest.mark.parametrize("size", [1.0, 1e6])
+def test_scores_near_a_start_need_only_the_changes(size, monkeypatch):
+    gram, K, _, _ = example("contrast")
+    every, start = np.arange(COUNT), np.random.default_rng(3).normal(size=COUNT)
+    start[5] *= size
+    assert np.allclose(gram.tiles.product(every, every, start), K.astype(float) @ start)
+    own = gram.tiles.spaces[0].gram.tiles
+    monkeypatch.setattr(own, "scores", scores := Mock(wraps=own.scores))
+    coefs = np.where(every < 8, 0.1, start)
+    values, errors = gram.tiles.scores(every, every, coefs)
+    assert (np.abs(values - K @ coefs) <= errors).all()
+    assert errors.max() < 1e-11 * size
+    assert 0 < len(scores.call_args.args[1]) <= 6
