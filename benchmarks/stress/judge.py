@@ -46,8 +46,11 @@ class Space:
         self.kernel, self.number, self.points = svm.gram.kernel, number, svm.X
         if further := [dense(each) for each in further if each is not None]:
             self.points = np.vstack([dense(svm.X), *further])
-        self.count, self.features = len(svm.weights), features(svm, self.points, number)
-        self.count += sum(map(len, further))
+        self.count = len(svm.weights) + sum(map(len, further))
+        # A learned feature's last digits depend on the rows that it is worked out with.
+        self.features, *others = (features(svm, each, number) for each in (svm.X, *further))
+        if others and self.features is not None:
+            self.features = np.vstack([dense(each) for each in (self.features, *others)])
 
     @cached_property
     def diagonal(self) -> Any:

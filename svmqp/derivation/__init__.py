@@ -3,6 +3,7 @@
 from svmqp.derivation.bounds import Evaluation, certificate_of, is_contradiction, is_descent
 from svmqp.derivation.dual import DerivedDual, Point, between
 from svmqp.derivation.program import Function, Program
+from svmqp.derivation.rounding import best_rounding
 from svmqp.derivation.slacks import with_least_slacks
 
 __all__ = [
@@ -11,6 +12,7 @@ __all__ = [
     "Function",
     "Point",
     "Program",
+    "best_rounding",
     "between",
     "certificate_of",
     "is_contradiction",

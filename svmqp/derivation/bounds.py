@@ -52,7 +52,7 @@ def certificate_of(
     x, multipliers = point.x, point.multipliers
     terms = float((program.squares * np.abs(x) + np.abs(program.costs)) @ np.abs(x))
     allowance = max(engine.rounding, _cost_of_rounding(program, point))
-    allowance += PRICE_MARGIN * stated.violations_cost + EVALUATION * (
+    allowance += PRICE_MARGIN * _unexplained(program, point, stated) + EVALUATION * (
         terms + abs(program.constant)
     )
     upper = stated.objective + allowance if stated.violation <= engine.tol else math.inf
@@ -110,6 +110,12 @@ def is_descent(program: Program, direction: Vector) -> bool:
     return bool(program.costs @ direction < 0 and not is_blocked and not is_curved)
 
 
+def _unexplained(program: Program, point: Point, stated: Evaluation) -> float:
+    """What the user's violations cost, beyond those that come of rounding the scores into x."""
+    errors = EPSILON * (abs(program.M) @ np.abs(point.x * program.is_functional))
+    return max(stated.violations_cost - float(np.abs(point.multipliers) @ errors), 0.0)
+
+
 def _cost_of_rounding(program: Program, point: Point) -> float:
     """How much more the objective can be at the model's true scores, with the slacks they need.
 
@@ -128,7 +134,7 @@ def _cost_of_rounding(program: Program, point: Point) -> float:
     left = room + program.M @ slacks.moves(room)
     misses = np.where(program.is_equality, np.abs(left), np.maximum(-left, 0.0)) * ~slacks.is_owned
     mending = max(float(np.maximum.reduce([*ends, known]).sum()), 0.0)
-    return mending + float(prices @ misses) + independent_sum(exposure * errors)
+    return mending + PRICE_MARGIN * float(prices @ misses) + independent_sum(exposure * errors)
 
 
 def _is_blank(program: Program, x: Vector, bound: float, allowance: float, slope: float) -> bool:

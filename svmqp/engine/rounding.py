@@ -13,12 +13,10 @@ import numpy as np
 from svmqp.arrays import EPSILON, TINY, Indices, Matrix, Vector
 from svmqp.certificate import Assessment, certify, score, with_precise_rows
 from svmqp.engine.progress import Run
-from svmqp.numerics.lattice import nearest_combination
+from svmqp.numerics.lattice import MOST_UNKNOWNS, nearest_floats
 from svmqp.numerics.rows import dense
 from svmqp.qp import Candidate, DualQP, leftovers
 
-# Reducing a lattice of this many dimensions takes some tenths of a second.
-MOST_UNKNOWNS = 150
 # Only so many rows, the nearest to their margins, are watched.
 MOST_ROWS = 400
 # A second round mends what float64 mispredicted of the first.
@@ -27,10 +25,6 @@ ROUNDS = 2
 SHARE = 0.4
 # A margin shift costs its own size in the gap, so one past this share of the targets cannot help.
 LARGEST_SHIFT = 1e-7
-# A move changes a condition by at most this many of its widths, so float64 can predict the change.
-LARGEST_EFFECT = 1e13
-# A step that changes the conditions by this share of their widths is as good as continuous.
-FINE = 0.05
 
 
 class _Conditions(NamedTuple):
@@ -75,22 +69,18 @@ def _unknowns(found: Candidate, free: Indices) -> Vector:
 
 
 def _moved(qp: DualQP, found: Candidate, free: Indices, wanted: _Conditions) -> Candidate | None:
-    """The floats that best meet the conditions, each within a reach that keeps β in its box."""
+    """The floats that best meet the conditions, with each β kept well inside its box."""
     x, count = _unknowns(found, free), len(free)
-    slopes, values = wanted.slopes / wanted.widths[:, None], wanted.values / wanted.widths
-    effects = np.linalg.norm(slopes, axis=0) + TINY**0.5
-    reach = LARGEST_EFFECT / effects
-    room = np.minimum(found.beta - qp.lower, qp.upper - found.beta)[free]
-    reach[:count] = np.minimum(reach[:count], room / 2)
-    fine = np.exp2(np.floor(np.log2(FINE * np.minimum(1 / effects, reach))))
-    steps = np.maximum(np.spacing(np.abs(x)), fine)
+    reach, grid = np.full(len(x), math.inf), np.zeros(len(x))
+    reach[:count] = np.minimum(found.beta - qp.lower, qp.upper - found.beta)[free] / 2
     if len(found.offsets) == 2 and not qp.is_general:  # Users get their mean, which must be exact.
-        steps[count : count + 2] = 2 * steps[count : count + 2].max()
-    basis = np.vstack([slopes * steps, np.diag(steps / reach)])
-    if not (np.isfinite(basis).all() and np.isfinite(values).all()):
+        grid[count : count + 2] = 2 * np.spacing(np.abs(found.offsets).max())
+    if (moved := nearest_floats(x, *wanted, reach, grid)) is None:
         return None
-    x = x + steps * nearest_combination(basis, np.append(-values, 0 * x), FINE)
-    beta, (own, offsets, w) = found.beta.copy(), np.split(x, [count, count + len(found.offsets)])
+    beta, (own, offsets, w) = (
+        found.beta.copy(),
+        np.split(moved, [count, count + len(found.offsets)]),
+    )
     beta[free] = np.clip(own, qp.lower[free], qp.upper[free])
     return Candidate(beta, offsets, None if found.w is None else w)
 

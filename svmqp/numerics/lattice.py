@@ -1,46 +1,80 @@
-"""Least squares in whole numbers, nearly: lattice reduction (Lenstra, Lenstra and Lovász, 1982) on
-a triangular factor, and then the nearest plane (Babai, 1986)."""
+"""Floats that meet linear conditions more closely than each one's own rounding would allow.
+
+The floats near a point form a lattice. Its closest vector is found, nearly, by reduction of a
+triangular factor (Lenstra, Lenstra and Lovász, 1982), and then the nearest plane (Babai, 1986).
+"""
 
 import math
 
 import numpy as np
+from scipy.linalg import solve_triangular
 
-from svmqp.arrays import Matrix, Vector
+from svmqp.arrays import TINY, Matrix, Vector
 from svmqp.numerics.compiling import compiled
 
+# Reducing a lattice of this many dimensions may use all of that many multiply-adds.
+MOST_UNKNOWNS, MOST_WORK = 200, 1e9
+# A move changes a condition by at most this many of its widths, so float64 can predict the change.
+LARGEST_EFFECT = 1e13
+# A step that changes the conditions by this share of their widths is as good as continuous.
+FINE = 0.05
 # Two neighbours are swapped if that shortens the first to this share of its length.
 SHORTENING = 0.97
-MOST_SWAPS = 200_000
 
 
-def nearest_combination(basis: Matrix, target: Vector, enough: float) -> Vector:
-    """Whole numbers z that bring basis @ z near the target. The columns must be independent.
+@np.errstate(all="ignore")
+def nearest_floats(
+    x: Vector,
+    slopes: Matrix,
+    values: Vector,
+    widths: Vector,
+    reach: Vector,
+    grid: Vector | float = 0.0,
+) -> Vector | None:
+    """x + d, with each of values + slopes @ d about within its width of 0, and d within its reach.
 
-    No work goes into a direction in which the lattice is already finer than `enough`.
+    Each d is a multiple of its `grid`, if that is given. None if a number overflows.
     """
-    order, count = np.argsort(np.linalg.norm(basis, axis=0)), basis.shape[1]
-    R = np.linalg.qr(np.column_stack([basis[:, order], -target]), mode="r")[:count]
+    slopes, values = slopes / widths[:, None], values / widths
+    effects = np.linalg.norm(slopes, axis=0) + TINY**0.5
+    reach = np.minimum(reach, LARGEST_EFFECT / effects)
+    fine = np.exp2(np.floor(np.log2(FINE * np.minimum(1 / effects, reach))))
+    steps = np.maximum(np.maximum(np.spacing(np.abs(x)), grid), fine)
+    basis = np.vstack([slopes * steps, np.diag(steps / reach)])
+    if not (np.isfinite(basis).all() and np.isfinite(values).all()):
+        return None
+    moved = x + steps * nearest_combination(basis, np.append(-values, 0 * x))
+    return moved if np.isfinite(moved).all() else None
+
+
+def nearest_combination(basis: Matrix, target: Vector) -> Vector:
+    """Whole numbers z that bring basis @ z near the target. The columns must be independent."""
+    lengths = np.linalg.norm(basis, axis=0)
+    order, fine = np.argsort(lengths), np.count_nonzero(lengths <= 2 * FINE)
+    R = np.linalg.qr(np.column_stack([basis[:, order], -target]), mode="r")[: len(order)]
     # Each vector carries the combination that makes it. The last is the miss.
-    vectors = np.hstack([R.T, np.eye(count + 1, count)])
-    _reduce(vectors, enough)
-    return np.asarray(vectors[count, count:][np.argsort(order)])
+    coarse = len(order) - fine
+    vectors = np.hstack([R[fine:, fine:].T, np.eye(coarse + 1, coarse)]).copy()
+    _reduce(vectors)
+    z = vectors[coarse, coarse:]
+    rest = solve_triangular(R[:fine, :fine], -R[:fine, fine:] @ np.append(z, 1), check_finite=False)
+    return np.append(np.rint(rest), z)[np.argsort(order)]
 
 
 @compiled
-def _reduce(vectors: Matrix, enough: float) -> None:
-    count, k, swaps = len(vectors) - 1, 1, 0
+def _reduce(vectors: Matrix) -> None:
+    """No work goes into a direction in which the lattice is fine already."""
+    count, k, work = len(vectors) - 1, 1, 0
     while k <= count:
         for j in range(k - 1, -1, -1):
             multiple = np.rint(vectors[k, j] / vectors[j, j])
             if multiple != 0:
+                work += 2 * count
                 for i in range(2 * count):
                     vectors[k, i] -= multiple * vectors[j, i]
-        if k == count or swaps == MOST_SWAPS:
-            k += 1
-            continue
         length = math.sqrt(vectors[k, k - 1] ** 2 + vectors[k, k] ** 2)
         before = abs(vectors[k - 1, k - 1])
-        if not (length < SHORTENING * before and before > enough):
+        if not (k < count and work < MOST_WORK and length < SHORTENING * before and before > FINE):
             k += 1
             continue
         # After the swap, a rotation makes the factor triangular again.
@@ -51,4 +85,4 @@ def _reduce(vectors: Matrix, enough: float) -> None:
             first, second = vectors[j, k - 1], vectors[j, k]
             vectors[j, k - 1] = cosine * first + sine * second
             vectors[j, k] = cosine * second - sine * first
-        vectors[k - 1, k], k, swaps = 0.0, max(k - 1, 1), swaps + 1
+        vectors[k - 1, k], k, work = 0.0, max(k - 1, 1), work + 16 * count

@@ -130,3 +130,11 @@ def test_under_l1_the_alpha_that_is_reported_is_the_one_that_gave_the_bound():
 @pytest.mark.parametrize("seed", [28116, 28434])
 def test_a_shared_slack_at_a_large_C_is_certified(seed):
     assert outcomes.judged(seed, further_case(seed), balls).outcome == "optimal"
+
+
+def test_the_judge_takes_learned_features_as_the_model_worked_them_out():
+    assert outcomes.judged(28521, further_case(28521), balls).outcome == "optimal"
+
+
+def test_w_0_under_a_kernel_is_reported_beside_the_multipliers_that_show_it():
+    assert outcomes.judged(28102, further_case(28102), balls).outcome == "optimal"

@@ -17,7 +17,7 @@ def test_a_skewed_lattice_gives_its_closest_vector():
         skew[:, i] += rng.integers(3, 9) * skew[:, j]
     target = short @ [2.1, -0.9, 1.2]
     best = min(product(range(-4, 5), repeat=3), key=lambda z: np.linalg.norm(short @ z - target))
-    assert (skew @ nearest_combination(short @ skew, target, 0.0)).tolist() == list(best)
+    assert (skew @ nearest_combination(short @ skew, target)).tolist() == list(best)
 
 
 def test_a_nearly_flat_hard_margin_is_certified_and_proved():

@@ -1,0 +1,104 @@
+"""Choosing the floats of a derived problem's model together, so that their errors cancel.
+
+The engine chooses a float for each functional. A model has one for each point, and to sum those
+rounds them again. With the multipliers held, the gap is what each row's room costs at its
+multiplier, plus squares of the moves. So each tight row's room is brought into a narrow interval.
+"""
+
+import numpy as np
+
+from svmqp.arrays import TINY, Indices, Matrix, Vector
+from svmqp.certificate import Scores, with_precise_rows
+from svmqp.certificate.scores import score_rows
+from svmqp.derivation.dual import Point
+from svmqp.derivation.program import Function, Program
+from svmqp.derivation.slacks import room_in_rows, with_least_slacks
+from svmqp.numerics.lattice import MOST_UNKNOWNS, nearest_floats
+from svmqp.numerics.rows import dense
+
+# Scoring more points than this in double-double is not worth the chance.
+MOST_POINTS = 2000
+# The share of the tolerance for the rows' room, and again for the moves.
+SHARE = 0.4
+# A row is watched if its room is within this share of its terms, and is aimed within it.
+TIGHT = 1e-6
+
+
+def best_rounding(program: Program, point: Point, tol: float) -> Point | None:
+    """A point whose model's floats suit the same multipliers, if the problem is small enough."""
+    functions, prices = program.functions, np.abs(point.multipliers)
+    parts = [np.flatnonzero(_model(scores)) for scores in point.scores]
+    count = sum(map(len, parts))
+    if not 0 < count <= MOST_UNKNOWNS or max(each.gram.size for each in functions) > MOST_POINTS:
+        return None
+    point = _with_models(program, point, [_model(scores) for scores in point.scores])
+    room, budget = room_in_rows(program, point), SHARE * tol * abs(program.value(point.x))
+    sizes = abs(program.M) @ np.abs(point.x) + np.abs(program.h)
+    sizes += sizes.mean()
+    rows = _watched(program, np.flatnonzero((prices > 0) | (room <= TIGHT * sizes)))
+    M = program.M[rows]
+    others = np.setdiff1d(M.indices, np.flatnonzero(program.is_functional))
+    if not 0 < len(rows) <= MOST_POINTS or not budget:
+        return None
+
+    each = list(zip(functions, point.scores, parts, strict=True))
+    x = np.concatenate([*(_model(scores)[part] for _, scores, part in each), point.x[others]])
+    slopes, squares = zip(*(_effects(program, M, *own) for own in each), strict=True)
+    with np.errstate(divide="ignore", over="ignore"):
+        widths = np.minimum(budget / len(rows) / prices[rows], TIGHT * sizes[rows]) / 2
+        reach = np.sqrt(budget / np.concatenate([*squares, program.squares[others]])) / len(x)
+    is_equality = program.is_equality[rows]
+    widths[is_equality] = np.minimum(widths, SHARE * tol * sizes[rows])[is_equality]
+    misses = room[rows] - np.maximum(widths, (room * (prices == 0))[rows]) * ~is_equality
+    moved = nearest_floats(
+        x, np.hstack([*slopes, dense(M[:, others])]), misses, widths + TINY, reach
+    )
+    if moved is None:
+        return None
+    *entries, rest = np.split(moved, np.cumsum([len(part) for part in parts]))
+    models, x = [_model(scores).copy() for scores in point.scores], point.x.copy()
+    for model, part, own in zip(models, parts, entries, strict=True):
+        model[part] = own
+    x[others] = rest
+    return _with_models(program, point._replace(x=x), models)
+
+
+def _model(scores: Scores) -> Vector:
+    model = scores.expansion if scores.w is None else scores.w
+    assert model is not None
+    return model
+
+
+def _watched(program: Program, tight: Indices) -> Indices:
+    """Those without a slack of their own, which would follow whatever the model does."""
+    uses = program.M[tight] != 0
+    is_own = (uses.sum(axis=0) == 1) & (program.costs != 0) & (program.squares == 0)
+    return np.asarray(tight[~(uses @ (is_own & ~program.is_functional & ~program.is_intercept))])
+
+
+def _effects(
+    program: Program, M: Matrix, function: Function, scores: Scores, part: Indices
+) -> tuple[Matrix, Vector]:
+    """What a unit of each of these entries of a model adds to the rows, and its square's cost."""
+    gram, square = function.gram, program.squares[function.weights[0]]
+    if scores.w is None:
+        values = gram.tiles.block(np.arange(gram.size), part)
+        return M[:, function.values] @ values, square * gram.lengths[part] ** 2
+    assert gram.feature_tiles is not None
+    slopes = M[:, function.values] @ dense(gram.feature_tiles.features[:, part])
+    if gram.features is not None:
+        slopes += dense(M[:, function.weights[part]])
+    return slopes, np.full(len(part), square)
+
+
+def _with_models(program: Program, point: Point, models: list[Vector]) -> Point:
+    x, every = point.x.copy(), []
+    for function, old, model in zip(program.functions, point.scores, models, strict=True):
+        scores = score_rows(function.gram, None if old.w is None else model, model)
+        every.append(scores := with_precise_rows(function.gram, scores, np.arange(len(old.high))))
+        x[function.values] = scores.high + scores.low
+        if function.gram.features is None:
+            x[function.weights[0]] = np.sqrt(max(scores.squared_norm, 0.0))
+        else:
+            x[function.weights] = model
+    return with_least_slacks(program, point._replace(x=x, scores=every))
