@@ -13,6 +13,7 @@ from svmqp.numerics import doubled
 from svmqp.numerics.compiling import compiled, inlined
 from svmqp.numerics.doubled import Doubled, two_product, two_sum
 from svmqp.numerics.lanes import (
+    BYTES,
     Lanes,
     exp,
     load,
@@ -119,12 +120,13 @@ def sweep(
     """Kernel values between the points across[lanes_of] and along[steps].
 
     With no `coefs`, out[j, out_at + i] is the value for steps[j] and lanes_of[i]. With them,
-    out[0] gets Σⱼ coefs[j] k and out[1] gets Σⱼ |coefs[j] k|. A point's own shift is added to the
-    formula's. `panel` is scratch; `slots` is scratch of three zeroed rows, one entry a column.
+    out[0] gets Σⱼ coefs[j] k and, in float64, out[1] gets Σⱼ |coefs[j] k|. A point's own shift is
+    added to the formula's. `panel` is scratch; so is `slots`, three zeroed rows as wide as X.
     """
     lanes, zero = width(panel), splat(0.0, panel)
     slot_of, column_of, seen_at = slots[0], slots[1], slots[2]
     is_dense = across.full & along.full & (formula.measure == PRODUCT)
+    has_sizes = lanes == BYTES // 8
     store(panel, (ZEROS, 0), zero)
     for first in range(0, len(lanes_of), lanes):
         points, used = min(lanes, len(lanes_of) - first), 0
@@ -177,7 +179,8 @@ def sweep(
                     value = value * base
                 if len(coefs):
                     partial = multiply_add(value, coefs[j], partial)
-                    size = multiply_add(magnitude(value), abs(coefs[j]), size)
+                    if has_sizes:
+                        size = multiply_add(magnitude(value), abs(coefs[j]), size)
                 else:
                     store(out, (j, out_at + first), value)
             total, error = two_sum(total, partial)

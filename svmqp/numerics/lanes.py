@@ -9,6 +9,7 @@ only inside compiled functions. A scalar may stand wherever lanes are expected.
 import math
 import operator
 from collections.abc import Callable
+from fractions import Fraction
 from typing import Any
 
 import numpy as np
@@ -228,12 +229,15 @@ def _constant(like: Any, value: float) -> Any:
     return like.type([like.type.element(value)] * like.type.count)
 
 
-def _scale_by_power_of_two(builder: Any, value: Any, power: Any) -> Any:
-    single = isinstance(value.type.element, ir.FloatType)
-    bits, fraction = (32, 23) if single else (64, 52)
+def _rounder(like: Any) -> Any:
+    """Adding this rounds to a whole number, and leaves that in the low bits."""
+    return _constant(like, 1.5 * 2 ** (23 if isinstance(like.type.element, ir.FloatType) else 52))
+
+
+def _add_to_exponent(builder: Any, value: Any, rounded: Any) -> Any:
+    bits, fraction = (32, 23) if isinstance(value.type.element, ir.FloatType) else (64, 52)
     integers = ir.VectorType(ir.IntType(bits), value.type.count)
-    # Adding 1.5 × 2^fraction leaves a whole number in the low bits, ready to join the exponent.
-    whole = builder.bitcast(builder.fadd(power, _constant(power, 1.5 * 2**fraction)), integers)
+    whole = builder.bitcast(rounded, integers)
     exponent = builder.shl(whole, _constant(whole, fraction))
     return builder.bitcast(builder.add(builder.bitcast(value, integers), exponent), value.type)
 
@@ -241,7 +245,11 @@ def _scale_by_power_of_two(builder: Any, value: Any, power: Any) -> Any:
 @_primitive
 def times_power_of_two(typing: Any, value: Any, power: Any) -> Any:
     """value × 2^power, for a whole power and a result in the normal range."""
-    return _elementwise(_scale_by_power_of_two, value, power)
+
+    def emit(builder: Any, value: Any, power: Any) -> Any:
+        return _add_to_exponent(builder, value, builder.fadd(power, _rounder(power)))
+
+    return _elementwise(emit, value, power)
 
 
 LN2 = (math.log(2), 2.3190468138462996e-17)  # as a double-double
@@ -249,23 +257,38 @@ LN2 = (math.log(2), 2.3190468138462996e-17)  # as a double-double
 EXP_UNDERFLOW = -600.0
 
 
+def _exp_series(degree: int) -> list[float]:
+    """Taylor's series for |r| ≤ ½ ln 2, economised as by Lanczos (1956). It still begins 1 + r."""
+    reach, powers = Fraction(LN2[0]) / 2, range(degree + 6)
+    series = [Fraction(1, math.factorial(power)) for power in powers]
+    while len(series) > degree + 1:
+        # Take away the multiple of r²T(r / reach) that has the same leading term.
+        chebyshev = np.polynomial.chebyshev.cheb2poly([0] * (len(series) - 3) + [1])
+        terms = [int(term) / reach**power for power, term in enumerate(chebyshev)]
+        for power, term in enumerate(terms, 2):
+            series[power] -= series[-1] * term / terms[-1]
+        series.pop()
+    return [float(term) for term in series]
+
+
 @_primitive
 def exp(typing: Any, lanes: Any) -> Any:
-    """e^x = 2^k e^r with |r| ≤ ½ ln 2, by Taylor's series: to an ulp in float64."""
+    """e^x = 2^k e^r with |r| ≤ ½ ln 2: to an ulp in float64."""
     single = lanes.dtype == types.float32
-    degree, underflow = (6, -60.0) if single else (13, EXP_UNDERFLOW)
+    degree, underflow = (5, -60.0) if single else (11, EXP_UNDERFLOW)
     # ln 2 in two parts, the first so short that k times it is exact.
     head = round(LN2[0] * 2**32) / 2**32
     parts = LN2[:1] if single else (head, LN2[0] - head + LN2[1])
 
     def emit(builder: Any, x: Any) -> Any:
-        k, r = _call(builder, "rint", builder.fmul(x, _constant(x, 1 / LN2[0]))), x
+        rounded = _call(builder, "fmuladd", x, _constant(x, 1 / LN2[0]), _rounder(x))
+        k, r, coefficients = builder.fsub(rounded, _rounder(x)), x, _exp_series(degree)
         for part in parts:
             r = _call(builder, "fmuladd", k, _constant(x, -part), r)
-        series = _constant(x, 1 / math.factorial(degree))
-        for power in reversed(range(degree)):
-            series = _call(builder, "fmuladd", series, r, _constant(x, 1 / math.factorial(power)))
+        series = _constant(x, coefficients.pop())
+        for coefficient in reversed(coefficients):
+            series = _call(builder, "fmuladd", series, r, _constant(x, coefficient))
         in_range = builder.fcmp_ordered(">", x, _constant(x, underflow))
-        return builder.select(in_range, _scale_by_power_of_two(builder, series, k), _constant(x, 0))
+        return builder.select(in_range, _add_to_exponent(builder, series, rounded), _constant(x, 0))
 
     return _elementwise(emit, lanes)

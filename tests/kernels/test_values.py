@@ -147,3 +147,13 @@ def test_scale_gamma_counts_a_weight_as_copies(store):
 def test_misuse_names_its_cause(make, message):
     with pytest.raises(svmqp.InputError, match=message):
         make()
+
+
+@pytest.mark.parametrize(("dtype", "ulps"), [(np.float64, 1), (np.float32, 8)])
+def test_the_compiled_exponential_is_as_good_as_its_format(dtype, ulps):
+    x = np.random.default_rng(0).uniform(0, 4, 2000).astype(dtype).astype(np.float64)
+    tiles = Laplacian(1.0).tiles(np.append(0.0, x)[:, None])
+    values = tiles.product(np.arange(1, 2001), np.array([0]), np.ones(1, dtype))
+    with mpmath.workprec(100):
+        errors = [abs(float(v) * mpmath.exp(at) - 1) for v, at in zip(values, x, strict=True)]
+    assert max(errors) <= ulps * np.finfo(dtype).eps
