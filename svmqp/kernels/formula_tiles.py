@@ -126,7 +126,7 @@ class FormulaTiles(Tiles):
             return
         with _cache_lock:
             self._cache, self._users = (
-                self._cache or LineCache(self.right.shape[0]),
+                self._cache or LineCache(self.right.shape[0], self.value_cost),
                 self._users + 1,
             )
         try:
@@ -223,8 +223,7 @@ class FormulaTiles(Tiles):
             """Each strip of columns is worked out down to the diagonal, and mirrored."""
             for at in strips[part]:
                 own = order[at : at + STRIP]
-                steps, none = order[: at + STRIP], NO_COEFS[K.dtype]
-                self._sweep_here(self.right, own, self.right, steps, none, K, at)
+                self._compute_here(K, order[: at + STRIP], own, at)
                 K[at : at + STRIP, :at] = K[:at, at : at + len(own)].T
 
         spread(task, len(strips), count * count * self.right.cost / 2, shares=len(strips))
@@ -244,12 +243,14 @@ class FormulaTiles(Tiles):
     def _compute(self, out: Any, rows: Indices, columns: Indices) -> None:
         self._sweep(self.right, columns, self.left, rows, NO_COEFS[out.dtype], out)
 
+    def _compute_here(self, out: Any, rows: Indices, columns: Indices, at: int = 0) -> None:
+        self._sweep_here(self.right, columns, self.left, rows, NO_COEFS[out.dtype], out, at)
+
     def _sums(self, rows: Indices, columns: Indices, coefs: Any) -> Any:
         """Two rows: K[rows, columns] @ coefs, and the sum of its terms' sizes."""
         if (cache := self._cache) is None:
             return self._computed_sums(rows, columns, coefs)
-        every = np.arange(len(cache.places))
-        places = cache.fetch(columns, lambda out, points: self._compute(out, points, every))
+        places = cache.fetch(columns, self._compute_here)
         is_held = places >= 0
         sums = stored_sums(cache.lines, rows, places[is_held], coefs[is_held])
         return sums + self._computed_sums(rows, columns[~is_held], coefs[~is_held])
