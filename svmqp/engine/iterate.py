@@ -15,6 +15,9 @@ from svmqp.kernels.features import FeatureTiles
 from svmqp.qp import Candidate, Grouping
 from svmqp.trace import Start
 
+# A gradient is watched if it is within this many times the worst violation of wanting to move.
+WATCHED = 20
+
 
 class Iterate(ABC):
     """β and the offsets μ, with the dual's `gradient` t − Kβ − rβ + μ.
@@ -87,12 +90,22 @@ class Iterate(ABC):
         """Go to this β, whose gradient may be known."""
         self.beta, self._gradient = beta, gradient
 
-    def move(self, variables: Indices, beta: Vector, dtype: Any = np.float64) -> None:
-        """Set some of β, and update the gradient."""
+    def move(
+        self,
+        variables: Indices,
+        beta: Vector,
+        dtype: Any = np.float64,
+        among: Indices | None = None,
+    ) -> None:
+        """Set some of β, and update the gradient: all of it, or only `among` some variables."""
         problem, gradient, change = self.problem, self.gradient, beta - self.beta[variables]
-        self.beta[variables] = beta
-        gradient -= problem.product(problem.subset(problem.every), variables, change, dtype)
+        self.beta[variables], among = beta, problem.every if among is None else among
+        gradient[among] -= problem.product(problem.subset(among), variables, change, dtype)
         gradient[variables] -= self.qp.ridge[variables] * change
+
+    def watched(self) -> Indices:
+        """Near the optimum, the variables whose gradients are worth keeping up to date."""
+        return self.problem.every
 
     def step(self, variables: Indices, beta: Vector, steps: Sequence[Vector]) -> None:
         """Set some of β, and forget the gradient. The `steps` add up to the change, unrounded."""
@@ -144,9 +157,9 @@ class Iterate(ABC):
 
     @abstractmethod
     def step_keeping_gradient(
-        self, variables: Indices, beta: Vector, steps: Sequence[Vector]
+        self, variables: Indices, beta: Vector, steps: Sequence[Vector], among: Indices
     ) -> None:
-        """`step`, for a caller that will read the gradient: by whichever way is cheaper."""
+        """`step`, for a caller that will read the gradient `among` some variables."""
 
     @abstractmethod
     def start_w(self, w: Vector | None) -> None:
@@ -184,9 +197,16 @@ class KernelIterate(Iterate):
     """w is Σβφ, and is never written down."""
 
     def step_keeping_gradient(
-        self, variables: Indices, beta: Vector, steps: Sequence[Vector]
+        self, variables: Indices, beta: Vector, steps: Sequence[Vector], among: Indices
     ) -> None:
-        self.move(variables, beta)
+        self.move(variables, beta, among=among)
+
+    def watched(self) -> Indices:
+        if self.problem.whole.is_general:
+            return self.problem.every
+        self.centre_offsets(np.flatnonzero(self.free))
+        violations = self.violations()
+        return np.flatnonzero(self.free | (violations >= -WATCHED * abs(violations.max())))
 
     def start_w(self, w: Vector | None) -> None:
         pass
@@ -237,7 +257,7 @@ class FeatureIterate(Iterate):
         super().step(variables, beta, steps)
 
     def step_keeping_gradient(
-        self, variables: Indices, beta: Vector, steps: Sequence[Vector]
+        self, variables: Indices, beta: Vector, steps: Sequence[Vector], among: Indices
     ) -> None:
         self.step(variables, beta, steps)
 

@@ -35,15 +35,42 @@ def test_a_cache_of_any_size_gives_the_same_values(monkeypatch, lines):
             assert tiles.block(rows, columns) == pytest.approx(K[np.ix_(rows, columns)], abs=1e-14)
 
 
+def test_a_cache_takes_from_older_lines_what_they_hold():
+    K, asked = noisy(600, 3)[2], []
+
+    def fill(out, rows, columns):
+        asked.append(len(rows) * len(columns))
+        out[: len(rows), : len(columns)] = K[np.ix_(rows, columns)]
+
+    kept = cache.LineCache(600, 1000.0)
+    for points in np.random.default_rng(0).permutation(600).reshape(6, 100):
+        assert np.array_equal(kept.lines[kept.fetch(points, fill), :600], K[points])
+    assert sum(asked) == 100 * (600 + 500 + 400 + 300 + 200 + 100)
+
+
+def test_a_finish_near_the_optimum_takes_few_bounded_variables(monkeypatch):
+    X, y, _ = noisy(2000, 5)
+    sizes, solve_block = [], active_set.solve_block
+
+    def counted(state, variables, *rest):
+        sizes.append(len(variables) - state.free.sum())
+        return solve_block(state, variables, *rest)
+
+    monkeypatch.setattr(active_set, "solve_block", counted)
+    solution = svmqp.solve(svmqp.SoftMargin(X, y, 10, kernel=RBF(1.0)))
+    assert (solution.status, len(sizes)) == ("optimal", 1)
+    assert sizes[0] < 100
+
+
 def test_a_wide_solve_works_out_each_line_once_and_keeps_none(monkeypatch):
     X, y, _ = noisy(700, 250)
-    counts, sweep = [], FormulaTiles._sweep
+    counts, sweep = [], FormulaTiles._sweep_here
 
-    def counted(self, across, rows, along, columns, coefs, out):
+    def counted(self, across, rows, along, columns, coefs, out, at):
         counts.append(len(rows) * len(columns) * (out.dtype == np.float64))
-        sweep(self, across, rows, along, columns, coefs, out)
+        sweep(self, across, rows, along, columns, coefs, out, at)
 
-    monkeypatch.setattr(FormulaTiles, "_sweep", counted)
+    monkeypatch.setattr(FormulaTiles, "_sweep_here", counted)
     svm = svmqp.SoftMargin(X, y, 10, kernel=RBF(1 / 250))
     assert svmqp.solve(svm).status == "optimal"
     assert sum(counts) < 2 * 700**2  # A working set's block may come before its lines.

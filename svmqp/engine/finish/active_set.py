@@ -28,8 +28,10 @@ ENTRY_COST = 1200
 MOST_FREE_IN_DECIMAL = 400
 # A problem this small is one working set, and needs no other method first.
 ONE_BLOCK = 320
-# Bounded variables in a working set, at the least and at the most.
+# Bounded variables in a working set: at the least, if so many are within reach, and at the most.
 NEWCOMERS, MOST_NEWCOMERS = 192, 1024
+# This many more are taken than are within reach.
+SPARE = 32
 # The solve may move a gradient by this many times the worst violation.
 REACH = 4
 # Its multiples' fractional parts are evenly spread.
@@ -69,6 +71,16 @@ def finish(
     `shift` is added to the targets.
     """
     state.align_w()
+    is_rough = precision == Precision.FLOAT64 and not run.clock.expired
+    watched = state.watched() if is_rough else state.problem.every
+    _solve_working_sets(state, run, precision, shift, watched)
+    if len(watched) < state.qp.size and not run.clock.expired:
+        state.forget_gradient()
+
+
+def _solve_working_sets(
+    state: Iterate, run: Run, precision: Precision, shift: Vector | float, watched: Indices
+) -> None:
     idle_rounds, in_decimal, kept = 0, precision >= Precision.DECIMAL, state.problem.every[:0]
     for _ in range(50 + state.qp.size // 20):
         free = np.flatnonzero(state.movable)
@@ -94,7 +106,13 @@ def finish(
                 return
         holds = not outcome.multipliers or outcome.multipliers.is_done
         is_last = (is_enough and holds) or outcome.ray is not None
-        _take(state, variables, outcome, precision, keep_gradient=not is_last)
+        _take(
+            state,
+            variables,
+            outcome,
+            precision,
+            None if is_last else np.union1d(watched, variables),
+        )
         if is_last:
             return
         # Under a coupling, a block that gets nowhere only grows, or blocks might take turns.
@@ -137,7 +155,7 @@ def _reexamined(state: Iterate, variables: Indices, run: Run) -> bool:
     )
     if outcome.ray is not None:
         refuse_if_witness(state.problem, variables, outcome.ray, proven=True)
-    _take(state, variables, outcome, Precision.DECIMAL, keep_gradient=True)
+    _take(state, variables, outcome, Precision.DECIMAL, state.problem.every)
     return True
 
 
@@ -147,16 +165,17 @@ def _working_set(
     """The free variables and the worst violators; and whether that is all within reach."""
     if state.qp.size <= max(ONE_BLOCK, min(len(free), MOST_FREE) + NEWCOMERS):
         return state.problem.every, True
-    violations = state.violations(shift)
+    violations, is_general = state.violations(shift), state.problem.whole.is_general
     within_reach = int(np.count_nonzero(violations > -REACH * violations.max()))
     if len(free) > MOST_FREE:
         free = np.sort(free[np.argsort(-violations[free])[:MOST_FREE]])
-    count = min(within_reach - len(free), len(free) // 2, MOST_NEWCOMERS, state.qp.size - len(free))
-    count = max(count, NEWCOMERS)
+    enough = max(within_reach - len(free), 0) + SPARE
+    most = min(enough, MOST_NEWCOMERS, state.qp.size - len(free))
+    count = max(min(len(free) // 2, most), NEWCOMERS if is_general else min(NEWCOMERS, enough))
     # The worst crowd together, so where there are plenty, a scrambled weight spreads the choice.
     violators = np.flatnonzero(violations > 0)
-    if is_far := len(violators) > count and not (is_dear or state.problem.whole.is_general):
-        count = min(2 * len(violators), MOST_NEWCOMERS, state.qp.size - len(free))
+    if is_far := len(violators) > count and not (is_dear or is_general):
+        count = min(2 * len(violators), most)
     violations[violators] *= (violators * GOLDEN_RATIO + violations.max()) % 1
     violations[free] = -np.inf
     if is_far and within_reach > len(free) + count:
@@ -167,7 +186,7 @@ def _working_set(
     if state.problem.has_many_groups:
         violations[state.free] = -np.inf
     variables = np.concatenate([free, np.argpartition(violations, -count)[-count:]])
-    if state.problem.whole.is_general:
+    if is_general:
         return _with_partners(state, variables), False
     return np.sort(variables), within_reach <= len(variables)
 
@@ -203,10 +222,17 @@ def _starting_terms(
 
 
 def _take(
-    state: Iterate, variables: Indices, outcome: Outcome, precision: Precision, keep_gradient: bool
+    state: Iterate,
+    variables: Indices,
+    outcome: Outcome,
+    precision: Precision,
+    among: Indices | None,
 ) -> None:
-    step = state.step_keeping_gradient if keep_gradient else state.step
-    step(variables, outcome.beta, outcome.step)
+    """The gradient is kept up to date `among` those variables, or else forgotten."""
+    if among is None:
+        state.step(variables, outcome.beta, outcome.step)
+    else:
+        state.step_keeping_gradient(variables, outcome.beta, outcome.step, among)
     if outcome.multipliers:
         state.shift_multipliers(outcome.multipliers.change(outcome.step[0]))
     share = 1.0 if precision == Precision.FLOAT64 else PRECISE_SNAP

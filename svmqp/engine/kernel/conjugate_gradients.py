@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from svmqp.arrays import EPSILON, TINY, Indices, Vector
-from svmqp.engine.iterate import Iterate, KernelIterate
+from svmqp.engine.iterate import Iterate
 from svmqp.engine.kernel.hessian import Hessian
 from svmqp.engine.kernel.systems import NewtonSystems
 from svmqp.engine.progress import Run
@@ -16,25 +16,24 @@ MOST_ROUNDS = 40
 MOST_FACES = 20
 # Gradients within this many times their rounding may stop falling, and that is then convergence.
 NEAR_NOISE = 100
-# Only gradients within this many times the worst violation of wanting to move are kept up to date.
-REACH = 20
-# The others are looked at once more, when the worst violation has fallen to this share.
+# Gradients that are not watched are looked at once more, when the worst violation is this share.
 SECOND_LOOK = 1e-3
 
 
 def newton_cg(state: Iterate, dtype: Any, run: Run) -> bool:
     """Step on the variables that are free or want to be. Returns whether that converged."""
     state.align_w()
+    before = state.beta.copy()
     converged = _rounds(state, dtype, run)
-    if not run.clock.expired:
+    if not (run.clock.expired or np.array_equal(before, state.beta)):
         state.forget_gradient()
     return converged
 
 
 def _rounds(state: Iterate, dtype: Any, run: Run) -> bool:
     problem, qp, coupling, previous = state.problem, state.qp, state.problem.coupling, np.inf
-    (watched, second_look), systems = _within_reach(state), None
-    first = state.beta.copy()
+    watched, first, systems = state.watched(), state.beta.copy(), None
+    second_look = max(SECOND_LOOK * state.violations().max(), TINY) * (len(watched) < qp.size)
     for _ in range(MOST_ROUNDS):
         if run.clock.expired:
             break
@@ -53,7 +52,7 @@ def _rounds(state: Iterate, dtype: Any, run: Run) -> bool:
         is_done = holds and (excess <= 4 or previous / 2 < excess < NEAR_NOISE)
         if second_look and (is_done or violations[watched].max() < second_look):
             _update_others(state, watched, state.beta - first, dtype)
-            (watched, _), second_look = _within_reach(state), 0.0
+            watched, second_look = state.watched(), 0.0
             continue
         if is_done:
             return True
@@ -65,16 +64,6 @@ def _rounds(state: Iterate, dtype: Any, run: Run) -> bool:
         if beta is None or not _advance(state, feasible(qp, beta), systems.hessian):
             return holds and excess < NEAR_NOISE
     return False
-
-
-def _within_reach(state: Iterate) -> tuple[Indices, float]:
-    """The variables to watch, and the violation at which to look at the others again, if any."""
-    if state.problem.whole.is_general or not isinstance(state, KernelIterate):
-        return state.problem.every, 0.0
-    state.centre_offsets(np.flatnonzero(state.free))
-    violations = state.violations()
-    watched = np.flatnonzero(state.free | (violations >= -REACH * abs(violations.max())))
-    return watched, max(SECOND_LOOK * violations.max(), TINY) * (len(watched) < state.qp.size)
 
 
 def _update_others(state: Iterate, watched: Indices, change: Vector, dtype: Any) -> None:
