@@ -34,7 +34,7 @@ DECIMAL_COST, DECIMAL_ENTRY_COST = 500, 30
 # as only Decimal can prove that a kernel formula allows none.
 DECIMAL_WORK, DECIMAL_WORK_FOR_RAYS = 8e6, 4e7
 # In a block this large, a pivot costs as much as hundreds of SMO steps, so those go first, unless
-# few bounds are in doubt. They do too in a block of the whole problem, as nothing else has run.
+# few bounds are in doubt. They do too in a small whole problem, as nothing else has run.
 SMO_FIRST, FEW_IN_DOUBT = 600, 40
 SMO_REDUCTION = 1e-3
 SMO_STEPS = 10
@@ -63,7 +63,7 @@ def solve_block(
     violations = state.violations()[variables]
     worst = float(violations.max())
     in_doubt = np.count_nonzero((violations > -worst) & ~state.free[variables])
-    if (len(variables) > SMO_FIRST and in_doubt > FEW_IN_DOUBT) or len(variables) == state.qp.size:
+    if in_doubt > FEW_IN_DOUBT if len(variables) > SMO_FIRST else len(variables) == state.qp.size:
         goal = max(SMO_REDUCTION * worst, largest_ordinary(noise))
         nearer = smo(state.qp, variables, beta, H, gradient, goal, SMO_STEPS * len(beta))[0]
         if not problem.has_run_away(nearer, np.float32, variables):
