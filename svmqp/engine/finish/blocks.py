@@ -2,6 +2,7 @@
 
 import decimal
 import inspect
+from collections.abc import Callable
 from decimal import Decimal
 from typing import Any, NamedTuple
 
@@ -28,6 +29,8 @@ from svmqp.trace import Stop
 DECIMAL_DIGITS = 160
 # Enough where the kernel's values come with 31 digits at the most.
 ROUNDED_DIGITS = 50
+# In Decimal, a coupling's penalty is firmer than in float64 by this many digits.
+PENALTY_DIGITS = 30
 # A Decimal multiply-add in compiled ones, and a Decimal kernel value in Decimal ones.
 DECIMAL_COST, DECIMAL_ENTRY_COST = 500, 30
 # Decimal multiply-adds that one solve may spend: a few seconds' worth. A hard margin gets more,
@@ -86,14 +89,32 @@ def solve_block_in_decimal(
     rounding = Decimal(10) ** (10 - DECIMAL_DIGITS) if exact else Decimal(DOUBLED_ERROR)
     if not exact and not gram.kernel.is_formula:
         rounding = Decimal(EPSILON / 4)
-    with decimal.localcontext(decimal.Context(prec=DECIMAL_DIGITS if exact else ROUNDED_DIGITS)):
+    coupling = state.problem.coupling
+    digits = (DECIMAL_DIGITS if exact else ROUNDED_DIGITS) + 2 * PENALTY_DIGITS * bool(coupling)
+    with decimal.localcontext(decimal.Context(prec=digits)):
         H = state.problem.decimal_hessian(variables)
         run.decimal_work += DECIMAL_ENTRY_COST * H.size
         block = _block(H, state, variables, gradient, noise, first, as_decimals)
+        update_multipliers = _hold_coupling(state, variables, block) if coupling else None
         ray = _pivot_to_end(block, state, variables, rounding, run)
+        if update_multipliers:
+            update_multipliers()
         beta = (as_decimals(state.beta[variables]) + block.step).astype(np.float64)
         low = (block.step - as_decimals(block.step.astype(np.float64))).astype(np.float64)
         return _outcome(state, variables, block, beta, low, ray)
+
+
+def _hold_coupling(state: Iterate, variables: Indices, block: Block) -> Callable[[], None]:
+    """With digits to spare, one very firm penalty does. Returns the multipliers' step, to be taken
+    once the block is solved."""
+    coupling = state.problem.coupling
+    assert coupling
+    E, rho = as_decimals(coupling.E.toarray()), as_decimals(coupling.penalties) * 10**PENALTY_DIGITS
+    excess, E = as_decimals(state.beta) @ E - as_decimals(coupling.sums), E[variables]
+    block.H[:] += (E * rho) @ E.T
+    block.initial_gradient[:] -= E @ (rho * excess)
+    block.gradient[:] -= E @ (rho * (excess + block.step @ E))
+    return lambda: state.shift_multipliers((-rho * (excess + block.step @ E)).astype(np.float64))
 
 
 def has_decimal_work_left(state: Iterate, run: Run) -> bool:
