@@ -129,6 +129,8 @@ class WorkingQP:
         qp = self.qp
         is_hard = self.masked((qp.ridge == 0) & np.isinf(qp.upper - qp.lower), self.every)
         ends = np.abs([qp.lower, qp.upper]).max(axis=0)
+        # A ridge holds a variable as a box would.
+        ends[qp.ridge > 0] = np.minimum(ends[qp.ridge > 0], self.unit / qp.ridge[qp.ridge > 0])
         total = (
             np.abs(self.whole.sums / self.whole.equality_scales).sum() + ends[ends < np.inf].sum()
         )

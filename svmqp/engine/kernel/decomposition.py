@@ -65,7 +65,8 @@ def decompose(state: Iterate, dtype: Any, run: Run) -> bool:
             continue
         idle = active.idle(extremes) if review else np.zeros(0, bool)
         if len(active.pinned):
-            places = np.concatenate([np.setdiff1d(active.pinned, places), places])
+            is_in = (active.pinned[:, None] == places).any(axis=1)
+            places = np.concatenate([active.pinned[~is_in], places])
             idle[active.pinned[: review * len(idle)]] = False
         if np.count_nonzero(idle) > WORTH_SHRINKING * len(idle) and not idle[places].all():
             active.shrink(idle)

@@ -6,6 +6,7 @@ from svmqp.engine.finish.active_set import ONE_BLOCK, finish
 from svmqp.engine.iterate import Iterate
 from svmqp.engine.kernel.conjugate_gradients import newton_cg
 from svmqp.engine.kernel.decomposition import decompose, rough_dtype
+from svmqp.engine.kernel.sampled_start import start_from_sample
 from svmqp.engine.kernel.systems import is_worth_trying
 from svmqp.engine.margins import widen_in_place
 from svmqp.engine.progress import Run
@@ -19,7 +20,8 @@ def kernel_route(state: Iterate, start: Candidate | None, run: Run) -> None:
         finish(state, run)
         return
     dtype = rough_dtype(state.problem)
-    begin(state, start, dtype)
+    if start is not None or not start_from_sample(state, dtype, run):
+        begin(state, start, dtype)
     # SMO is for finding which bounds hold.
     has_bounds = (
         state.problem.whole.is_general or np.isfinite([state.qp.lower, state.qp.upper]).any()
