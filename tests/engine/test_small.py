@@ -101,14 +101,14 @@ def test_every_point_of_a_path_in_one_loop(seed, count, width, squared, mode, va
 
 
 def test_a_path_goes_on_singly_where_the_loop_gives_up(monkeypatch):
-    whole = stacks.solve_each
+    whole = stacks.solve_in_turn
 
     def failing(*arguments):
         is_kept, rounds = whole(*arguments), arguments[6]
         rounds[2:] = -1
         return is_kept
 
-    monkeypatch.setattr(stacks, "solve_each", failing)
+    monkeypatch.setattr(stacks, "solve_in_turn", failing)
     X, y = classes(90, 2, 2)
     for each in svmqp.regularization_path(svmqp.SoftMargin(X, y, kernel=RBF(1)), [1, 2, 4, 8]):
         signs, costs = each.svm.signs, each.svm.costs

@@ -15,7 +15,6 @@ from svmqp.engine.finish.pivoting import FLAT, Block
 from svmqp.engine.finish.snapping import DEGENERATE, snap_to_bounds, sum_correction
 from svmqp.engine.kernel.smo import GATES, GRADIENT, pair_steps
 from svmqp.engine.margins import ALLOWANCE, widen_margins
-from svmqp.engine.multiples import take_best_multiple
 from svmqp.engine.small.point import Point, centred, expansion, follow, starting_point
 from svmqp.engine.small.selection import working_set
 from svmqp.kernels.source import Source, allowances, evaluate
@@ -51,83 +50,68 @@ def solve_each(
     betas: Vector,
     weights: Matrix,
     rounds: Indices,
-    is_warm: bool,
-    is_path: bool,
     aim: float,
-) -> bool:
+) -> None:
     """Take each feasible β to its optimum, with w beside it if there are features.
 
-    `rounds` gets the count of working sets of each one that is solved. Returns whether the last
-    start was kept, where `is_warm` says that β = 0 is feasible too. `aim` is the gap that is aimed
-    for. On a path each problem starts from the optimum before it, which its box must contain, and
-    the first that is not solved is the last to be tried.
+    `rounds` gets each one's count of working sets, or −1. `aim` is the gap that is aimed for.
     """
-    source, terms, layout, is_kept = borrowed(source), borrowed(terms), borrowed(layout), True
-    scores, noise = np.empty(0), -1.0
+    source, terms, layout = borrowed(source), borrowed(terms), borrowed(layout)
     for number in range(len(rounds)):
         qp, points = part(terms, layout, number)
-        at, end, is_next = layout.starts[number], layout.starts[number + 1], len(scores) > 0
-        owner = starting_point(
-            source, qp, points, betas[2 * at - end : at] if is_next else betas[at:end]
-        )
-        point = borrowed(owner)
-        qp, beta, gradient = point.qp, point.beta, point.gradient
-        variables, is_slow, exact_rounds, gradients = point.every[:0], False, 0, scores
-        for v in range(len(scores)):
-            gradient[v] += qp.target_low[v] - qp.ridge[v] * beta[v] - scores[v]
-            point.seen[v] = beta[v]
+        beta = betas[layout.starts[number] : layout.starts[number + 1]]
+        point = starting_point(source, qp, points, beta)
+        rounds[number] = descend(source, features, point, weights[number], False, -1.0, aim)[0]
+        for v in range(len(beta)):
+            beta[v] = point.beta[v]
+
+
+@internal
+def descend(
+    source: Source,
+    features: Rows | None,
+    point: Point,
+    w: Vector,
+    is_warm: bool,
+    noise: float,
+    aim: float,
+) -> tuple[int, float]:
+    """Returns the count of working sets, or −1 if there is no end; and the gradient's noise.
+
+    A start is optimal if its violations are within the `noise` that is given.
+    """
+    variables, gradients = point.every[:0], w[:0]
+    rounds, exact_rounds, is_slow, is_whole = -1, 0, False, False
+    for turn in range(MOST_ROUNDS):
         follow(source, point, variables, gradients)
-        if is_warm or is_next:
-            factor = take_best_multiple(qp, beta, gradient)
-            is_kept, noise = factor > 0, noise if is_next and factor == 1 else -1.0
-            for v in range(len(beta)):
-                point.seen[v] = beta[v]
-        is_near = is_kept and (is_warm or is_next)
-        for turn in range(MOST_ROUNDS):
-            worst, scale = centred(point)
-            if worst <= noise:
-                rounds[number] = turn
-            if not noise < worst < math.inf or exact_rounds == MOST_EXACT_ROUNDS:
-                break
-            accuracy = WARM_ACCURACY if is_near else ACCURACY
-            is_due = is_slow or exact_rounds > 0 or worst <= accuracy * scale
-            variables, is_last = working_set(point, worst, variables, is_near, is_due)
-            if len(variables) > LARGEST_BLOCK:
-                break
-            rows, H = _hessian(source, point, variables)
-            goal = (
-                LAST_REDUCTION * max(worst, 2 * scale * is_near)
-                if is_last
-                else INNER_REDUCTION * worst
-            )
-            gradients, is_slow = _smo(point, variables, H, max(goal, 1e3 * EPSILON * scale))
-            noise = -1.0
-            if is_last:
-                block = _block(source, features, point, variables, rows, H, weights[number])
-                if features is None and not exact_rounds:
-                    _widen(source, block, point, variables, aim)
-                noise, exact_rounds = _pivot(block, point, variables), exact_rounds + 1
-                gradients = block.gradient
-                if features is not None:
-                    _add_to_w(features, rows, block.step, weights[number])
-                if noise < 0:
-                    break
-            follow(source, point, variables, gradients)
-            if is_last and len(variables) == len(beta):
-                rounds[number] = turn + 1
-                break
-        scores = np.empty(len(beta) * is_path)
-        for v in range(len(scores)):
-            level = qp.target[v] + qp.target_low[v] + point.offsets[qp.group[v]]
-            scores[v] = level - qp.ridge[v] * beta[v] - gradient[v]
-        if snap_to_bounds(qp, point.lengths, beta, point.every, DEGENERATE):
-            _correct_sums(point, point.every)
-        for v in range(end - at):
-            betas[at + v] = owner.beta[v]
-        if is_path and rounds[number] < 0:
+        worst, scale = centred(point)
+        if worst <= noise or (is_whole and worst < math.inf):
+            rounds = turn
+        if rounds >= 0 or not worst < math.inf or exact_rounds == MOST_EXACT_ROUNDS:
             break
-        noise = noise if is_path and features is None else -1.0
-    return is_kept
+        accuracy = WARM_ACCURACY if is_warm else ACCURACY
+        is_due = is_slow or exact_rounds > 0 or worst <= accuracy * scale
+        variables, is_last = working_set(point, worst, variables, is_warm, is_due)
+        if len(variables) > LARGEST_BLOCK:
+            break
+        rows, H = _hessian(source, point, variables)
+        goal, noise = INNER_REDUCTION * worst, -1.0
+        if is_last:
+            goal = LAST_REDUCTION * max(worst, 2 * scale * is_warm)
+        gradients, is_slow = _smo(point, variables, H, max(goal, 1e3 * EPSILON * scale))
+        if is_last:
+            block = _block(source, features, point, variables, rows, H, w)
+            if features is None and not exact_rounds:
+                _widen(source, block, point, variables, aim)
+            noise, exact_rounds = _pivot(block, point, variables), exact_rounds + 1
+            gradients, is_whole = block.gradient, len(variables) == len(point.every)
+            if features is not None:
+                _add_to_w(features, rows, block.step, w)
+            if noise < 0:
+                break
+    if snap_to_bounds(point.qp, point.lengths, point.beta, point.every, DEGENERATE):
+        _correct_sums(point, point.every)
+    return rounds, noise
 
 
 @internal

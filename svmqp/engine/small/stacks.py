@@ -25,6 +25,7 @@ from svmqp.engine.multiples import fullest
 from svmqp.engine.optimality import WILD
 from svmqp.engine.small.loop import solve_each
 from svmqp.engine.small.methods import SMO, SWEEPS, Methods, Route, methods_for, most_with_features
+from svmqp.engine.small.path import solve_in_turn
 from svmqp.engine.working import FEW_COPIES
 from svmqp.errors import SvmqpError
 from svmqp.kernels.source import Source, with_scratch, with_stored
@@ -41,6 +42,8 @@ NEAR_BOUND, FEW_NEAR = 1e-5, 0.01
 MOST_ON_PATH, PATH_VARIABLES = 8000, 60_000
 # With explicit features, rounding in K may take this share of the gap that is aimed for.
 K_SHARE = 0.25
+# Machines of up to this many variables are tiny.
+TINY = 250
 # Storing a kernel value, in multiply-adds.
 STORE_COST = 30
 
@@ -63,8 +66,9 @@ class Solved(NamedTuple):
     start: Start = None
 
     def attempt(self, number: int) -> Attempt:
-        start = self.start if number == 0 else "kept"
-        trace = Trace(self.routes[number], start, Stop.CONVERGED.value, int(self.rounds[number]))
+        trace = Trace(
+            self.routes[number], self.start, Stop.CONVERGED.value, int(self.rounds[number])
+        )
         return Attempt(self.assessments[number], bool(self.is_finished[number]), trace)
 
 
@@ -83,7 +87,7 @@ def solve_alone(qp: DualQP, start: Candidate | None, tol: float) -> Attempt | No
 
 def solve_along(qps: Sequence[DualQP], tol: float) -> Iterator[Attempt]:
     """One noun's QPs as C rises, each started from the last, as far as the compiled loop gets."""
-    qp, size, start = qps[0], qps[0].gram.size, None
+    qp, size, start = qps[0], qps[0].gram.size, np.zeros(qps[0].size)
     most = MOST_ON_PATH if qp.gram.feature_tiles is None else most_rows(qp, False, False)
     if size > most or not (is_stackable(qp) and qp.contains_zero):
         return
@@ -92,11 +96,11 @@ def solve_along(qps: Sequence[DualQP], tol: float) -> Iterator[Attempt]:
     source, length = source_for(qp, np.full(len(qps), size)), max(PATH_VARIABLES // qp.size, 1)
     for at in range(0, len(qps), length):
         stack = Stack.of(*qps[at : at + length])
-        solved = solve_stack(stack, (SMO,), source, tol, start, is_path=True)
+        solved = solve_stack(stack, (SMO,), source, tol, start)
         for number, rounds in enumerate(solved.rounds):
             if rounds < 0:
                 return
-            yield solved.attempt(number)
+            yield solved._replace(start="kept" if at + number else None).attempt(number)
         start = solved.assessments.beta[-qp.size :]
 
 
@@ -150,20 +154,17 @@ def source_for(
 
 
 def solve_stack(
-    stack: Stack,
-    methods: Methods,
-    source: Source,
-    tol: float,
-    start: Vector | None = None,
-    is_path: bool = False,
+    stack: Stack, methods: Methods, source: Source, tol: float, start: Vector | None = None
 ) -> Solved:
-    """`start` is for the first problem."""
-    merged, merge = stack.merged(0.0 if SMO in methods else FEW_COPIES)
+    """With a `start` for the first problem, the stack is a path: each optimum starts the next."""
+    # A few copies cost the loop less than merging them would, unless it must factor them.
+    is_tiny = start is None and 1 < stack.size >= stack.qp.size / TINY
+    merged, merge = stack.merged(FEW_COPIES if is_tiny or SMO not in methods else 0.0)
     first, aim = np.zeros(merged.qp.size), aimed_share(merged.qp) * tol
     if start is not None:
-        start = np.append(start, np.zeros(stack.qp.size - len(start)))
-        first = merge.gather(start / max(fullest(stack.qp.terms, start), 1))
-    if not is_path and (start is not None or not merged.qp.contains_zero):
+        padded = np.append(start, np.zeros(stack.qp.size - len(start)))
+        first = merge.gather(padded / max(fullest(stack.qp.terms, padded), 1))
+    if (start is not None and stack.size == 1) or not merged.qp.contains_zero:
         first = feasible(merged.qp, first)
     features = source.rows if stack.qp.gram.feature_tiles else None
     source = with_scratch(source) if SMO in methods else source
@@ -173,10 +174,11 @@ def solve_stack(
         beta, rounds, is_kept = first.copy(), np.full(stack.size, -1), True
         if SMO in methods:
             w, routes = np.zeros((stack.size, rows.width if rows else 0)), [SMO] * stack.size
-            is_kept = solve_each(
-                source, rows, merged.qp.terms, merged.layout, beta, w, rounds, start is not None,
-                is_path, aim,
-            )  # fmt: skip
+            arguments = source, rows, merged.qp.terms, merged.layout, beta, w, rounds, aim
+            if start is None:
+                solve_each(*arguments)
+            else:
+                is_kept = solve_in_turn(*arguments)
             w = _implied_weights(merged, features, beta) if features and not rows else w
         else:
             w, routes = _by_linear_methods(merged, methods, source, beta, rounds)
@@ -185,7 +187,8 @@ def solve_stack(
         status: Start = None if start is None else "kept" if is_kept else "dropped"
         return Solved(assessments, rounds, is_finished, routes, status)
 
-    if features and _K_may_do(stack, source, aim) and (quick := solved(None)).is_finished.all():
+    is_hopeful = features and start is None and _K_may_do(stack, source, aim)
+    if is_hopeful and (quick := solved(None)).is_finished.all():
         return quick
     return solved(features)
 
