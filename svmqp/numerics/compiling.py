@@ -10,11 +10,13 @@ from typing import Any, TypeVar, cast
 
 from numba import config, njit
 from numba.core import caching, event
+from numba.core.compiler_lock import global_compiler_lock
 from numba.extending import register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 PACKAGE = Path(__file__).parents[1]
+REORDERING = {"reassoc", "contract", "nsz"}
 # A module-level import from this package: the module's path within it, and the names taken.
 IMPORT = re.compile(r"^from svmqp([\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
 
@@ -70,10 +72,16 @@ class SourcesLocator:
         return None
 
     def get_source_stamp(self) -> list[bytes]:
-        sources = [self._source]
-        for source in sources:
-            sources += [path for path in _digest_and_imports(source)[1] if path not in sources]
-        return [_digest_and_imports(source)[0] for source in sources]
+        return _stamp(self._source)
+
+
+@cache
+def _stamp(source: Path) -> list[bytes]:
+    sources, seen = [source], {source}
+    for each in sources:
+        sources += (unseen := [path for path in _digest_and_imports(each)[1] if path not in seen])
+        seen.update(unseen)
+    return [_digest_and_imports(each)[0] for each in sources]
 
 
 @cache
@@ -102,9 +110,16 @@ def compiled(function: Function, fastmath: set[str] | bool = False, **more: bool
         config.CACHE_LOCATOR_CLASSES = theirs
 
 
+def compiled_later(function: Any, make: Callable[[], Any]) -> Callable[[], Any]:
+    """What `make` gives, made when first asked for: most processes need few of the functions."""
+    if (source := Path(function.__code__.co_filename)).is_file():
+        _stamp(source)  # Now, while the files are still those that were imported.
+    return cache(global_compiler_lock(make))
+
+
 def reordered(function: Function) -> Function:
     """As `compiled`, but sums may be reordered. Never for what a certificate relies on."""
-    return compiled(function, {"reassoc", "contract", "nsz"})
+    return compiled(function, REORDERING)
 
 
 def inlined(function: Function) -> Function:

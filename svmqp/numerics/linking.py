@@ -5,7 +5,6 @@ of calls that would be most of the first run's time.
 """
 
 import hashlib
-from collections.abc import Callable
 from functools import partial, wraps
 from importlib import import_module
 from typing import Any, cast
@@ -16,20 +15,51 @@ from numba.core import cgutils
 from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import intrinsic, lower_builtin
 
-from svmqp.numerics.compiling import Function, compiled, reordered
+from svmqp.numerics.compiling import REORDERING, Function, compiled, compiled_later
+
+# Intel Macs have no later Numba than 0.62, which cannot keep links.
+CAN_LINK = version_info.short >= (0, 63)
 
 
-def linked(function: Function, compiler: Callable[[Function], Function] = compiled) -> Function:
-    """As `compiled`, for a module-level function that is too large to gain from inlining."""
-    dispatcher = compiler(function)
-    if version_info.short < (0, 63):  # Intel Macs have no later one, and it cannot keep links.
-        return dispatcher
+def linked(function: Function, fastmath: set[str] | bool = False) -> Function:
+    """As `compiled`, for a module-level function that is too large to gain from inlining.
 
-    from_python = function if compiler is _without_wrapper else dispatcher
+    A way in from Python is slow to compile for large tuples, so it is made only when it is used.
+    """
+    if not CAN_LINK:
+        return compiled(function, fastmath)
+    from_python = compiled_later(function, lambda: compiled(_caller(function, entry)))
 
     @wraps(function)
     def entry(*arguments: Any) -> Any:
-        return from_python(*arguments)
+        return from_python()(*arguments)
+
+    return _link_to(entry, function, fastmath)
+
+
+def internal(function: Function) -> Function:
+    """As `linked`, but plain Python when Python calls it."""
+    if not CAN_LINK:
+        return compiled(function)
+    return _link_to(wraps(function)(lambda *arguments: function(*arguments)), function, False)
+
+
+def _caller(function: Any, entry: Any) -> Any:
+    """A function that only calls the entry. Numba's cache goes by its name and its file."""
+
+    def call(*arguments: Any) -> Any:
+        return entry(*arguments)
+
+    call.__code__ = call.__code__.replace(co_filename=function.__code__.co_filename)
+    call.__qualname__ = f"{function.__qualname__}_from_python"
+    return call
+
+
+def _link_to(entry: Any, function: Function, fastmath: set[str] | bool) -> Function:
+    """Have compiled calls of the entry go to the function's machine code."""
+    dispatcher = compiled_later(
+        function, lambda: compiled(function, fastmath, no_cpython_wrapper=True)
+    )
 
     class Typing(AbstractTemplate):  # type: ignore[misc]
         key = entry
@@ -62,15 +92,6 @@ def linked(function: Function, compiler: Callable[[Function], Function] = compil
     return cast(Function, entry)
 
 
-def internal(function: Function) -> Function:
-    """As `linked`, with no way in from Python, which takes long to compile for large tuples."""
-    return linked(function, _without_wrapper)
-
-
-def _without_wrapper(function: Function) -> Function:
-    return compiled(function, no_cpython_wrapper=True)
-
-
 @intrinsic  # type: ignore[untyped-decorator]
 def borrowed(typing: Any, value: Any) -> Any:
     """The same arrays, or tuples of them, for use only while something else keeps them alive.
@@ -97,12 +118,12 @@ def _uncounted(context: Any, builder: Any, kind: Any, value: Any) -> Any:
 
 
 def linked_reordered(function: Function) -> Function:
-    return linked(function, reordered)
+    return linked(function, REORDERING)
 
 
 def _machine_code(dispatcher: Any, kinds: tuple[Any, ...]) -> Any:
-    dispatcher.compile(kinds)
-    return dispatcher.overloads[kinds]
+    dispatcher().compile(kinds)
+    return dispatcher().overloads[kinds]
 
 
 def _link(module: str, name: str, kinds: tuple[Any, ...]) -> str:

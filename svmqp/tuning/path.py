@@ -21,6 +21,7 @@ from svmqp.solving import (
     solve_machines,
     solve_quietly,
     warn_unless_optimal,
+    with_monomials_tried,
 )
 from svmqp.svms import SVM, Machine, Noun, Problem, check_problem
 from svmqp.tuning.grid import C_values
@@ -53,6 +54,15 @@ def outcomes(
     problem: Problem, steps: Sequence[Step], options: Options, n_jobs: int | None
 ) -> list[Result | Exception]:
     """A path that neither warns nor raises: a step that fails gives its exception."""
+    return [
+        each if isinstance(each, Exception) else with_monomials_tried(each, options, n_jobs)
+        for each in _first_outcomes(problem, steps, options, n_jobs)
+    ]
+
+
+def _first_outcomes(
+    problem: Problem, steps: Sequence[Step], options: Options, n_jobs: int | None
+) -> list[Result | Exception]:
     if problem.multi_class != "single" and (whole := _in_stacks(problem, steps, options, n_jobs)):
         return whole
     threads = threads_for(problem, options) if n_jobs is None else 1

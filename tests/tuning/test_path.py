@@ -4,6 +4,7 @@ from numpy.testing import assert_allclose
 from sklearn.datasets import load_iris
 
 import svmqp
+from benchmarks.stress.problems import problem
 from svmqp import HardMargin, NuRegression, Regression, SoftMargin, regularization_path, solve
 from svmqp.conventions import Lambda
 from svmqp.kernels import RBF, Linear
@@ -35,11 +36,16 @@ def test_each_solve_starts_from_the_next_smaller_cost(options):
 
 
 def test_many_classes():
-    problem = describe(SoftMargin, X, y, kernel=RBF(0.5))
-    for value, result in zip(C, regularization_path(problem, C=np.array(C)), strict=True):
+    classes = describe(SoftMargin, X, y, kernel=RBF(0.5))
+    for value, result in zip(C, regularization_path(classes, C=np.array(C)), strict=True):
         cold = fit(describe(SoftMargin, X, y, C=value, kernel=RBF(0.5)))
         assert_allclose(result.decision_function(X), cold.decision_function(X), atol=1e-7)
         assert value == result.solutions[0].svm.C
+
+
+def test_an_uncertified_polynomial_is_tried_on_its_monomials():
+    svm = problem(1025)[0]
+    assert regularization_path(svm, [svm.C])[0].status == "optimal"
 
 
 def test_a_variant():

@@ -60,8 +60,8 @@ def solve_each(
     for number in range(len(rounds)):
         qp, points = part(terms, layout, number)
         beta = betas[layout.starts[number] : layout.starts[number + 1]]
-        point = starting_point(source, qp, points, beta)
-        rounds[number] = descend(source, features, point, weights[number], False, -1.0, aim)[0]
+        point, w = starting_point(source, qp, points, beta), weights[number]
+        rounds[number] = descend(source, features, borrowed(point), w, False, -1.0, aim)[0]
         for v in range(len(beta)):
             beta[v] = point.beta[v]
 

@@ -8,6 +8,7 @@ from svmqp.engine.small.loop import descend
 from svmqp.engine.small.point import follow, starting_point
 from svmqp.kernels.source import Source
 from svmqp.numerics.compiling import compiled
+from svmqp.numerics.linking import borrowed
 from svmqp.numerics.rows import Rows
 from svmqp.qp import Terms
 from svmqp.qp.stack import Layout, part
@@ -45,7 +46,8 @@ def solve_in_turn(
         was_kept = was_kept if number else factor > 0
         # An optimum that met no bound is the next one too; but w is set only by a round.
         noise = noise if factor == 1 and features is None else -1.0
-        count, noise = descend(source, features, point, weights[number], factor > 0, noise, aim)
+        w, is_warm = weights[number], factor > 0
+        count, noise = descend(source, features, borrowed(point), w, is_warm, noise, aim)
         if count < 0:
             break
         rounds[number], start = count, betas[number * size : (number + 1) * size]
