@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given, strategies as st
 from scipy import sparse
 from sklearn.compose import make_column_transformer
 from sklearn.model_selection import KFold, cross_val_score
@@ -12,6 +13,7 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 import svmqp
 from svmqp import Preparation, SoftMargin, describe, solve
 from svmqp.kernels import RBF, ChiSquare, Landmarks, Linear, Precomputed
+from svmqp.preparation.scaling import means_and_deviations, scaled
 
 random = np.random.default_rng(0)
 X = random.normal(size=(60, 3)) * [1, 100, 0.01] + [5, 0, 1]
@@ -109,3 +111,16 @@ def test_very_wide_rows_are_solved_on_the_columns_in_use(tmp_path):
     solution.save(tmp_path / "model")
     expected = solve(SoftMargin(X, y > 0)).decision_function(NEW)
     assert svmqp.load(tmp_path / "model").decision_function(spread(NEW)) == pytest.approx(expected)
+
+
+@given(st.integers(0, 2**32 - 1), st.booleans(), st.sampled_from([1.0, 1e200, 1e-200]))
+def test_standardising_agrees_with_scikit_learn(seed, is_sparse, unit):
+    random = np.random.default_rng(seed)
+    X = np.c_[random.integers(-2, 3, (9, 3)), np.full(9, 0.1), np.zeros(9)]
+    weights = np.r_[1, random.integers(0, 3, 8)].astype(float)
+    X = np.c_[X, 1e3 + np.arange(9)]
+    expected = StandardScaler().fit_transform(np.repeat(X, weights.astype(int), axis=0))
+    X = sparse.csr_array(X * unit) if is_sparse else X * unit
+    X = scaled(X, *means_and_deviations(X, weights))
+    found = np.repeat(X, weights.astype(int), axis=0)
+    assert found == pytest.approx(expected, abs=1e-9)

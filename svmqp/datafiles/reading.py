@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import PurePath
 from typing import get_args
 
-from svmqp.datafiles import libsvm
+from svmqp.datafiles import libsvm, libsvm_dataset
 from svmqp.datafiles.dataset import ColumnChoice, Dataset, FileOptions, Layout, Task
 from svmqp.datafiles.sources import PARQUET, WORKBOOKS, Source, Text, naming, source_of, text_of
 from svmqp.errors import InputError
@@ -48,10 +48,10 @@ def read_training(
             _refuse("LIBSVM text", label=label not in (None, 1, "1", "first"), ignore=bool(ignore))
             _refuse("LIBSVM text", group=not isinstance(group, bool), missing=bool(options.missing))
             base = options.index_base
-            file = libsvm.training_set(
+            file = libsvm_dataset.training_set(
                 content, task, n_features, notes, index_base=base, exact_labels=exact_labels
             )
-            return libsvm.as_gram_matrix(file) if precomputed else file
+            return libsvm_dataset.as_gram_matrix(file) if precomputed else file
         _refuse(
             "a table", n_features=n_features is not None, index_base=options.index_base is not None
         )
@@ -85,7 +85,7 @@ def read_like(
         if isinstance(content, Text) and (
             _is_libsvm(path, content, options) or (bare and libsvm.is_labels_alone(content.head))
         ):
-            return libsvm.matching_set(content, layout, options.index_base, notes)
+            return libsvm_dataset.matching_set(content, layout, options.index_base, notes)
         from svmqp.datafiles import table_dataset, table_rows
 
         names = [layout["label_name"], *(layout["feature_names"] or ())]

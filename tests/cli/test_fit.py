@@ -124,9 +124,8 @@ def test_an_uncertified_fit_says_so(run):
 
 
 def test_an_infinite_margin_is_null(run):
-    Path("flat.txt").write_text("1 1:0\n-1 1:1000\n1 1:2000\n")
-    margin = run("fit flat.txt --json").json["margin"]
-    assert margin is None or margin > 1e9
+    Path("flat.txt").write_text("1 1:0\n-1 1:0\n1 1:0\n")
+    assert run("fit flat.txt --json").json["margin"] is None
 
 
 def test_the_hint_to_standardize(run, rows, table):

@@ -55,7 +55,7 @@ def test_a_model_is_held_to_its_own_problem_and_rows(run, rows, table, save_as_f
     assert run("verify two.csv --model model --label label -C 1").status == 0
 
 
-def test_each_fold_is_standardised_by_its_training_rows(run, rows, table):
+def test_folds_are_shuffled_and_standardised_by_their_training_rows(run, rows, table):
     X, y = rows[0].copy(), rows[1]["amounts"]
     X[0, 0] = 1000  # Held out, it would flatten its feature if it had a say in the scaling.
     table("far.csv", X, y.tolist())

@@ -4,7 +4,6 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, strategies as st
 from scipy import sparse
 from sklearn.datasets import dump_svmlight_file
 from sklearn.pipeline import make_pipeline
@@ -13,7 +12,6 @@ from sklearn.svm import SVC
 
 import svmqp
 from svmqp.datafiles import read_training
-from svmqp.preparation.scaling import means_and_deviations, scaled
 
 
 def scores(run, line):
@@ -129,16 +127,3 @@ def test_python_trains_on_a_file_as_the_command_does(run):
     assert Path("python").read_bytes().count(b'"a"') == 1
     assert svmqp.load("command").preparation.read("new.tsv").X.tolist() == [[9800, 1], [1, 0]]
     assert run("predict python new.tsv").out.split() == ["+1", "-1"]
-
-
-@given(st.integers(0, 2**32 - 1), st.booleans(), st.sampled_from([1.0, 1e200, 1e-200]))
-def test_standardising_agrees_with_scikit_learn(seed, is_sparse, unit):
-    random = np.random.default_rng(seed)
-    X = np.c_[random.integers(-2, 3, (9, 3)), np.full(9, 0.1), np.zeros(9)]
-    weights = np.r_[1, random.integers(0, 3, 8)].astype(float)
-    X = np.c_[X, 1e3 + np.arange(9)]
-    expected = StandardScaler().fit_transform(np.repeat(X, weights.astype(int), axis=0))
-    X = sparse.csr_array(X * unit) if is_sparse else X * unit
-    X = scaled(X, *means_and_deviations(X, weights))
-    found = np.repeat(X, weights.astype(int), axis=0)
-    assert found == pytest.approx(expected, abs=1e-9)

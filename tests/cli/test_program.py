@@ -12,7 +12,7 @@ import svmqp
 from svmqp.cli.app import app
 
 pytestmark = pytest.mark.usefixtures("rows")
-COMMANDS = ["explain", "compare", "fit", "predict", "verify", "tune", "plot"]
+COMMANDS = ["explain", "compare", "fit", "predict", "export", "verify", "tune", "plot"]
 DOCS = Path(__file__).parents[2] / "docs"
 
 

@@ -8,8 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from sklearn.model_selection import KFold, cross_val_score
-from sklearn.svm import SVC, SVR
+from sklearn.svm import SVC
 
 import svmqp
 from svmqp.kernels import Precomputed
@@ -60,16 +59,6 @@ def test_many_classes_can_be_insisted_on(run):
     assert run("fit codes.txt").status == 2
     assert len(run("fit codes.txt --exact-labels -C 100 -o model --json").json["classes"]) == 12
     assert "accuracy 1.0" in run("predict model codes.txt").err
-
-
-def test_folds_are_shuffled(run, rows, table):
-    order = np.argsort(rows[1]["amounts"])
-    X, y = rows[0][order], rows[1]["amounts"][order]
-    table("sorted.csv", X, y.tolist())
-    folds = KFold(5, shuffle=True, random_state=0)
-    expected = cross_val_score(SVR(gamma=1, tol=1e-9), X, y, cv=folds).mean()
-    found = run("tune sorted.csv --svm regression -C 1 --gamma 1 --json").json["best"]
-    assert found["validation_score"] == pytest.approx(expected, abs=1e-5)
 
 
 def test_the_polynomial_kernel_is_scaled_like_the_others(run, rows):

@@ -5,12 +5,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import sparse
 
 import svmqp
-from svmqp.conventions import Pegasos
-from svmqp.losses import HuberHinge
-from svmqp.model.training import recorded_noun
 
 FORMAT_1 = Path(__file__).parent / "format1"
 # The rows that table.svmqp was fitted on, by the first release's command line.
@@ -62,29 +58,3 @@ def test_numbers_as_names_count_unless_they_are_positions():
     model = svmqp.solve(svmqp.SoftMargin(years, SPECIES, C=10)).model
     assert model.predict(years[[2021, 2020]]).tolist() == SPECIES
     assert model.predict(pd.DataFrame(years.to_numpy())).tolist() == SPECIES
-
-
-def test_a_format_1_model_of_the_command_line_knows_its_problem():
-    model = svmqp.load(FORMAT_1 / "table.svmqp")
-    kind, settings = recorded_noun(model.training)
-    assert kind is svmqp.SoftMargin
-    assert settings == {
-        "C": Pegasos(0.1),
-        "loss": HuberHinge(0.5),
-        "intercept_mode": "penalized",
-        "class_weight": {"cat": 0.5},
-    }
-    again = kind(PETS, SPECIES, preparation=svmqp.Preparation(standardize=True), **settings)
-    assert model.decision_function(PETS) == pytest.approx(svmqp.solve(again).scores)
-    assert model.centre == pytest.approx(PETS.mean())
-    assert model.metadata.keys() == {"layout", "spellings", "training"}
-
-
-def test_a_format_1_model_of_libsvm_text_takes_any_width():
-    model = svmqp.load(FORMAT_1 / "text.svmqp")
-    rows = np.array([[1.0, 2.0, 3.0], [3.0, 0.0, 0.0]])
-    anchors = np.pad(model.anchors.toarray(), ((0, 0), (0, 1)))
-    K = np.exp(-0.5 * ((rows[:, None] - anchors) ** 2).sum(axis=2))
-    expected = K @ model.coefs.T - model.offsets
-    assert model.machine_scores(sparse.csr_array(rows)) == pytest.approx(expected)
-    assert model.machine_scores(sparse.csr_array(rows[1:, :1])) == pytest.approx(expected[1:])

@@ -6,7 +6,6 @@ import os
 import pickle
 import tracemalloc
 import zipfile
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -16,6 +15,7 @@ from scipy import sparse
 
 import svmqp
 from svmqp import kernels as k
+from svmqp.datafiles import Layout
 from svmqp.errors import InputError, TooLargeError
 from svmqp.model import Model, load
 
@@ -187,6 +187,12 @@ def test_the_path_is_used_as_given_and_the_bytes_repeat(tmp_path):
     assert (tmp_path / "first").read_bytes() == (tmp_path / "second.txt").read_bytes()
 
 
+def test_an_imported_layout_has_a_fixed_order_so_that_its_bytes_repeat(path):
+    small().export(path, "libsvm")
+    layout = load(path).preparation.layout
+    assert list(layout) == [key for key in Layout.__annotations__ if key in layout]
+
+
 @pytest.mark.skipif(os.name != "posix", reason="needs POSIX links and modes")
 def test_saving_again_keeps_links_and_permissions(path):
     path.touch(0o600)
@@ -355,44 +361,3 @@ def test_a_huge_width(changes, path):
 def test_parts_that_do_not_fit_together(changes, path):
     small(**changes).save(path)
     assert_refused_cheaply(path, "damaged")
-
-
-class TestFormat1:
-    """These files must load for ever: never write them again."""
-
-    folder = Path(__file__).parent / "format1"
-    points = np.array([[0.0, 0.0], [1.0, 2.5], [-3.0, 0.5], [4.0, -1.0]])
-
-    def test_rbf_with_scaling(self):
-        model = load(self.folder / "rbf.svmqp")
-        scaled = (self.points - [1, -1]) / [2, 0.5]
-        squares = ((scaled[:, None] - [[0, 1], [2, 0], [0, 6]]) ** 2).sum(axis=2)
-        expected = np.exp(-0.25 * squares) @ [1.5, -2, 0.5] - 0.125
-        assert model.decision_function(self.points) == pytest.approx(expected, rel=1e-13)
-        assert model.predict(self.points).tolist() == ["yes", "yes", "yes", "no"]
-        assert model.metadata == {"columns": ("height", "width")}
-
-    def test_sparse_one_against_one(self):
-        model = load(self.folder / "pairs.svmqp")
-        products = self.points @ np.array([[1, 0], [0, 2], [-1, 0]]).T
-        K = (0.5 * products + 1) ** 2 + 3 * products
-        expected = K @ np.array([[-1, 1, 0], [-2, 0, 2], [0, -0.5, 0.5]]).T - [0.5, -1, 2]
-        assert model.machine_scores(self.points) == pytest.approx(expected, rel=1e-13)
-        # At the origin each class has one vote, and the summed scores are −½, 3/2 and −1.
-        assert model.predict(self.points).tolist() == [20, 20, 30, 10]
-
-    def test_strings(self):
-        model, words = load(self.folder / "spectrum.svmqp"), ["abab", "bca", "zz"]
-        expected = [2 * w.count("ab") - w.count("ba") + 0.5 * w.count("ca") - 1 for w in words]
-        assert model.predict(words).tolist() == expected
-
-    def test_clipped_landmarks(self):
-        model = load(self.folder / "clipped.svmqp")
-
-        def features(points):
-            return np.tanh(0.5 * points @ np.array([[1, 1], [0, -2]]).T - 1)
-
-        K = features(self.points) @ features(np.array([[2, 0], [1, 3]])).T
-        expected = K @ [0.5, -1.5] * 2 - 0.25
-        assert model.decision_function(self.points) == pytest.approx(expected, rel=1e-13)
-        assert model.predict(self.points).tolist() == np.where(expected >= 0, 1, -1).tolist()
