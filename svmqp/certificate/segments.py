@@ -39,6 +39,8 @@ class End(NamedTuple):
     #: By how much Σβ misses, where it is fixed; and the gap's convex remainder.
     excess: float
     remainder: float
+    #: Whether any variable is inside its box.
+    has_free: bool
 
     @classmethod
     def assessed(cls, unit: DualQP, C: float, at: Assessment) -> "End":
@@ -55,9 +57,9 @@ class End(NamedTuple):
         excess = abs(total) * unit.fixes_sums
         remainder = min(abs(apart) / 2, abs(bounds.primal - bounds.dual)) + 2 * at.indefiniteness
         remainder += _shrinking(unit, excess)
-        return cls(
-            C, beta, offsets, at.scores, at.residuals, bounds.dual, bounds.error, excess, remainder
-        )
+        gaps = bounds.dual, bounds.error, excess, remainder
+        has_free = bool(_is_free(unit, C, beta).any())
+        return cls(C, beta, offsets, at.scores, at.residuals, *gaps, has_free)
 
     @classmethod
     def scored(cls, unit: DualQP, C: float, beta: Vector, scores: Scores) -> "End | None":
@@ -68,7 +70,7 @@ class End(NamedTuple):
         if scores.w is not None or not unit.gram.kernel.is_psd or unit.sums.any():
             return None
         (total,), u = leftovers(unit, beta), np.empty(unit.size)
-        offset, primal = _primal(
+        offset, primal, free = _primal(
             unit.terms, C, beta, total, scores.high, scores.low, scores.error, u
         )
         excess = abs(total) * unit.fixes_sums
@@ -76,12 +78,12 @@ class End(NamedTuple):
         gap = _slack(unit.terms, C, beta, excess, beta != 0, u, scores.error) + remainder
         if not gap < TOL_SHARE * DEFAULT_TOL * (dual := primal - gap):
             return None
-        return cls(C, beta, np.array([offset]), scores, u, dual, gap / dual, excess, remainder)
+        gaps = dual, gap / dual, excess, remainder
+        return cls(C, beta, np.array([offset]), scores, u, *gaps, free > 0)
 
     def with_precise_margin(self, unit: DualQP) -> "End":
         errors = self.scores.error[unit.rows]
-        is_near = np.abs(self.residuals) <= 4 * errors
-        is_near |= (self.C * unit.lower < self.beta) & (self.beta < self.C * unit.upper)
+        is_near = (np.abs(self.residuals) <= 4 * errors) | _is_free(unit, self.C, self.beta)
         scores = with_precise_rows(unit.gram, self.scores, np.unique(unit.rows[is_near]))
         return self._replace(scores=scores, residuals=scores.residuals(unit, self.offsets))
 
@@ -91,23 +93,26 @@ def segment_gap(unit: DualQP, left: End, right: End) -> float:
     ends, pairs = (left, right), np.zeros((2, 2))
     if min(left.dual, right.dual) <= 0:  # The optimum is 0 at every C, or the ends' gaps are wide.
         return max(left.gap, right.gap)
-    rises = [end.beta < end.C * unit.upper for end in ends]
-    falls = [end.beta > end.C * unit.lower for end in ends]
     support = (left.beta != 0) | (right.beta != 0)
     for at, end in enumerate(ends):
         u, errors = end.residuals, end.scores.error
-        if unit.fixes_sums and not (rises[at] & falls[at]).any():
+        if unit.fixes_sums and not end.has_free:
             # Here b may be an interval, and the line starts where its own free variables put it.
-            free = (rises[0] | rises[1]) & (falls[0] | falls[1])
+            free = (left.beta < left.C * unit.upper) | (right.beta < right.C * unit.upper)
+            free &= (left.beta > left.C * unit.lower) | (right.beta > right.C * unit.lower)
             shift = u[free].sum() / max(free.sum(), 1)
             u, errors = u - shift, errors + ASSEMBLY * abs(shift)
         for place, other in enumerate(ends):
             slack = _slack(unit.terms, other.C, other.beta, other.excess, support, u, errors)
             pairs[at, place] = slack + other.remainder
     crossed = (pairs[0, 1] + pairs[1, 0]) / (left.dual + right.dual)
-    own = pairs[0, 0] / left.dual, pairs[1, 1] / right.dual
-    # NaN must not pass for a closed gap, as it can with the built-in max.
-    return float(np.nan_to_num(np.max([left.gap, right.gap, crossed, *own]), nan=math.inf))
+    gaps = left.gap, right.gap, crossed, pairs[0, 0] / left.dual, pairs[1, 1] / right.dual
+    # NaN must not pass for a closed gap, as it can with max.
+    return math.inf if any(map(math.isnan, gaps)) else float(max(gaps))
+
+
+def _is_free(unit: DualQP, C: float, beta: Vector) -> Mask:
+    return (C * unit.lower < beta) & (beta < C * unit.upper)
 
 
 def _shrinking(unit: DualQP, excess: float) -> float:
@@ -125,15 +130,15 @@ def _primal(
     low: Vector,
     errors: Vector,
     u: Vector,
-) -> tuple[float, float]:
+) -> tuple[float, float, int]:
     """μ, and at most ½‖w‖² + Σβu, which the primal exceeds; NaN if either is not plain.
 
-    It fills in `u`.
+    It also counts the free variables, and fills in `u`.
     """
     offset, free = 0.0, 0
     for v in range(len(beta)):
         if qp.ridge[v] or not -math.inf < qp.lower[v] <= 0 <= qp.upper[v] < math.inf:
-            return math.nan, math.nan
+            return math.nan, math.nan, 0
         if C * qp.lower[v] < beta[v] < C * qp.upper[v]:
             free += 1
             offset += (high[qp.rows[v]] - qp.target[v] - offset) / free
@@ -147,7 +152,7 @@ def _primal(
         u[v] = residual(qp.target[v], qp.target_low[v], offset, high[row], low[row])
         primal += beta[v] * (high[row] / 2 + u[v])
         primal -= abs(beta[v]) * (2 * errors[row] + ASSEMBLY * abs(high[row]))
-    return offset, primal
+    return offset, primal, free
 
 
 @compiled

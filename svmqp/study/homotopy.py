@@ -15,11 +15,14 @@ import numpy as np
 
 from svmqp.arrays import EPSILON, Indices, Matrix, Vector
 from svmqp.numerics.compiling import compiled, reordered
+from svmqp.numerics.vectors import inner
+from svmqp.study.factor import add, add_rows, drop_column, solve_transposed, solve_upper
 
 #: A variable's role. One that is `HELD` is inside its box but not in the basis; a `PINNED` one
 #: has a box of one point.
 BASIC, AT_LOWER, AT_UPPER, HELD, PINNED = range(5)
-#: The places in `State.counts`.
+#: The places in `State.counts`: the basis's size; the steps since `summed` was made afresh; the
+#: events since the last step of any length, and the repeats among them; the last event's variable.
 SIZE, UPDATES, STALLS, REPEATS, LAST = range(5)
 
 # A rate within this share of its terms is rounding, and causes no event.
@@ -109,11 +112,11 @@ def advance(hessian: Hessian, state: State, most: float) -> float:
         return math.nan
     _set_basic_rates(hessian, state)
     step, v, role = _next_event(hessian, state, most)
-    _add(step, rates.beta, at.beta)
-    _add(step, rates.u, at.u)
-    _add(step, rates.lower, at.lower)
-    _add(step, rates.upper, at.upper)
-    _add(step, rates.image, at.image)
+    add(step, rates.beta, at.beta)
+    add(step, rates.u, at.u)
+    add(step, rates.lower, at.lower)
+    add(step, rates.upper, at.upper)
+    add(step, rates.image, at.image)
     if v < 0:
         return step
     is_stalled = step <= EPSILON * most
@@ -208,7 +211,7 @@ def _set_bound_rates(hessian: Hessian, state: State) -> None:
         summed[:], state.summed_image[:], state.counts[UPDATES] = 0.0, 0.0, 0
     for v in range(len(roles)):
         if rates.beta[v] != summed[v]:
-            _add(rates.beta[v] - summed[v], hessian.matrix[hessian.rows[v]], state.summed_image)
+            add(rates.beta[v] - summed[v], hessian.matrix[hessian.rows[v]], state.summed_image)
             summed[v] = rates.beta[v]
 
 
@@ -217,24 +220,24 @@ def _set_basic_rates(hessian: Hessian, state: State) -> None:
     """Those that keep the basis's u at 0, and Σβ if it is fixed; then every u's."""
     rates, size = state.rates, state.counts[SIZE]
     rates.image[:] = 0.0
-    _add(1.0, state.summed_image, rates.image)
+    add(1.0, state.summed_image, rates.image)
     offset = 0.0 if hessian.fixes_sum else -hessian.shift * rates.beta.sum()
     change, ones = np.empty(size), np.ones(size)
     if hessian.fixes_sum:
-        _forward(state.R, ones)
+        solve_transposed(state.R, ones)
     # On features, refinement recovers the digits that forming ΦΦᵀ lost (Björck, 1987).
     for _ in range(3 if hessian.has_features else 1):
         _set_u_rates(hessian, rates, state.basis[:size], offset, change)
-        _forward(state.R, change)
+        solve_transposed(state.R, change)
         if hessian.fixes_sum:
-            multiplier = -(rates.beta.sum() + _dot(ones, change)) / _dot(ones, ones)
-            _add(multiplier, ones, change)
+            multiplier = -(rates.beta.sum() + inner(ones, change)) / inner(ones, ones)
+            add(multiplier, ones, change)
             offset += multiplier
-        _backward(state.R, change)
+        solve_upper(state.R, change)
         offset -= hessian.shift * change.sum()
         for k in range(size):
             rates.beta[state.basis[k]] += change[k]
-        _add_rows(hessian.matrix, hessian.rows[state.basis[:size]], change, rates.image)
+        add_rows(hessian.matrix, hessian.rows[state.basis[:size]], change, rates.image)
     _set_u_rates(hessian, rates, np.arange(len(rates.u)), offset, rates.u)
     for v in state.basis[:size]:
         rates.u[v] = 0.0
@@ -267,7 +270,7 @@ def _refill_margin(hessian: Hessian, state: State) -> bool:
             if can_move and (found < 0 or side * u[v] > side * u[found]):
                 found = v
         if found >= 0:
-            _add(-u[found], np.ones(len(u)), u)
+            add(-u[found], np.ones(len(u)), u)
             _enter(hessian, state, found, -math.inf)
             state.counts[UPDATES] = len(roles)
             _set_bound_rates(hessian, state)
@@ -299,11 +302,11 @@ def _enter(hessian: Hessian, state: State, v: int, least: float) -> None:
     state.basis[size], column = v, np.empty(size + 1)
     for k in range(size + 1):
         row = hessian.rows[state.basis[k]]
-        value = _dot(own, hessian.matrix[row]) if hessian.has_features else own[row]
+        value = inner(own, hessian.matrix[row]) if hessian.has_features else own[row]
         column[k] = value + hessian.shift
     diagonal, column = column[size] + hessian.ridge[v], column[:size]
-    _forward(state.R, column)
-    pivot = diagonal - _dot(column, column)
+    solve_transposed(state.R, column)
+    pivot = diagonal - inner(column, column)
     # Where other variables have been eliminated, the entry has the rounding of what it once was.
     diagonal = max(diagonal, hessian.lengths[v] ** 2)
     if diagonal > 0 and pivot > least * diagonal:
@@ -315,61 +318,11 @@ def _enter(hessian: Hessian, state: State, v: int, least: float) -> None:
 
 @compiled
 def _leave(state: State, v: int, role: int) -> None:
-    """Drop its column from the factor, and restore the triangle by Givens rotations."""
-    R, basis, size, place = state.R, state.basis, state.counts[SIZE] - 1, 0
+    basis, size, place = state.basis, state.counts[SIZE] - 1, 0
     while basis[place] != v:
         place += 1
-    for i in range(size + 1):
-        line = R[i, max(place, i - 1) : size + 1]
-        for k in range(len(line) - 1):
-            line[k] = line[k + 1]
     for i in range(place, size):
-        basis[i], upper, lower = basis[i + 1], R[i, i:size], R[i + 1, i:size]
-        length = math.hypot(upper[0], lower[0])
-        cos, sin = upper[0] / length, lower[0] / length
-        for k in range(len(upper)):
-            upper[k], lower[k] = cos * upper[k] + sin * lower[k], cos * lower[k] - sin * upper[k]
+        basis[i] = basis[i + 1]
+    drop_column(state.R, size + 1, place)
     state.at.beta[v] = state.at.upper[v] if role == AT_UPPER else state.at.lower[v]
     state.roles[v], state.counts[SIZE] = role, size
-
-
-@compiled
-def _forward(R: Matrix, x: Vector) -> None:
-    """x ← R⁻ᵀx"""
-    for k in range(len(x)):
-        x[k] /= R[k, k]
-        _add(-x[k], R[k, k + 1 : len(x)], x[k + 1 :])
-
-
-@compiled
-def _backward(R: Matrix, x: Vector) -> None:
-    """x ← R⁻¹x"""
-    for k in range(len(x) - 1, -1, -1):
-        x[k] = (x[k] - _dot(R[k, k + 1 : len(x)], x[k + 1 :])) / R[k, k]
-
-
-@reordered
-def _add(factor: float, x: Vector, total: Vector) -> None:
-    for k in range(len(x)):
-        total[k] += factor * x[k]
-
-
-@reordered
-def _add_rows(matrix: Matrix, rows: Indices, factors: Vector, total: Vector) -> None:
-    """Four at a time, which reads and writes the total a quarter as often."""
-    for at in range(3, len(rows), 4):
-        a, b = matrix[rows[at]], matrix[rows[at - 1]]
-        c, d = matrix[rows[at - 2]], matrix[rows[at - 3]]
-        p, q, r, s = factors[at], factors[at - 1], factors[at - 2], factors[at - 3]
-        for k in range(len(total)):
-            total[k] += p * a[k] + q * b[k] + r * c[k] + s * d[k]
-    for at in range(len(rows) // 4 * 4, len(rows)):
-        _add(factors[at], matrix[rows[at]], total)
-
-
-@reordered
-def _dot(x: Vector, y: Vector) -> float:
-    total = 0.0
-    for k in range(len(x)):
-        total += x[k] * y[k]
-    return total

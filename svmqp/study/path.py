@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from svmqp.arrays import Matrix, Vector
-from svmqp.certificate import DEFAULT_TOL
+from svmqp.arrays import Indices, Matrix, Vector
+from svmqp.certificate import DEFAULT_TOL, Scores
+from svmqp.certificate.scores import with_precise_rows
 from svmqp.certificate.segments import End, segment_gap
 from svmqp.conventions import Convention, standard_C
 from svmqp.engine import Clock, minimize
@@ -21,12 +22,14 @@ from svmqp.recovery.exact import as_solution
 from svmqp.results import Solution
 from svmqp.solving import warn_unless_optimal
 from svmqp.study import homotopy
-from svmqp.study.stored import MOST_ROWS, Stored, certified, fits, snapped
+from svmqp.study.stored import MOST_ROWS, Stored, batches, certified, fits, snapped
 from svmqp.svms import SVM, Problem, Quantile, Regression, SoftMargin, check_problem
 from svmqp.trace import Stop, Trace
 
 # Events this close, as a share of C and of α, are one breakpoint.
 TIE = 1e-11
+# Where an end's gap is over this, its scores are worked out more precisely.
+AIM = DEFAULT_TOL / 50
 # A segment over which C grows by less than this factor gains nothing from being halved.
 SHORT = 1.5
 # A path keeps a byte or two for each row at each breakpoint, of which it has about as many.
@@ -47,8 +50,26 @@ class Event(NamedTuple):
     after: str
 
 
+class _Corner(NamedTuple):
+    """An end of a segment, as the homotopy finds it."""
+
+    unit: DualQP
+    candidate: Candidate
+    C: float
+    #: The rows whose signs of u change here, each with its signs before and after.
+    changes: list[tuple[int, Any]]
+
+    def end(self, scores: Scores) -> End | None:
+        return End.scored(self.unit, self.C, self.candidate.beta, scores)
+
+    @property
+    def free_rows(self) -> Indices:
+        beta, unit = self.candidate.beta, self.unit
+        return unit.rows[(self.C * unit.lower < beta) & (beta < self.C * unit.upper)]
+
+
 class _Knot(NamedTuple):
-    """An end of a segment. β is kept only where it is off its bounds."""
+    """An end of a segment, as a path keeps it: with β only where it is off its bounds."""
 
     C: float
     #: −1 for a variable at its lower bound, 1 at its upper, and 0 between them.
@@ -147,9 +168,8 @@ def exact_path(svm: Problem, C_min: float | Convention, C_max: float | Conventio
     assert unit is not None
     stored = Stored(unit.gram)
     knots, events, gaps, last = list[_Knot](), list[Event](), list[float](), None
-    for (_, candidate, C, changes), scores in stored.scored(_segment_ends(unit, stored, low, high)):
-        if (end := End.scored(unit, C, candidate.beta, scores)) is None:
-            end = End.assessed(unit, C, certified(unit.scaled(C), candidate, scores))
+    for corner, end in _judged(stored, _corners(unit, stored, low, high)):
+        C, changes = corner.C, corner.changes
         sides = (end.beta > C * unit.lower).astype(np.int8) - (end.beta < C * unit.upper)
         w = end.scores.w if stored.has_features else None
         knots.append(_Knot(C, sides, end.beta[sides == 0], w))
@@ -195,10 +215,8 @@ def _standard(svm: SVM, C: Any, name: str) -> float:
     return as_number(standard_C(C, svm.sample_weight), name, above=0)
 
 
-def _segment_ends(
-    unit: DualQP, stored: Stored, C: float, last: float
-) -> Iterator[tuple[DualQP, Candidate, float, list[tuple[int, Any]]]]:
-    """The optimum at each end of a segment, its C, and the rows whose signs of u change there.
+def _corners(unit: DualQP, stored: Stored, C: float, last: float) -> Iterator[_Corner]:
+    """The optimum at each end of a segment.
 
     Where α is not unique the basis may change while no sign does. That is no breakpoint: the line
     between the segment's ends is optimal too.
@@ -210,14 +228,15 @@ def _segment_ends(
     state = homotopy.start(hessian, beta, first.residuals, box, rates)
     target_size = np.abs(unit.target).max()
 
-    def end(C: float, beta: Vector, image: Vector, before: Any, after: Any) -> Any:
+    def end(C: float, beta: Vector, image: Vector, before: Any, after: Any) -> _Corner:
         lower, upper, changed = C * unit.lower, C * unit.upper, np.flatnonzero(before != after)
         beta = snapped(beta, lower, upper, 0.0)
         for v in changed.tolist():
             beta[v] = upper[v] if (before[v] or after[v]) > 0 else lower[v]
         rows = sorted({v % count for v in changed.tolist()})
         changes = [(row, (before[row::count], after[row::count])) for row in rows]
-        return unit, Candidate(beta, np.zeros(1), None if w is None else w + image), C, changes
+        candidate = Candidate(beta, np.zeros(1), None if w is None else w + image)
+        return _Corner(unit, candidate, C, changes)
 
     before, reached = None, (C, beta.copy(), state.at.image.copy())
     while last > C:
@@ -243,6 +262,37 @@ def _is_tie(state: homotopy.State, step: float, C: float, last: float) -> bool:
         return False
     moved = step * np.abs(state.rates.beta).max()
     return bool(last == C or moved <= TIE * np.abs(state.at.beta).max())
+
+
+def _judged(stored: Stored, corners: Iterator[_Corner]) -> Iterator[tuple[_Corner, End]]:
+    for batch in batches(stored.scored(corners)):
+        own, scores = map(list, zip(*batch, strict=True))
+        ends = [corner.end(each) for corner, each in batch]
+        if scores[0].w is None and stored.gram.kernel.is_psd:
+            _sharpen(stored, own, scores, ends)
+        for corner, each, end in zip(own, scores, ends, strict=True):
+            unit, candidate, C, _ = corner
+            yield corner, end or End.assessed(unit, C, certified(unit.scaled(C), candidate, each))
+
+
+def _sharpen(
+    stored: Stored, corners: list[_Corner], scores: list[Scores], ends: list[End | None]
+) -> None:
+    """The gap charges C for each unit of rounding that a free row's score may have, and at a large
+    C that is nearly all of it. So one end is scored precisely, and those near it from that one."""
+
+    def is_wide(at: int) -> bool:
+        return ((end := ends[at]) is None or end.gap > AIM) and len(corners[at].free_rows) > 0
+
+    wide = list(filter(is_wide, range(len(ends))))
+    while wide:
+        middle = wide[len(wide) // 2]
+        rows = np.unique(np.concatenate([corners[at].free_rows for at in wide]))
+        anchor = with_precise_rows(stored.gram, scores[middle], rows)
+        for at, new in zip(wide, stored.rescored([scores[at] for at in wide], anchor), strict=True):
+            scores[at], ends[at] = new, corners[at].end(new)
+        # If the anchor's own gap is still wide, it is not the scores that hold it open.
+        wide = [] if is_wide(middle) else list(filter(is_wide, wide))
 
 
 def _gap(unit: DualQP, left: End, right: End) -> float:

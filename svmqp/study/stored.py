@@ -7,14 +7,15 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from svmqp.arrays import TINY, Matrix, Vector
+from svmqp.arrays import EPSILON, TINY, Matrix, Vector
 from svmqp.certificate import DEFAULT_TOL, Assessment, Scores, assess, kkt_offsets, score
 from svmqp.engine import Clock, minimize
 from svmqp.kernels import Spectrum
 from svmqp.kernels.gram import Gram
 from svmqp.kernels.source import SUM_ROUNDINGS
-from svmqp.kernels.tiles import tiles_of
+from svmqp.kernels.tiles import stored_sums, tiles_of
 from svmqp.numerics.compiling import compiled
+from svmqp.numerics.doubled import two_sum
 from svmqp.numerics.rows import dense
 from svmqp.qp import Candidate, DualQP
 from svmqp.study.homotopy import Hessian
@@ -24,7 +25,7 @@ from svmqp.svms import Problem
 MOST_ROWS = 12_000
 MOST_VALUES = MOST_ROWS**2
 # This many points are scored by one matrix product.
-BATCH = 64
+BATCH = 128
 # A β within this share of the largest from a bound is on it, but for the rounding of many steps.
 ON_BOUND = 1e-12
 
@@ -72,13 +73,23 @@ class Stored:
 
     def scored(self, points: Iterable[Point]) -> Iterator[tuple[Point, Scores]]:
         """Each of these tuples, which start with a QP and its candidate, and that one's scores."""
-        remaining = iter(points)
-        while batch := list(islice(remaining, BATCH)):
+        for batch in batches(points):
             if self.gram.feature_tiles is not None:
                 yield from ((point, score(*point[:2])) for point in batch)
             else:
                 expansions = np.array([point[0].per_row(point[1].beta) for point in batch])
                 yield from zip(batch, self._scores(expansions), strict=True)
+
+    def rescored(self, others: list[Scores], anchor: Scores) -> Iterator[Scores]:
+        """As a precise anchor's scores plus those of the difference, whose rounding is less."""
+        changes = np.array([each.expansion for each in others]) - anchor.expansion
+        for own, change in zip(others, self._scores(changes), strict=True):
+            high, low = two_sum(anchor.high, change.high)
+            # A quarter more covers the rounding of the difference itself.
+            error = anchor.error + 1.25 * change.error + EPSILON * np.abs(low + anchor.low)
+            new, old = (high, low + anchor.low, error), (own.high, own.low, own.error)
+            high, low, error = np.where(error < own.error, new, old)
+            yield replace(own, high=high, low=low, error=error)
 
     def _scores(self, expansions: Matrix) -> Iterator[Scores]:
         """By matrix products. The allowance is the kernel's own, for terms as large as any."""
@@ -86,12 +97,23 @@ class Stored:
         scales = sizes.max(axis=1) + TINY
         support = np.flatnonzero(largest := (sizes / scales[:, None]).max(axis=0))
         allowance = self.gram.tiles.scores(every, support, largest[support])[1]
-        values, low = np.zeros_like(expansions), np.zeros(len(every))
-        for part in tiles_of(len(support)):
-            values += expansions[:, support[part]] @ self.matrix[support[part]]
+        # Most coefficients stay on a bound and keep their share of the largest: one sum serves.
+        shares = expansions[0] / scales[0]
+        is_steady = (expansions == scales[:, None] * shares).all(axis=0)
+        steady, moving = support[is_steady[support]], support[~is_steady[support]]
+        values = scales[:, None] * stored_sums(self.matrix, every, steady, shares[steady])[0]
+        for part in tiles_of(len(moving)):
+            values += expansions[:, moving[part]] @ self.matrix[moving[part]]
+        low = np.zeros(len(every))
         for expansion, high, scale in zip(expansions, values, scales, strict=True):
             error = scale * allowance
             yield Scores(None, expansion, high, low, error, error / (2 * SUM_ROUNDINGS))
+
+
+def batches(items: Iterable[Point]) -> Iterator[list[Point]]:
+    remaining = iter(items)
+    while batch := list(islice(remaining, BATCH)):
+        yield batch
 
 
 def certified(qp: DualQP, candidate: Candidate, scores: Scores | None = None) -> Assessment:

@@ -4,11 +4,13 @@ import numpy as np
 import pytest
 
 from svmqp import HardMargin, SoftMargin, solve
+from svmqp.certificate.scores import score_rows, with_precise_rows
 from svmqp.conventions import Lambda
 from svmqp.errors import InputError, NotOptimalWarning, TooLargeError
 from svmqp.kernels import RBF
 from svmqp.losses import SquaredHinge
 from svmqp.study import exact_path, path as module
+from svmqp.study.stored import Stored
 from svmqp.svms import describe
 
 
@@ -54,11 +56,30 @@ def test_a_missed_breakpoint_is_not_certified(data, monkeypatch):
         ends = list(every(*arguments))
         return iter(ends[:5] + ends[6:])
 
-    every = module._segment_ends
-    monkeypatch.setattr(module, "_segment_ends", without_one)
+    every = module._corners
+    monkeypatch.setattr(module, "_corners", without_one)
     with pytest.warns(NotOptimalWarning, match="1 of"):
         path = exact_path(SoftMargin(*data[:2], kernel=RBF(0.7)), 0.05, 50)
     assert path.status == "optimal_inaccurate"
+
+
+def test_the_scores_rounding_does_not_hold_the_gap_open(monkeypatch):
+    """At a large C, each free row is charged C times the rounding of its score."""
+    X = np.random.default_rng(0).normal(size=(150, 5))
+    svm = SoftMargin(X[:, 1:], X[:, 0] > 0, kernel=RBF(0.3))
+    path = exact_path(svm, 1000, 10_000)
+    monkeypatch.setattr(module, "_sharpen", lambda *_: None)
+    assert exact_path(svm, 1000, 10_000).gap > 1e-10 > path.gap
+
+
+def test_rescored_rows_are_within_their_allowance(data):
+    gram, random = SoftMargin(*data[:2], kernel=RBF(0.7)).gram, np.random.default_rng(0)
+    every, base = np.arange(16), 1e6 * random.normal(size=16)
+    anchor, near = (score_rows(gram, None, base + k * random.normal(size=16)) for k in (0, 1))
+    (found,) = Stored(gram).rescored([near], with_precise_rows(gram, anchor, every))
+    exact = with_precise_rows(gram, near, every)
+    assert (np.abs(found.high - exact.high + (found.low - exact.low)) <= found.error).all()
+    assert (found.error < 1e-4 * near.error).all()
 
 
 def test_refusals(data):
