@@ -29,12 +29,10 @@ from svmqp.numerics.rows import dense, take
 from svmqp.phrases import Phrase
 from svmqp.qp import DualQP
 from svmqp.results import Solution
-from svmqp.study.slopes import slope
+from svmqp.study.slopes import AT_EVENT, bilinear, expanded, slope, values_at_rows
 from svmqp.study.stored import MOST_ROWS, learns
 from svmqp.svms import NuMargin, SoftMargin
 
-# Within this share of its range, a β is on its bound and a u is 0.
-AT_EVENT = 1e-10
 # A kink of less than this share of f, for a relative change of 1 in a parameter, is rounding.
 LEAST_KINK = 1e-7
 
@@ -239,9 +237,7 @@ class Adjoint:
         gram, points = self._qp.gram, self._points(self.svm)
         if self._centre is not None:
             points = dense(self.svm.gram.kernel.features(points)) - self._centre
-        if gram.kernel.is_pairwise and gram.features is None:
-            return np.asarray(self._weights @ points)[self._qp.rows]
-        return _expanded(gram.kernel, gram.X, points, self._weights)[self._qp.rows]
+        return values_at_rows(gram, points, self._weights)[self._qp.rows]
 
     def _product(self, coefs: Matrix) -> Matrix:
         """K @ coefs, by variable."""
@@ -256,15 +252,10 @@ class Adjoint:
         return np.column_stack([self._qp.per_row(column) for column in values.T])
 
     def _terms(self, kernel: Kernel, X: Points, points: Points) -> Vector:
-        """(weightsᵀ K(Z, X) − λᵀ K) β for another kernel, or for rows prepared in another way."""
+        """For another kernel, or for rows that are prepared in another way."""
         coefs = self._qp.per_row(self._beta)
-        support, used = np.flatnonzero(coefs), np.flatnonzero(self._adjoint.any(axis=1))
-        anchors, terms = kernel.anchors(X, support), np.zeros(2)
-        if len(support):
-            terms[0] = self._weights @ _expanded(kernel, points, anchors, coefs[support])
-        if len(support) and len(used):
-            terms -= _expanded(kernel, take(X, used), anchors, coefs[support]) @ self._adjoint[used]
-        return terms
+        at_points = expanded(kernel, points, X, coefs) @ self._weights
+        return np.asarray([at_points, 0.0] - bilinear(kernel, X, self._adjoint, coefs))
 
     def _by_learning(self, row: int, typical: float) -> Vector:
         """What a row's weight does through the preparation, or through a kernel that learns."""
@@ -311,17 +302,6 @@ class Adjoint:
         """The first of a pair of derivatives, if the second shows no kink."""
         is_smooth = np.abs(both[1]) * size <= LEAST_KINK * self._size + 1e4 * self._noise
         return np.where(is_smooth, both[0] / self._unit + 0.0, math.nan)
-
-
-def _expanded(kernel: Kernel, points: Points, anchors: Points, coefs: Vector) -> Vector:
-    """K(points, anchors) @ coefs"""
-    if kernel.is_pairwise:
-        return np.asarray(kernel.block(points, anchors) @ coefs)
-    if (features := kernel.features(anchors)) is not None:
-        return np.asarray(kernel.features(points) @ (coefs @ features))
-    if hasattr(points, "toarray") != hasattr(anchors, "toarray"):
-        points, anchors = dense(points), dense(anchors)
-    return kernel.tiles(anchors).facing(points).expand(coefs[:, None])[:, 0]
 
 
 def _quadratic_model(svm: SoftMargin, scores: Vector) -> DualQP:

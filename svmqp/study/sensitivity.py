@@ -74,9 +74,9 @@ def gradients(solution: Result, Z: Any, weights: Any = None) -> Gradients:
         if type(svm) in STATED and (svm.qp is not None or is_smooth):
             source, params = Adjoint(solution, Z, weights), {}
         else:  # Only this route needs CVXPY.
-            from svmqp.study.tilting import Tilting
+            from svmqp.study.derived import Derived
 
-            source = Tilting(solution, Z, weights)
+            source = Derived(solution, Z, weights)
             params = dict(source.by_params())
         C = params.get("C") if svm.setting("C") is None else source.by_C()
         if svm.setting("C") is not None and math.isnan(C):  # type: ignore[arg-type]

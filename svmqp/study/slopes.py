@@ -6,7 +6,15 @@ from copy import copy
 from functools import partial
 from typing import Any, NamedTuple
 
+import numpy as np
+
+from svmqp.arrays import Matrix, Points, Vector
 from svmqp.kernels import Kernel, Landmarks
+from svmqp.kernels.gram import Gram
+from svmqp.numerics.rows import dense, take
+
+#: Within this share of its range, a multiplier is on its bound and a constraint is tight.
+AT_EVENT = 1e-10
 
 
 class Rule(NamedTuple):
@@ -52,6 +60,36 @@ def parameters_of(
                 yield inner._replace(name=f"{item.name}.{inner.name}")
         elif isinstance(value, float) or (type(value) is int and item.type in (float, "float")):
             yield Parameter(item.name, float(value), setter)
+
+
+def values_at_rows(gram: Gram, points: Points, weights: Vector) -> Vector:
+    """K(X, points) @ weights"""
+    if gram.kernel.is_pairwise and gram.features is None:
+        return np.asarray(weights @ points)
+    return _product(gram.kernel, gram.X, points, weights)
+
+
+def expanded(kernel: Kernel, points: Points, X: Points, coefs: Vector) -> Vector:
+    """K(points, X) @ coefs"""
+    if not len(support := np.flatnonzero(coefs)) or not points.shape[0]:
+        return np.zeros(points.shape[0])
+    return _product(kernel, points, kernel.anchors(X, support), coefs[support])
+
+
+def bilinear(kernel: Kernel, X: Points, left: Matrix, coefs: Vector) -> Vector:
+    """leftᵀ K(X, X) @ coefs"""
+    used = np.flatnonzero(left.any(axis=1))
+    return np.asarray(expanded(kernel, take(X, used), X, coefs) @ left[used])
+
+
+def _product(kernel: Kernel, points: Points, anchors: Points, coefs: Vector) -> Vector:
+    if kernel.is_pairwise:
+        return np.asarray(kernel.block(points, anchors) @ coefs)
+    if (features := kernel.features(anchors)) is not None:
+        return np.asarray(kernel.features(points) @ (coefs @ features))
+    if hasattr(points, "toarray") != hasattr(anchors, "toarray"):
+        points, anchors = dense(points), dense(anchors)
+    return kernel.tiles(anchors).facing(points).expand(coefs[:, None])[:, 0]
 
 
 def _with(owner: Any, name: str, changed: Callable[[Any], Any], value: Any) -> Any:

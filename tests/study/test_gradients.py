@@ -1,3 +1,4 @@
+import pickle
 from unittest.mock import Mock
 
 import cvxpy as cp
@@ -6,11 +7,12 @@ import pytest
 
 import svmqp
 from svmqp import SoftMargin, Variant, solve
+from svmqp.builders import restating
 from svmqp.conventions import MeanLoss, standard_C
 from svmqp.errors import InputError
 from svmqp.kernels import RBF, Landmarks, Linear, Polynomial, Precomputed
 from svmqp.losses import HuberHinge, Logistic, SquaredHinge
-from svmqp.study import NoDerivativeError, exact_path, gradients, tilting
+from svmqp.study import NoDerivativeError, exact_path, gradients
 
 Z, WEIGHTS = np.array([[0.3, -0.2], [1.1, 0.4], [-0.8, 0.9]]), np.array([1.0, -0.5, 2.0])
 STEP = 1e-6
@@ -26,6 +28,16 @@ OTHERS = {
     "standardised": lambda X, y, t: SoftMargin(
         X, y, preparation=svmqp.Preparation(standardize=True), **RBF1
     ),
+    "nu, as a variant": lambda X, y, t: Variant(
+        svmqp.NuMargin(X, y, 0.57, **RBF1), lambda p: p.extend(cost=cp.square(p.b))
+    ),
+    "ordinal, precomputed": lambda X, y, t: svmqp.Ordinal(
+        RBF(0.7)(X), np.digitize(t, [-0.5, 0.5]), 2.3, kernel=Precomputed()
+    ),
+    "l1 on landmarks": lambda X, y, t: SoftMargin(
+        X, y, 2.3, penalty="l1", kernel=Landmarks(RBF(0.7), Z)
+    ),
+    "further points": lambda X, y, t: svmqp.variants.universum(SoftMargin(X, y, **RBF1), Z + 1),
     "sphere": lambda X, y, t: svmqp.SVDD(X[:6], 0.41, kernel=Polynomial(2, 0.5, 1)),
 }
 
@@ -135,7 +147,6 @@ def test_refusals(data):
     for arguments, words in [
         ((svm, Z), "Expected a solution"),
         ((solve(svm), Z, [1, 2]), "weights"),
-        ((solve(svmqp.Ordinal(X @ X.T, y, kernel=Precomputed())), Z @ X.T), "as a function"),
         ((solve(svmqp.svms.describe(SoftMargin, X, np.arange(16) % 3)), Z), "Each machine"),
     ]:
         with pytest.raises(InputError, match=words):
@@ -170,9 +181,10 @@ def test_a_variants_weights_are_taken_together_where_they_only_scale_costs(
     svm = SoftMargin(data[0][:9], data[1][:9], MeanLoss(21.0), **settings)
     expected = gradients(solve(svm), Z, WEIGHTS).sample_weight
     found = gradients(solve(Variant(svm, lambda p: p)), Z, WEIGHTS)
-    monkeypatch.setattr(tilting, "Derivation", derive := Mock(wraps=tilting.Derivation))
+    build = Mock(wraps=restating.primal_for_derivation)
+    monkeypatch.setattr(restating, "primal_for_derivation", build)
     assert found.sample_weight == pytest.approx(expected, abs=1e-7)
-    assert (derive.call_count > 9) == standardize
+    assert (build.call_count > 9) == standardize
 
 
 def test_a_variant_with_an_empty_margin_has_none_by_the_weights():
@@ -190,3 +202,94 @@ def test_later_changes_to_the_inputs_leave_the_weights_slopes_alone(data):
     expected, found = gradients(solution, points).sample_weight, gradients(solution, points)
     price.value, points[:] = 2.0, 0.0
     assert found.sample_weight == pytest.approx(expected)
+
+
+def check_params(variant):
+    """As numbers, and as parameters."""
+    given = variant.params
+    parameters = {key: cp.Parameter(np.shape(v), value=v, pos=True) for key, v in given.items()}
+    for each in (variant, variant.replace(params=parameters)):
+        for key, slopes in gradients(solve(each), Z, WEIGHTS).params.items():
+            assert np.abs(slopes).max() > 1e-3
+            for at, value in enumerate(np.ravel(given[key])[:5]):
+
+                def changed(new, key=key, at=at):
+                    values = np.array(given[key])
+                    values.flat[at] = new
+                    return variant.replace(params=given | {key: values})
+
+                assert differences(changed, value) == pytest.approx(
+                    np.ravel(slopes)[at], rel=1e-4, abs=1e-6
+                )
+
+
+CHANGES = {
+    "equal to other constants": (
+        lambda p, a, c: p.extend(cost=c * cp.sum(cp.pos(cp.abs(p.y - p.scores) - a / 4))),
+        {"a": 1.0, "c": 1.0},
+    ),
+    "held by an atom": (
+        lambda p, a: p.extend(cost=cp.sum(cp.huber(p.y - p.scores, a)) + a * cp.square(p.b)),
+        {"a": 0.4},
+    ),
+    "in a norm and a denominator": (
+        lambda p, a, c: p.extend(
+            cost=a * p.norm_squared + cp.quad_over_lin(p.y - p.scores, c) + a * c * p.b
+        ),
+        {"a": 0.4, "c": 0.7},
+    ),
+    "an entry for each row": (
+        lambda p, a, c: p.extend(cost=c @ cp.square(p.y - p.scores - 2 * a)),
+        {"a": np.linspace(0.1, 1, 16), "c": np.linspace(1, 2, 16)},
+    ),
+}
+
+
+@pytest.mark.parametrize("name", CHANGES)
+def test_wherever_a_parameter_enters(data, name):
+    check_params(Variant(svmqp.Blank(data[0], data[2], **RBF1), *CHANGES[name]))
+
+
+def test_a_variants_gradients_make_nothing_canonical_again(data, monkeypatch):
+    def change(p, most, tau):
+        return p.extend([cp.abs(p.scores) <= most], cost=cp.pos(tau - 1 - p.b))
+
+    params = {"most": 0.8, "tau": cp.Parameter(value=1.3)}
+    solution = solve(Variant(SoftMargin(*data[:2], **RBF1), change, params))
+    expected = gradients(solution.on(solution.svm.replace()), Z)
+    weights = expected.sample_weight
+    monkeypatch.delattr(svmqp.builders.cvxpy_internals, "canonical_qp")
+    found = gradients(solution, Z)
+    assert found.params == pytest.approx(expected.params)
+    assert found.sample_weight == pytest.approx(weights)
+
+
+def test_a_solution_that_was_sent_has_the_same(data):
+    solution = solve(svmqp.CrammerSinger(data[0], np.arange(16) % 3, 2.3, **RBF1))
+    weights = np.outer(WEIGHTS, [1, -2, 0.5])
+    found = gradients(pickle.loads(pickle.dumps(solution)), Z, weights)
+    expected = differences(lambda C: solution.svm.replace(C=C), 2.3, Z, weights)
+    assert expected == pytest.approx(found.C, rel=1e-4)
+
+
+def test_a_parameter_that_has_changed_since_the_solve_is_refused(data):
+    most = cp.Parameter(value=0.8)
+    solution = solve(Variant(SoftMargin(*data[:2]), lambda p: p.extend([p.scores <= most])))
+    most.value = 0.5
+    with pytest.raises(InputError, match="Solve it again"):
+        gradients(solution, Z)
+
+
+def test_a_threshold_that_no_row_holds_has_no_derivative_by_the_weights():
+    """w = 4C whatever the threshold, but any change of one weight takes that to a row."""
+    found = gradients(solve(svmqp.Ordinal([0, 4], [0, 1], 0.01)), [5])
+    assert pytest.approx(20) == found.C
+    with pytest.warns(RuntimeWarning, match="2 of the 2 sample weights"):
+        assert np.isnan(found.sample_weight).all()
+
+
+def test_a_constraint_that_b_cancels_from_does_not_hold_it(data):
+    X, y, _ = data
+    variant = svmqp.variants.fairness(SoftMargin(X, y, 0.013), X[:, 0] > 0.1, 0.001)
+    with pytest.raises(NoDerivativeError, match="b is not unique"):
+        gradients(solve(variant), Z)
