@@ -129,7 +129,7 @@ class ProximalNewton:
         accuracy = Accuracy(forcing, self._crossings, self._wasted)
         d, is_cut, iterations = lasso_step(quadratic, w, gradient, penalties, accuracy, self._clock)
         if iterations < math.inf:
-            self._wasted = (self._wasted + iterations / 2) * is_cut
+            self._wasted += is_cut * iterations / 2
         else:
             self._factored += 1
             self._wasted = FACTORED_WASTE * (self._factored % FACTORED_RUN > 0)
