@@ -1,4 +1,4 @@
-"""python -m benchmarks.stress [--problems N] [--first SEED] [--peers]"""
+"""python -m benchmarks.stress [--problems N] [--first SEED] [--jobs N] [--peers]"""
 
 import argparse
 import sys
@@ -12,9 +12,10 @@ from benchmarks.stress.arithmetic import balls
 from benchmarks.stress.problems import further_case
 from benchmarks.stress.trial import PEERS, Trial, run
 
-SOUND = ("optimal", "refused", "warned")
 # The share of the representable problems that must end optimal, or be rightly refused.
 TARGET = 0.99
+# The share of all the problems that may end uncertified.
+MOST_UNCERTIFIED = 0.05
 # A run that takes longer than this counts as a hang.
 HANG_SECONDS = 60
 # One seed in this many also gives a problem that the oracle cannot state, and the judge can.
@@ -25,12 +26,14 @@ def main() -> int:
     parser = argparse.ArgumentParser(description="Judge svmqp on hostile random problems.")
     parser.add_argument("--problems", type=int, default=20_000)
     parser.add_argument("--first", type=int, default=0, help="the first seed")
+    parser.add_argument("--jobs", type=int, default=-1, help="processes")
     parser.add_argument("--peers", action="store_true", help="also run SVC and three backends")
     options = parser.parse_args()
     seeds = range(options.first, options.first + options.problems)
-    trials: list[Trial] = Parallel(n_jobs=-1)(delayed(run)(seed, options.peers) for seed in seeds)
+    in_parallel = Parallel(options.jobs)
+    trials: list[Trial] = in_parallel(delayed(run)(seed, options.peers) for seed in seeds)
 
-    faults = [t for t in trials if t.outcome not in SOUND or t.seconds > HANG_SECONDS]
+    faults = [t for t in trials if t.outcome not in outcomes.SOUND or t.seconds > HANG_SECONDS]
     counts = dict(Counter(trial.outcome for trial in trials))
     print(f"{len(trials):,} problems, {len(faults)} faults: {counts}")
     print(f"The longest solve took {max(trial.seconds for trial in trials):.1f} s.")
@@ -40,22 +43,23 @@ def main() -> int:
     print_outcomes("Noun", trials, lambda trial: trial.noun)
     if options.peers:
         print_peers(trials)
-    further = Parallel(n_jobs=-1)(delayed(run_further)(seed) for seed in seeds[::FURTHER_EVERY])
+    further = in_parallel(delayed(run_further)(seed) for seed in seeds[::FURTHER_EVERY])
     wrong = [each for each in further if each.outcome not in outcomes.SOUND]
     counts = dict(Counter(each.outcome for each in further))
     print(f"\n{len(further):,} further problems, {len(wrong)} faults: {counts}", *wrong, sep="\n  ")
     outcomes.print_shares(further)
-    return int(
-        bool(faults or wrong) or solved_share([t for t in trials if t.representable]) < TARGET
-    )
+    uncertified = 1 - solved_share([*trials, *further])
+    print(f"\nOf them all, {uncertified:.1%} ended uncertified.")
+    is_short = solved_share([t for t in trials if t.representable]) < TARGET
+    return int(bool(faults or wrong) or is_short or uncertified >= MOST_UNCERTIFIED)
 
 
 def run_further(seed: int) -> outcomes.Outcome:
     return outcomes.judged(seed, further_case(seed), balls)
 
 
-def solved_share(trials: Sequence[Trial]) -> float:
-    return sum(trial.outcome in SOUND[:2] for trial in trials) / max(len(trials), 1)
+def solved_share(trials: Sequence[Trial | outcomes.Outcome]) -> float:
+    return sum(trial.outcome in outcomes.SOLVED for trial in trials) / max(len(trials), 1)
 
 
 def print_outcomes(title: str, trials: list[Trial], kind: Callable[[Trial], str]) -> None:
