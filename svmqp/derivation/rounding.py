@@ -16,7 +16,7 @@ from svmqp.derivation.slacks import room_in_rows, with_least_slacks
 from svmqp.numerics.lattice import MOST_UNKNOWNS, nearest_floats
 from svmqp.numerics.rows import dense
 
-# Scoring more points than this in double-double is not worth the chance.
+# The lattice's conditions are dense, and are made for up to this many points and rows.
 MOST_POINTS = 2000
 # The share of the tolerance for the rows' room, and again for the moves.
 SHARE = 0.4
@@ -25,23 +25,33 @@ TIGHT = 1e-6
 
 
 def best_rounding(program: Program, point: Point, tol: float) -> Point | None:
-    """A point whose model's floats suit the same multipliers, if the problem is small enough."""
-    functions, prices = program.functions, np.abs(point.multipliers)
-    parts = [np.flatnonzero(_model(scores)) for scores in point.scores]
-    count = sum(map(len, parts))
-    if not 0 < count <= MOST_UNKNOWNS or max(each.gram.size for each in functions) > MOST_POINTS:
+    """The point scored in double-double; and if that leaves a gap, with other floats for its model.
+
+    None where the problem is large, and more than rounding keeps the gap open.
+    """
+    prices, size = np.abs(point.multipliers), abs(program.value(point.x))
+    points = max((function.gram.size for function in program.functions), default=0)
+    if points > MOST_POINTS and not prices @ np.abs(room_in_rows(program, point)) <= TIGHT * size:
         return None
     point = _with_models(program, point, [_model(scores) for scores in point.scores])
-    room, budget = room_in_rows(program, point), SHARE * tol * abs(program.value(point.x))
+    count = sum(np.count_nonzero(_model(scores)) for scores in point.scores)
+    if not (0 < count <= MOST_UNKNOWNS and points <= MOST_POINTS and size):
+        return point
+    return _on_the_lattice(program, point, tol) or point
+
+
+def _on_the_lattice(program: Program, point: Point, tol: float) -> Point | None:
+    room, prices = room_in_rows(program, point), np.abs(point.multipliers)
     sizes = abs(program.M) @ np.abs(point.x) + np.abs(program.h)
-    sizes += sizes.mean()
+    sizes, budget = sizes + sizes.mean(), SHARE * tol * abs(program.value(point.x))
+    is_met = prices @ np.abs(room) <= budget and (room >= -SHARE * tol * sizes).all()
     rows = _watched(program, np.flatnonzero((prices > 0) | (room <= TIGHT * sizes)))
-    M = program.M[rows]
-    others = np.setdiff1d(M.indices, np.flatnonzero(program.is_functional))
-    if not 0 < len(rows) <= MOST_POINTS or not budget:
+    if is_met or not 0 < len(rows) <= MOST_POINTS:
         return None
 
-    each = list(zip(functions, point.scores, parts, strict=True))
+    M, parts = program.M[rows], [np.flatnonzero(_model(scores)) for scores in point.scores]
+    others = np.setdiff1d(M.indices, np.flatnonzero(program.is_functional))
+    each = list(zip(program.functions, point.scores, parts, strict=True))
     x = np.concatenate([*(_model(scores)[part] for _, scores, part in each), point.x[others]])
     slopes, squares = zip(*(_effects(program, M, *own) for own in each), strict=True)
     with np.errstate(divide="ignore", over="ignore"):

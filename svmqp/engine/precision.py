@@ -86,7 +86,7 @@ def _is_worth_decimal(state: Iterate, best: Assessment) -> bool:
     """Once the KKT conditions hold to rounding only luck is left, and not worth a long wait."""
     certificate, gram = best.certificate, state.qp.gram
     is_long = isinstance(gram, FunctionalGram) and gram.has_long_rows
-    if state.problem.coupling or (is_long and state.qp.size > SMALL_IN_DECIMAL):
+    if (state.problem.coupling or is_long) and state.qp.size > SMALL_IN_DECIMAL:
         return False
     at_rounding = (
         certificate.complementarity <= 4 * best.scores.resolution.max() and certificate.error < 1

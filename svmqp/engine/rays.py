@@ -17,8 +17,7 @@ from svmqp.qp.projection import refuse_if_equalities_fail
 
 # Σdφ and Bᵀd may be this share of their terms' size, and tᵀd must be far more than that.
 RAY_SLACK, CLEAR_SLOPE = 1e3 * EPSILON, 1e-9
-# In each round of refinement an entry this small, beside the largest, is taken
-# for the rounding of a zero.
+# In each round of refinement an entry this small, beside the largest, is taken for a zero.
 NEGLIGIBLE = (1e-10, 1e-10, 1e-10, 1e-8, 1e-8, 1e-6, 1e-6, 1e-4, 1e-4, 0.0)
 
 

@@ -132,6 +132,11 @@ def test_a_shared_slack_at_a_large_C_is_certified(seed):
     assert outcomes.judged(seed, further_case(seed), balls).outcome == "optimal"
 
 
+@pytest.mark.parametrize("seed", [28144, 28871])
+def test_a_coupling_is_held_in_decimal_arithmetic(seed):
+    assert outcomes.judged(seed, further_case(seed), balls).outcome == "optimal"
+
+
 def test_the_judge_takes_learned_features_as_the_model_worked_them_out():
     assert outcomes.judged(28521, further_case(28521), balls).outcome == "optimal"
 
