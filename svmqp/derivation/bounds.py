@@ -18,7 +18,9 @@ from svmqp.certificate.convexity import taken_as_given
 from svmqp.certificate.scores import score_rows
 from svmqp.derivation.dual import Point
 from svmqp.derivation.program import Function, Program
-from svmqp.derivation.slacks import Slacks, room_in_rows
+from svmqp.derivation.slacks import cost_of_mending
+from svmqp.numerics.compiling import compiled
+from svmqp.numerics.rows import Rows, as_rows
 
 # A user's expression is summed pairwise, and errs by fewer roundings of its terms than this.
 EVALUATION = 32 * EPSILON
@@ -50,17 +52,20 @@ def certificate_of(
 ) -> Certificate:
     """`engine` is the derived QP's certificate."""
     x, multipliers = point.x, point.multipliers
+    sums, sizes, lengths = _column_sums(as_rows(program.M), multipliers)
     terms = float((program.squares * np.abs(x) + np.abs(program.costs)) @ np.abs(x))
-    allowance = max(engine.rounding, _cost_of_rounding(program, point))
-    allowance += PRICE_MARGIN * _unexplained(program, point, stated) + EVALUATION * (
-        terms + abs(program.constant)
+    # Rounding the scores into x explains some of what the user's violations cost.
+    unexplained = stated.violations_cost - EPSILON * float(
+        sizes @ np.abs(x * program.is_functional)
     )
+    allowance = max(engine.rounding, _cost_of_rounding(program, point, sums))
+    allowance += PRICE_MARGIN * max(unexplained, 0.0) + EVALUATION * (terms + abs(program.constant))
     upper = stated.objective + allowance if stated.violation <= engine.tol else math.inf
 
-    slopes, largest = multipliers @ program.M - program.costs, np.abs(multipliers).max(initial=0.0)
-    sizes = (np.abs(multipliers) + largest / max(len(multipliers), 1)) @ abs(program.M)
+    slopes, largest = sums - program.costs, np.abs(multipliers).max(initial=0.0)
     is_level = (program.squares == 0) & ~program.is_functional & (slopes != 0)
-    shares = np.abs(slopes[is_level]) / (sizes + np.abs(program.costs))[is_level]
+    sizes = sizes[is_level] + largest / max(len(multipliers), 1) * lengths[is_level]
+    shares = np.abs(slopes[is_level]) / (sizes + np.abs(program.costs[is_level]))
     lower = min(engine.dual, _lagrangian_bound(program, point, slopes, is_level))
     lower -= float(program.lift @ x**2)
     bound = max(abs(upper), abs(lower))
@@ -110,31 +115,32 @@ def is_descent(program: Program, direction: Vector) -> bool:
     return bool(program.costs @ direction < 0 and not is_blocked and not is_curved)
 
 
-def _unexplained(program: Program, point: Point, stated: Evaluation) -> float:
-    """What the user's violations cost, beyond those that come of rounding the scores into x."""
-    errors = EPSILON * (abs(program.M) @ np.abs(point.x * program.is_functional))
-    return max(stated.violations_cost - float(np.abs(point.multipliers) @ errors), 0.0)
+@compiled
+def _column_sums(M: Rows, weights: Vector) -> tuple[Vector, Vector, Vector]:
+    """weights @ M, the size of its terms, and that of M's own."""
+    sums, sizes, lengths = np.zeros(M.width), np.zeros(M.width), np.zeros(M.width)
+    for row, weight in enumerate(weights):
+        for k in range(np.uint64(M.starts[row]), np.uint64(M.starts[row + 1])):
+            j, value = M.columns[k], M.values[k]
+            sums[j] += weight * value
+            sizes[j] += abs(weight * value)
+            lengths[j] += abs(value)
+    return sums, sizes, lengths
 
 
-def _cost_of_rounding(program: Program, point: Point) -> float:
+def _cost_of_rounding(program: Program, point: Point, sums: Vector) -> float:
     """How much more the objective can be at the model's true scores, with the slacks they need.
 
     What is known of the scores beyond x is mended, at each slack's cost. What is not known moves
     the objective by the multipliers, and by a convex remainder that is taken at its worst.
     """
-    slacks, room, prices = Slacks(program), room_in_rows(program, point), np.abs(point.multipliers)
-    errors, exposure = np.zeros(program.size), point.multipliers @ program.M
+    errors, exposure = np.zeros(program.size), sums.copy()
     for function, scores in zip(program.functions, point.scores, strict=True):
         errors[function.values] = scores.error
         if scores.expansion is not None:  # ‖w‖² is worked out from the same scores.
             exposure[function.values] -= program.squares[function.weights[0]] * scores.expansion / 2
-    reach, known = abs(program.M) @ errors, slacks.costs(room)
-    linear = slacks.totals(prices * reach)
-    ends = slacks.costs(room - reach) - linear, slacks.costs(room + reach) + linear
-    left = room + program.M @ slacks.moves(room)
-    misses = np.where(program.is_equality, np.abs(left), np.maximum(-left, 0.0)) * ~slacks.is_owned
-    mending = max(float(np.maximum.reduce([*ends, known]).sum()), 0.0)
-    return mending + PRICE_MARGIN * float(prices @ misses) + independent_sum(exposure * errors)
+    mending, misses = cost_of_mending(program, point, errors)
+    return mending + PRICE_MARGIN * misses + independent_sum(exposure * errors)
 
 
 def _is_blank(program: Program, x: Vector, bound: float, allowance: float, slope: float) -> bool:
@@ -163,8 +169,8 @@ def _lagrangian_bound(program: Program, point: Point, slopes: Vector, is_level: 
     x, squares = point.x, program.squares
     value = program.value(x) - float(point.multipliers @ (program.M @ x + program.h))
     curved = (squares > 0) & ~program.is_functional
-    gain = float(((squares * x - slopes)[curved] ** 2 / squares[curved]).sum()) / 2
-    gain += PRICE_MARGIN * float(np.abs(slopes * x)[is_level].sum())
+    gain = float(((squares[curved] * x[curved] - slopes[curved]) ** 2 / squares[curved]).sum()) / 2
+    gain += PRICE_MARGIN * float(np.abs(slopes[is_level] * x[is_level]).sum())
     for function, scores in zip(program.functions, point.scores, strict=True):
         square = squares[function.weights[0]]
         gain += square * _squared_distance(function, scores, slopes / square) / 2
