@@ -1,6 +1,8 @@
 """The program: its commands, and how each way of ending becomes a line and an exit status."""
 
+import atexit
 import dataclasses
+import gc
 import io
 import os
 import sys
@@ -18,6 +20,9 @@ import svmqp
 from svmqp.cli import compare, explain, export, fit, plot, predict, tune, verify
 from svmqp.cli.options import OPTIONS, Plugins
 from svmqp.cli.status import Status
+
+# At Python's 700, a command's imports would be examined again and again.
+OBJECTS_A_COLLECTION = 100_000
 
 
 def _flattened(command: Callable[..., int]) -> Callable[..., int]:
@@ -101,6 +106,8 @@ def program(
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command, and give its exit status."""
+    if arguments is None:
+        _collect_seldom()
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             # A file or a pipe would get the system's code page, which lacks most letters.
@@ -120,6 +127,19 @@ def main(arguments: Sequence[str] | None = None) -> int:
             raise
         return _reported(error)
     return status
+
+
+def _collect_seldom() -> None:
+    """For a whole process, whose objects come mostly from imports and from Numba's compiler."""
+
+    def keep_backlog(phase: str, _: object) -> None:
+        # Only the compiler, which holds off collection, leaves so many. They are slow to free.
+        if phase == "start" and gc.get_count()[0] > 3 * OBJECTS_A_COLLECTION:
+            gc.freeze()
+
+    gc.set_threshold(OBJECTS_A_COLLECTION)
+    gc.callbacks.append(keep_backlog)
+    atexit.register(gc.freeze)
 
 
 def _run(arguments: list[str]) -> int:

@@ -61,10 +61,10 @@ def _load_libraries(problem: Any) -> None:
     """What a process does once, at its first solve, is no part of that solve's time."""
     import numba
 
-    from svmqp.comparison.plan import local_form
+    from svmqp.cli.terminal import needs_cvxpy
     from svmqp.numerics.threads import serial_blas
 
-    if not local_form(problem.machines()[0].svm):
+    if needs_cvxpy(problem):
         import_module("svmqp.builders.derivations")
     with serial_blas():
         numba.typeof(problem.row_weights)

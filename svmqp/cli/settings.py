@@ -12,7 +12,6 @@ from svmqp.errors import InputError, TooLargeError
 from svmqp.kernels import Kernel
 from svmqp.svms import Classifier
 from svmqp.svms.problem import DATA
-from svmqp.tuning.grid import grid_range, number_in
 
 #: One value for each option that applies: a class's name, or a parameter's value.
 Settings = dict[str, Any]
@@ -185,6 +184,8 @@ def assignments(texts: Iterable[str], name: str, example: str) -> dict[str, str]
 
 def number(text: str, name: str) -> float:
     """A finite number, which may be written as a fraction or a power."""
+    from svmqp.tuning.grid import number_in
+
     if not math.isfinite(value := number_in(text)):
         hard = "For the hard margin, give --svm hard." * (name == "-C" and value > 0)
         raise InputError(f"{name} takes a finite number such as 0.5 or 1/13, not {text!r}.", hard)
@@ -197,6 +198,8 @@ def either(words: Iterable[str]) -> str:
 
 
 def _values(name: str, text: str) -> list[Any]:
+    from svmqp.tuning.grid import grid_range
+
     is_range = ".." in text and not text[0].isalpha() and name not in (*CHOOSERS, *_WORDS)
     return grid_range(text) if is_range else [_value(name, text)]
 

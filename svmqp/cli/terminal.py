@@ -6,7 +6,7 @@ import signal
 import sys
 import threading
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager, redirect_stdout
+from contextlib import ExitStack, contextmanager, redirect_stdout, suppress
 from dataclasses import replace
 from typing import Any
 
@@ -14,8 +14,8 @@ import numpy as np
 
 from svmqp.cli.options import SolveOptions
 from svmqp.cli.spelling import spelt
-from svmqp.comparison.plan import local_form
 from svmqp.display import for_json
+from svmqp.errors import SvmqpError
 from svmqp.inputs import printable
 from svmqp.svms import Problem
 from svmqp.tables import Table
@@ -43,11 +43,19 @@ def show_pairs(pairs: Mapping[str, str | None]) -> None:
     show_table(Table([(name, text) for name, text in pairs.items() if text is not None]))
 
 
+def needs_cvxpy(problem: Problem) -> bool:
+    from svmqp.recovery.primal import stated_form
+
+    with suppress(SvmqpError):  # The solve will report it.
+        return stated_form(problem.machines()[0].svm) is None
+    return False
+
+
 @contextmanager
 def contained(options: SolveOptions, problem: Problem) -> Iterator[None]:
     """Where a backend may run, its log goes to standard error, and Ctrl-C ends it at once."""
     with ExitStack() as stack:
-        if options.names_backend or not local_form(problem.machines()[0].svm):
+        if options.names_backend or needs_cvxpy(problem):
             sys.stdout.flush()
             stack.enter_context(redirect_stdout(sys.stderr))
             stack.callback(os.close, output := os.dup(1))

@@ -128,7 +128,7 @@ def read_ahead(work: Callable[[Item], Done], items: Iterable[Item], count: int) 
         running: deque[Future[Done]] = deque()
         for item in items:
             running.append(pool.submit(work, item))
-            if len(running) > count:
+            if len(running) >= 2 * count:  # So that no thread waits for its next item.
                 yield running.popleft().result()
         yield from (future.result() for future in running)
 

@@ -53,7 +53,7 @@ def slips(counts: Counter[str]) -> Iterator[tuple[str, str]]:
 
 
 def _is_near(word: str, usual: str) -> bool:
-    """Whether they differ only in marks, as an initial does, or by one small letter in a word.
+    """Whether they differ only in marks or by one small letter, or the first is an initial.
 
     Capitals and digits are left alone, since they tell classA from classB, and NN from NNS.
     """
@@ -65,7 +65,7 @@ def _is_near(word: str, usual: str) -> bool:
     end = _shared_length(word[start:][::-1], usual[start:][::-1])
     ours, theirs = word[start : len(word) - end], usual[start : len(usual) - end]
     changed = ours + theirs
-    is_inside = start > 0 and word[start - 1 : start].isalpha() and len(usual) > 2
+    is_inside = word[start - 1 : start].isalpha() and len(usual) > 2
     if not (is_inside and changed.isalpha() and changed.islower()):
         return False
     is_swapped = len(ours) == 2 and ours == theirs[::-1]

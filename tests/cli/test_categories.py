@@ -119,4 +119,4 @@ def test_categories_that_look_the_same_are_the_same(run):
     predicted = run("predict model new.csv")
     assert predicted.out.split() == ["0", "1", "0", "1"]
     assert "note" not in predicted.err
-    assert "kept apart" not in trained.err
+    assert "In column" not in trained.err
