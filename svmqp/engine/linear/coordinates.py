@@ -25,14 +25,15 @@ from svmqp.qp.feasible import group_excess
 
 # The penalty's curvature, as a share of a usual row's.
 PENALTY = 0.08
-# Each step goes this many times as far as its own minimum (Young, 1954).
-RELAXATION = 1.2
+# Each step goes this many times as far as its own minimum (Young, 1954), but for the ridge's part,
+# which the other variables do not take back.
+RELAXATION = 1.3
 # Progress is judged after each round, which is the work of this many whole sweeps; or this many,
 # between runs of conjugate gradients.
 ROUND, SHORT_ROUND = 6, 2
 # Those cost about this many sweeps, times the root of the number of free variables. A round ends
 # early for them if less than this share of those meet or leave a bound in a sweep.
-FACE_SWEEPS, SETTLED = 0.85, 0.002
+FACE_SWEEPS, SETTLED = 0.7, 0.002
 # A run cuts the violations to this share. It goes to the end if they are under this many times the
 # usual distance from one row's score to the next, as few more rows will then come free.
 FACE_REDUCTION, FEW_CROSSINGS = 1e-4, 30.0
@@ -130,8 +131,8 @@ def _round(
             gradient = target[v] + offsets[group[v]] - ridge[v] * beta[v]
             gradient -= row_dot(X, rows[v], w) if rows[v] >= 0 else 0.0
             if beta[v] != (upper[v] if gradient > 0 else lower[v]):
-                curvature = lengths[v] * lengths[v] + ridge[v] + penalty
-                new = min(max(beta[v] + RELAXATION * gradient / curvature, lower[v]), upper[v])
+                curvature = (lengths[v] * lengths[v] + penalty) / RELAXATION + ridge[v]
+                new = min(max(beta[v] + gradient / curvature, lower[v]), upper[v])
                 is_free = (lower[v] < new) & (new < upper[v])
                 stays_free = is_free & (lower[v] < beta[v]) & (beta[v] < upper[v])
                 change, beta[v] = new - beta[v], new

@@ -54,7 +54,8 @@ def descend_together(
         table[:-1, line, :lanes] = values.reshape(lanes, count).T
     if not qp.fixes_sums:
         table[-1, LOWER:GAIN, :lanes] = [[-math.inf], [math.inf], [qp.intercept_scaling**2]]
-    table[:, GAIN] = RELAXATION / (table[:, RIDGE] + np.append(lengths**2, 0.0)[:, None] + penalty)
+    curvatures = (np.append(lengths**2, 0.0) + penalty) / RELAXATION
+    table[:, GAIN] = 1 / (table[:, RIDGE] + curvatures[:, None])
     state[WORST] = state[BEFORE] = math.inf
     _rounds(X, table, w, state, np.arange(count + 1), penalty, NOISE * unit)
     betas.reshape(lanes, count)[:] = table[:-1, BETA, :lanes].T
