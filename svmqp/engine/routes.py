@@ -28,8 +28,9 @@ from svmqp.qp import Candidate, feasible
 
 # Up to this many features in all outputs, a grouped Newton step is cheaper than SMO.
 MOST_GROUPED = 3000
-# A solve on explicit features costs about this many passes over them.
-PASSES = 100
+# A solve on explicit features costs about this many passes over them; or this many, where
+# coordinate descent suits.
+PASSES, SWEEPS = 100, 30
 # Sparse rows are all but independent up to this share of the number of features.
 INDEPENDENT_SHARE = 0.75
 # With more free variables than this, a dense block of them is slow.
@@ -140,7 +141,8 @@ def _is_cheaper_in_kernel(state: FeatureIterate) -> bool:
     if state.problem.whole.is_general and features.is_scaled:
         return True  # SMO can keep its equalities, and coordinate descent cannot.
     pair_cost = features.row_size if features.rows.full else features.row_cost
-    return size * pair_cost / 2 <= PASSES * features.row_cost
+    passes = SWEEPS if _suits_coordinates(state) else PASSES
+    return size * pair_cost / 2 <= passes * features.row_cost
 
 
 def _suits_coordinates(state: FeatureIterate) -> bool:
