@@ -111,6 +111,15 @@ def test_common_words_do_not_slow_the_iterations_on_a_face():
     assert passes < 55
 
 
+def test_sweeps_reach_the_last_digits_beside_a_huge_alpha():
+    X, y = words(600)
+    X, y = sparse.vstack([X, X[:30]], format="csr"), np.append(y, ~y[:30])
+    loss = losses.SquaredHinge()
+    solution = svmqp.solve(svmqp.SoftMargin(X, y, 1e4, loss=loss, intercept_mode="none"))
+    assert_optimal(solution, X, y, 1e4, loss, "none")
+    assert solution.trace.route == (SWEEPS,)
+
+
 def words(count, twins=0):
     """Unit rows, of which the first few have a near twin that coordinate descent is slow on."""
     random = np.random.default_rng(0)

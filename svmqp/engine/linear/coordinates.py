@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from svmqp.arrays import EPSILON, TINY, Indices, Vector
-from svmqp.engine.linear.face import descend_face
+from svmqp.engine.linear.face import descend_face, moved
 from svmqp.engine.linear.lagrangian import inside_box
 from svmqp.engine.linear.point import PrimalDual
 from svmqp.engine.newton.design import factor_cost
@@ -132,11 +132,10 @@ def _round(
             gradient -= row_dot(X, rows[v], w) if rows[v] >= 0 else 0.0
             if beta[v] != (upper[v] if gradient > 0 else lower[v]):
                 curvature = (lengths[v] * lengths[v] + penalty) / RELAXATION + ridge[v]
-                new = min(max(beta[v] + gradient / curvature, lower[v]), upper[v])
+                new, change = moved(beta[v], gradient / curvature, lower[v], upper[v])
                 is_free = (lower[v] < new) & (new < upper[v])
                 stays_free = is_free & (lower[v] < beta[v]) & (beta[v] < upper[v])
-                change, beta[v] = new - beta[v], new
-                free, crossings = free + is_free, crossings + 1 - stays_free
+                beta[v], free, crossings = new, free + is_free, crossings + 1 - stays_free
                 worst, rise = max(worst, abs(gradient)), rise + change * gradient
                 offsets[group[v]] -= penalty * change
                 excess[group[v]] += change

@@ -11,6 +11,7 @@ import numpy as np
 from svmqp.arrays import TINY, Indices, Matrix, Vector
 from svmqp.engine.newton.diagonal import cutoff
 from svmqp.numerics.cholesky import add_row_products, cholesky, solve_factored
+from svmqp.numerics.compiling import inlined
 from svmqp.numerics.linking import internal, linked, linked_reordered
 from svmqp.numerics.products import add_row, row_dot
 from svmqp.numerics.rows import Rows, read_only
@@ -24,6 +25,16 @@ OVERSHOOT = 3.0
 HEAVY_SHARE, MOST_HEAVY, LEAST_WEIGHT = 0.6, 64, 0.5
 # P's diagonal is raised by this share of the Hessian's, as a row may lie wholly in H.
 LIFT = 1e-3
+
+
+@inlined
+def moved(value: float, step: float, lower: float, upper: float) -> tuple[float, float]:
+    """Where a step ends in the box, and how far it went.
+
+    That is not rounded as β is, or a large β would keep w from its last digits.
+    """
+    new = min(max(value + step, lower), upper)
+    return new, step if lower < new < upper else new - value
 
 
 @linked_reordered
@@ -93,8 +104,7 @@ def descend_face(
             sums[k] = inner(border[k], residual)
 
     for i, v in enumerate(free):
-        new = min(max(beta[v] + scales[i] * step[i], qp.lower[v]), qp.upper[v])
-        change, beta[v] = new - beta[v], new
+        beta[v], change = moved(beta[v], scales[i] * step[i], qp.lower[v], qp.upper[v])
         excess[qp.group[v]] += change
         if rows[v] >= 0:
             add_row(X, rows[v], change, w)
