@@ -5,6 +5,7 @@ if it is in one row, and otherwise a feature. Any other gives an equality, or is
 """
 
 from collections.abc import Mapping
+from copy import copy
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -19,8 +20,9 @@ from svmqp.derivation.program import Function, Program
 from svmqp.kernels import Linear
 from svmqp.kernels.functionals import gram_of_functionals
 from svmqp.kernels.gram import Gram
+from svmqp.numerics.compiling import compiled
 from svmqp.numerics.doubled import two_sum
-from svmqp.numerics.rows import stacked
+from svmqp.numerics.rows import Rows, stacked
 from svmqp.qp import Candidate, DualQP
 
 # An entry of w that a term acts on is zero if it has less than this share of w, and of f.
@@ -57,13 +59,13 @@ class DerivedDual:
         self._ridged, is_feature = np.flatnonzero(is_ridge), dual.is_squared & ~is_ridge
         self._features, self._count = np.flatnonzero(is_feature), len(dual.target)
         dual = _with_fixed_variable(dual, is_feature | program.is_functional)
-        self._scales = _unit_scales(dual.G, program)
+        self._scales = _unit_scales(dual.rows, _inverse_roots(program))
         self._dual = dual = _scaled(dual, self._scales)
-        G = dual.G
         self._parts = [_part(dual, function, program) for function in program.functions]
-        self._F = G[:, self._features] @ sparse.diags_array(squares[self._features] ** -0.5)
+        self._F = dual.columns(self._features, np.sqrt(squares[self._features]))
         # −(mβ + k)²/2p is a ridge, a change of target and a constant.
-        self._m, p, k = G[:, self._ridged], squares[self._ridged], dual.constants[self._ridged]
+        p, k = squares[self._ridged], dual.constants[self._ridged]
+        self._m = dual.columns(self._ridged, np.ones(len(p)))
         self.qp = DualQP(
             *self._gram(),
             target=dual.target - self._m @ (k / p),
@@ -71,7 +73,7 @@ class DerivedDual:
             upper=dual.upper,
             ridge=self._m.power(2) @ (1 / p),
             sums=dual.constants[self._offsets],
-            equalities=-G[:, self._offsets],
+            equalities=dual.columns(self._offsets, np.full(len(self._offsets), -1.0)),
             constant=float(dual.value - k @ (k / p) / 2),
         )
 
@@ -269,18 +271,30 @@ def _with_fixed_variable(dual: Dual, is_in_w: Mask) -> Dual:
     )
 
 
-def _unit_scales(G: Any, program: Program) -> Vector:
-    """A variable with one point becomes that point's coefficient in w, as αy is."""
-    roots = np.full(program.size, np.inf)
+def _inverse_roots(program: Program) -> Vector:
+    """For each unknown, 1 over its function's `root`; 0 if it has none."""
+    inverses = np.zeros(program.size)
     for function in program.functions:
-        roots[function.values] = roots[function.weights] = _root(function, program)
-    counts = sparse.csr_array((np.ones(G.nnz), G.indices, G.indptr), G.shape) @ (roots < np.inf)
-    return np.where(counts == 1, G @ (1 / roots), 1.0)
+        inverses[function.values] = inverses[function.weights] = 1 / _root(function, program)
+    return inverses
+
+
+@compiled
+def _unit_scales(G: Rows, inverse_roots: Vector) -> Vector:
+    """A variable with one point becomes that point's coefficient in w, as αy is."""
+    scales = np.empty(len(G.starts) - 1)
+    for v in range(len(scales)):
+        points, total = 0, 0.0
+        for k in range(np.uint64(G.starts[v]), np.uint64(G.starts[v + 1])):
+            points += inverse_roots[G.columns[k]] != 0
+            total += G.values[k] * inverse_roots[G.columns[k]]
+        scales[v] = total if points == 1 else 1.0
+    return scales
 
 
 def _scaled(dual: Dual, scales: Vector) -> Dual:
-    G, ends = dual.G.copy(), (dual.lower * scales + 0.0, dual.upper * scales + 0.0)
-    G.data /= np.repeat(scales, dual.lengths)
+    G, ends = copy(dual.G), (dual.lower * scales + 0.0, dual.upper * scales + 0.0)
+    G.data = G.data / np.repeat(scales, dual.lengths)
     lower, upper = np.minimum(*ends), np.maximum(*ends)
     return replace(dual, G=G, target=dual.target / scales, lower=lower, upper=upper)
 
@@ -295,6 +309,5 @@ def _part(dual: Dual, function: Function, program: Program) -> _Part:
         # An entry of w is its value at a unit vector, which is one more point.
         units = sparse.eye_array(len(function.weights), format="csr")[used]
         gram = Gram(Linear(), stacked([gram.features, units]))
-    A = dual.G[:, np.append(function.values, function.weights[used])]
-    A.data /= root
-    return _Part(gram, A, root)
+    points = np.append(function.values, function.weights[used])
+    return _Part(gram, dual.columns(points, np.full(len(points), root)), root)

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from svmqp.arrays import EPSILON, Indices, Mask, Matrix, Vector
-from svmqp.numerics.compiling import compiled
+from svmqp.numerics.compiling import compiled, inlined
 from svmqp.numerics.doubled import add_product
 from svmqp.numerics.rows import Rows
 
@@ -57,12 +57,21 @@ def substituted(G: Rows, target: Vector, found: Equalities, kept: Indices) -> tu
     places, starts, target = _places(G, columns), np.zeros(len(kept) + 1, np.int32), target.copy()
     room = _room(G, kept, places, pivots)
     indices, values, sizes = np.empty(room, np.int32), np.empty(room), np.empty(room)
-    slots = np.full(G.width, -1, np.int32)
+    slots = np.zeros(G.width, np.uint32)
     _substitute(G, kept, places, pivots, own, target, slots, starts, indices, values, sizes)
     rest = sparse.csr_array((values, indices, starts), (len(kept), G.width))
     rest.eliminate_zeros()
     rest.sort_indices()
     return rest, target[kept]
+
+
+def picked_columns(G: Rows, columns: Indices, divisors: Vector, count: int) -> Any:
+    """These columns over their divisors, as a CSR array. They have `count` entries in all."""
+    starts, indices = np.zeros(len(G.starts), np.int32), np.empty(count, np.int32)
+    values = np.empty(count)
+    if count:
+        _pick(G, _places(G, columns), divisors, starts, indices, values)
+    return sparse.csr_array((values, indices, starts), (len(starts) - 1, len(columns)))
 
 
 @compiled
@@ -100,7 +109,7 @@ def constants_at(G: Rows, base: Vector, constants: Vector, wanted: Mask) -> Vect
     for v in range(len(base)):
         if base[v] == 0:
             continue
-        for k in range(G.starts[v], G.starts[v + 1]):
+        for k in _entries(G, v):
             at = G.columns[k]
             if wanted[at]:
                 high[at], low[at] = add_product((high[at], low[at]), G.values[k], base[v])
@@ -150,22 +159,44 @@ def _places(G: Rows, columns: Indices) -> Indices:
 
 
 @compiled
+def _pick(
+    G: Rows, places: Indices, divisors: Vector, starts: Indices, indices: Indices, values: Vector
+) -> None:
+    end = np.uint32(0)
+    for v in range(len(starts) - 1):
+        for k in _entries(G, v):
+            place = places[G.columns[k]]
+            if place >= 0:
+                indices[end], values[end] = place, G.values[k] / divisors[np.uint32(place)]
+                end += np.uint32(1)
+        starts[v + 1] = end
+
+
+@inlined
+def _entries(G: Rows, v: int) -> Any:
+    """A row's. They are unsigned, so that Numba need not test them for counting from the end."""
+    return range(np.uint64(G.starts[np.uint64(v)]), np.uint64(G.starts[np.uint64(v + 1)]))
+
+
+@compiled
 def _collect(
     G: Rows, places: Indices, filled: Indices, variables: Any, coefs: Matrix, is_own: Mask
 ) -> None:
     for v in range(len(G.starts) - 1):
-        uses, length = 0, G.starts[v + 1] - G.starts[v]
-        for k in range(np.int64(G.starts[v + 1]) - 1, np.int64(G.starts[v]) - 1, -1):
-            e = places[G.columns[k]]
-            if e >= 0:
-                at, first = filled[e], variables[0, e]
-                if at and length < G.starts[first + 1] - G.starts[first]:
-                    variables[at, e], coefs[at, e] = first, coefs[0, e]
-                    at = 0
-                variables[at, e], coefs[at, e] = v, G.values[k]
-                is_own[e] = is_own[e] and uses == 0
-                filled[e] += 1
-                uses += 1
+        latest = -1
+        for k in _entries(G, v):
+            if places[G.columns[k]] < 0:
+                continue
+            e = np.uint64(places[G.columns[k]])
+            at, first = np.uint64(filled[e]), variables[0, e]
+            if at and len(_entries(G, v)) < len(_entries(G, first)):
+                variables[at, e], coefs[at, e] = first, coefs[0, e]
+                at = np.uint64(0)
+            variables[at, e], coefs[at, e] = v, G.values[k]
+            filled[e] += 1
+            if latest >= 0:
+                is_own[latest] = False
+            latest = np.int64(e)
 
 
 @compiled
@@ -189,7 +220,7 @@ def _ratios(G: Rows, columns: Indices, first: Indices, second: Indices, out: Vec
 def _room(G: Rows, kept: Indices, places: Indices, pivots: Indices) -> int:
     room = 0
     for v in kept:
-        for k in range(G.starts[v], G.starts[v + 1]):
+        for k in _entries(G, v):
             e = places[G.columns[k]]
             room += 1 if e < 0 else int(G.starts[pivots[e] + 1] - G.starts[pivots[e]]) - 1
     return room
@@ -210,24 +241,26 @@ def _substitute(
     sizes: Vector,
 ) -> None:
     """An entry in a removed column becomes a multiple of its pivot's row (Gustavson, 1978)."""
-    end = 0
+    end = np.uint64(0)
     for row, v in enumerate(kept):
-        for k in range(G.starts[v], G.starts[v + 1]):
-            e, first, last, factor = places[G.columns[k]], np.int64(k), np.int64(k) + 1, 1.0
+        start = end
+        for k in _entries(G, v):
+            e, terms, factor = places[G.columns[k]], range(k, k + np.uint64(1)), 1.0
             if e >= 0:
-                first, last = G.starts[pivots[e]], G.starts[pivots[e] + 1]
-                factor = -G.values[k] / own[e]
+                terms, factor = _entries(G, pivots[e]), -G.values[k] / own[e]
                 target[v] += factor * target[pivots[e]]
-            for at in range(first, last):
+            for at in terms:
                 column, term = G.columns[at], factor * G.values[at]
                 if places[column] >= 0:
                     continue
-                if slots[column] < starts[row]:
-                    slots[column], indices[end], values[end], sizes[end] = end, column, 0.0, 0.0
-                    end += 1
-                values[slots[column]] += term
-                sizes[slots[column]] += abs(term)
-        for at in range(starts[row], end):
+                # A slot is one more than the place of that column's latest entry.
+                if slots[column] > start:
+                    values[slots[column] - np.uint32(1)] += term
+                    sizes[slots[column] - np.uint32(1)] += abs(term)
+                else:
+                    indices[end], values[end], sizes[end] = column, term, abs(term)
+                    slots[column] = end = end + np.uint64(1)
+        for at in range(start, end):
             if abs(values[at]) <= CANCELLED * sizes[at]:
                 values[at] = 0.0
         starts[row + 1] = end

@@ -56,6 +56,10 @@ class Dual:
         """Each row's."""
         return np.asarray(np.diff(self.G.indptr))
 
+    def columns(self, which: Indices, divisors: Vector) -> Any:
+        """G[:, which], each over its divisor."""
+        return elimination.picked_columns(self.rows, which, divisors, int(self.counts[which].sum()))
+
     def equalities(self, count: int) -> Equalities:
         """The removable ones with this many terms."""
         return elimination.disjoint(self.rows, self.is_removable & (self.counts == count), count)
