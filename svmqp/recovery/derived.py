@@ -4,6 +4,7 @@ import math
 from contextlib import suppress
 from copy import copy
 from dataclasses import replace
+from functools import partial
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -13,7 +14,7 @@ from svmqp.arrays import EPSILON, Vector
 from svmqp.builders.derivations import Derivation, derive
 from svmqp.certificate import DEFAULT_TOL, Certificate, relative_gap
 from svmqp.certificate.scores import score_rows
-from svmqp.derivation import Function, Point, certificate_of, with_least_slacks
+from svmqp.derivation import Function, Point, best_rounding, certificate_of, with_least_slacks
 from svmqp.engine import Clock, minimize
 from svmqp.errors import InfeasibleError, UnboundedError
 from svmqp.numerics.threads import serial_blas
@@ -61,7 +62,15 @@ def derived_solution(
     except UnboundedError as error:
         raise unbounded(derivation, error.witness) from None
     point = with_least_slacks(derivation.program, point)
-    solution = as_derived_solution(noun, derivation, point, certificate, solver, form)
+    judged = partial(as_derived_solution, noun, derivation, solver=solver, form=form)
+    solution = judged(point, certificate)
+    is_open = not (solution.certificate.optimal or clock.expired) and noun.unit(solution.level) == 1
+    if is_open and (moved := best_rounding(derivation.program, point, tol)):
+        # The engine's allowance was for its own scores. α keeps the multipliers' exact bounds.
+        other = judged(moved, replace(certificate, rounding=0.0))
+        if other.certificate.optimal:
+            solution = replace(other, answer=replace(other.answer, alpha=solution.alpha))
+            point, trace = moved, replace(trace, route=(*trace.route, "lattice rounding"))
     refuse_blank_extension(noun.base, solution)
     if solution.certificate.optimal:
         refuse_if_rescaling_breaks(
@@ -70,9 +79,8 @@ def derived_solution(
             lambda unit: derivation.evaluation(point.x / unit, point.multipliers).violations,
         )
     else:
-        unknown = replace(certificate, stationarity=1.0, complementarity=math.inf)
         origin = _blank(derivation, point)
-        blank = as_derived_solution(noun, derivation, origin, unknown, solver, form)
+        blank = judged(origin, replace(certificate, stationarity=1.0, complementarity=math.inf))
         best = solution.certificate.primal - solution.certificate.rounding
         if blank.certificate.optimal or blank.certificate.primal < best:
             solution, point, trace = blank, origin, replace(trace, route=(*trace.route, "w = 0"))

@@ -143,3 +143,10 @@ def test_the_judge_takes_learned_features_as_the_model_worked_them_out():
 
 def test_w_0_under_a_kernel_is_reported_beside_the_multipliers_that_show_it():
     assert outcomes.judged(28102, further_case(28102), balls).outcome == "optimal"
+
+
+@pytest.mark.parametrize("seed", [28532, 28656])
+def test_a_derived_model_is_rounded_as_a_whole(seed):
+    found = outcomes.judged(seed, further_case(seed), balls)
+    assert found.outcome == "optimal"
+    assert "lattice rounding" in found.routes
