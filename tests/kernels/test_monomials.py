@@ -8,11 +8,14 @@ from scipy import sparse
 
 import svmqp
 from svmqp.kernels import Polynomial
-from svmqp.kernels.gram import Gram
 from svmqp.kernels.monomials import Monomials
 
 KERNEL = Polynomial(3, gamma=0.3, coef0=2)
 exactly = np.frompyfunc(Fraction, 1, 1)
+
+
+def gram_of(kernel, X):
+    return svmqp.OneClass(X, kernel=kernel).gram
 
 
 def unscaled(n=60, seed=0):
@@ -35,14 +38,14 @@ def solution():
 @pytest.mark.parametrize("store", [np.array, sparse.csr_array])
 def test_the_monomials_give_the_kernel_to_double_double(kernel, store):
     X, _ = unscaled(8)
-    high, low = Gram(kernel, store(X)).kernel.precise_features(store(X))
+    high, low = gram_of(kernel, store(X)).kernel.precise_features(store(X))
     features = exactly(high) + exactly(low)
     assert np.abs(features @ features.T / exact_gram(kernel, X, X) - 1).max() < 1e-30
 
 
 def test_the_certificates_products_are_those_of_the_unrounded_features():
     X, _ = unscaled(8)
-    gram, rows = Gram(Polynomial(3, 0.3), X), np.arange(8)
+    gram, rows = gram_of(Polynomial(3, 0.3), X), np.arange(8)
     features = exactly(gram.kernel.precise_features(X)).sum(axis=0)
     w, coefs = (
         np.linalg.svd(gram.tiles.features[:3])[2][-1],
@@ -81,8 +84,8 @@ def test_a_file_cannot_ask_for_absurdly_many(degree, width):
 
 def test_scaled_data_keeps_the_kernel_and_a_part_keeps_the_wholes_choice():
     X, _ = unscaled()
-    assert Gram(KERNEL, X / 900).feature_tiles is None
-    assert Gram(KERNEL, X).subset(np.flatnonzero(X[:, 0] < 60)[:1]).feature_tiles is not None
+    assert gram_of(KERNEL, X / 900).feature_tiles is None
+    assert gram_of(KERNEL, X).subset(np.flatnonzero(X[:, 0] < 60)[:1]).feature_tiles is not None
 
 
 def test_what_may_be_stated_does_not_depend_on_the_route():
