@@ -41,7 +41,7 @@ NEAR_BOUND, FEW_NEAR = 1e-5, 0.01
 # The most rows on a path, where each start is near; and the most variables in one of its stacks.
 MOST_ON_PATH, PATH_VARIABLES = 8000, 60_000
 # With explicit features, rounding in K may take this share of the gap that is aimed for.
-K_SHARE = 0.25
+K_SHARE = 1.0
 # Machines of up to this many variables are tiny.
 TINY = 250
 # Storing a kernel value, in multiply-adds.
