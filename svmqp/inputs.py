@@ -21,6 +21,7 @@ MOST_VALUES = 2**32 - 1
 MOST_FEATURES = 10**8
 # A kernel matrix that is made whole takes 16 GB at this size.
 MOST_KERNEL_VALUES = 2 * 10**9
+PIECE_VALUES = 2**15
 
 Array = TypeVar("Array")
 
@@ -43,27 +44,35 @@ def as_matrix(X: Any, name: str = "X", dtype: type = np.float64) -> Points:
     """A read-only dense or CSR copy of X. A flat list of numbers is one feature."""
     if ("points", id(X)) in _frozen and X.dtype == dtype:
         return X
-    if sparse.issparse(X):
-        _check_shape(X.shape, X.nnz, name)
-        _refuse_complex(X, name)
-        matrix = sparse.csr_array(X, dtype=dtype, copy=True)
-        matrix.sum_duplicates()
-        matrix.eliminate_zeros()
-        values = matrix.data
-    else:
-        matrix = _numbers(X, name, dtype)
-        matrix = matrix.reshape(-1, 1).copy() if matrix.ndim == 1 else matrix
-        _check_shape(matrix.shape, matrix.size, name)
-        matrix += 0.0  # −0 becomes 0, so that equal rows have equal bits.
-        values = matrix.ravel()
-    if (position := _first_unusable(values)) is not None:
-        if sparse.issparse(matrix):
-            row = int(np.searchsorted(matrix.indptr, position, side="right")) - 1
-            column = int(matrix.indices[position])
-        else:
-            row, column = divmod(position, matrix.shape[1])
-        raise _unusable(name, values[position], f"row {row}, column {column}")
-    return freeze(matrix)
+    return freeze(_sparse_copy(X, name, dtype) if sparse.issparse(X) else _copy(X, name, dtype))
+
+
+def _sparse_copy(X: Any, name: str, dtype: type) -> Points:
+    _check_shape(X.shape, X.nnz, name)
+    _refuse_complex(X, name)
+    matrix = sparse.csr_array(X, dtype=dtype, copy=True)
+    matrix.sum_duplicates()
+    matrix.eliminate_zeros()
+    if (at := _first_unusable(matrix.data)) is not None:
+        row = int(np.searchsorted(matrix.indptr, at, side="right")) - 1
+        raise _unusable(name, matrix.data[at], f"row {row}, column {matrix.indices[at]}")
+    return matrix
+
+
+def _copy(X: Any, name: str, dtype: type) -> Points:
+    """A piece at a time, so that it is checked while it is in the processor's cache."""
+    is_plain = type(X) is np.ndarray and X.dtype.kind in "fiub"
+    X = X if is_plain else _numbers(X, name, dtype)
+    X = X.reshape(-1, 1) if X.ndim == 1 else X
+    _check_shape(X.shape, X.size, name)
+    matrix, step = np.empty(X.shape, dtype) if is_plain else X, PIECE_VALUES // X.shape[1] + 1
+    for top in range(0, len(X), step):
+        # −0 becomes 0, so that equal rows have equal bits.
+        values = np.add(X[top : top + step], 0.0, out=matrix[top : top + step]).ravel()
+        if (at := _first_unusable(values)) is not None:
+            row, column = divmod(at, X.shape[1])
+            raise _unusable(name, values[at], f"row {top + row}, column {column}")
+    return matrix
 
 
 def as_objects(X: Any, name: str = "X") -> Points:

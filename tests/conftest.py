@@ -57,6 +57,7 @@ def step_by_step(monkeypatch):
     """Sends a small problem by the routes that a large one takes."""
     monkeypatch.setattr("svmqp.engine.small.stacks.MOST_ALONE", 0)
     monkeypatch.setattr("svmqp.engine.small.stacks.MOST_AMONG_MANY", 0)
+    monkeypatch.setattr("svmqp.engine.small.attempts.MOST_ON_PATH", 0)
 
 
 @pytest.fixture(scope="session")

@@ -21,6 +21,7 @@ def with_cell(value):
     ("arguments", "message"),
     [
         ({"X": with_cell(np.nan)}, "X has NaN at row 2, column 1"),
+        ({"X": np.pad(with_cell(np.nan), ((0, 0), (0, 40_000)))}, "X has NaN at row 2, column 1"),
         ({"X": with_cell(np.inf)}, "X has infinity at row 2, column 1"),
         ({"X": sparse.csr_array(with_cell(np.nan))}, "X has NaN at row 2, column 1"),
         ({"X": np.ma.masked_equal(with_cell(7.0), 7.0)}, "X has NaN at row 2, column 1"),

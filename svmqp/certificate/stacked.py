@@ -15,6 +15,7 @@ from svmqp.certificate.offsets import levelled_offsets
 from svmqp.certificate.primal import offset_cost, soft_bound
 from svmqp.certificate.record import Certificate, relative_gap
 from svmqp.certificate.scores import Scores
+from svmqp.certificate.shared_sums import shared_sums
 from svmqp.kernels.source import (
     SUM_ROUNDINGS,
     Source,
@@ -39,9 +40,20 @@ GAP, COMPLEMENTARITY, OBJECTIVE, DUAL_OBJECTIVE, SQUARED_NORM = 2, 6, 8, 9, 10
 
 
 class Assessments:
-    """`figures[m]` is about QP m, and `self[m]` is its whole `Assessment`."""
+    """`figures[m]` is about QP m, and `self[m]` is its whole `Assessment`.
 
-    def __init__(self, stack: Stack, source: Source, beta: Vector, w: Matrix, tol: float) -> None:
+    On a path, each QP has every point, in order.
+    """
+
+    def __init__(
+        self,
+        stack: Stack,
+        source: Source,
+        beta: Vector,
+        w: Matrix,
+        tol: float,
+        is_path: bool = False,
+    ) -> None:
         qp, features = stack.qp, stack.qp.gram.feature_tiles
         self.layout, self.beta, self.w = stack.layout, beta, w if features else None
         if features and w.shape[1] < features.width:  # The source has no empty columns.
@@ -51,8 +63,12 @@ class Assessments:
         self.residuals, self.loss_errors = np.empty((2, qp.size))
         self.offsets, figures = np.empty((stack.size, len(qp.sums))), np.empty((stack.size, 11))
         kernel, rows = (None, source.rows) if features else (source, None)
+        known, count = np.empty((2, 0)), len(source.lengths)
+        if is_path and kernel and stack.size > 2 and not len(source.places):
+            expansions = np.bincount(qp.rows, beta, stack.size * count).reshape(-1, count)
+            known = shared_sums(source, np.arange(count), expansions)
         _assess_each(
-            source.lengths, kernel, rows, qp.terms, stack.layout, beta, w,
+            source.lengths, kernel, rows, known, qp.terms, stack.layout, beta, w,
             self.table, self.residuals, self.loss_errors, self.offsets, figures, tol,
         )  # fmt: skip
         self.figures, self.tol, self.assumptions = figures, tol, assumptions(qp)
@@ -86,6 +102,7 @@ def _assess_each(
     all_lengths: Vector,
     source: Source | None,
     features: Rows | None,
+    known: Matrix,
     terms: Terms,
     layout: Layout,
     betas: Vector,
@@ -97,7 +114,10 @@ def _assess_each(
     figures: Matrix,
     tol: float,
 ) -> None:
-    """It has a source or features. Numba leaves out only the branch of the one that is None."""
+    """It has a source or features. Numba leaves out only the branch of the one that is None.
+
+    `known` is empty, or else has `evaluate`'s sums for all the points already.
+    """
     terms, layout = borrowed(terms), borrowed(layout)
     for number in range(len(figures)):
         qp, points = part(terms, layout, number)
@@ -111,10 +131,12 @@ def _assess_each(
             table[EXPANSION, qp.rows[v]] += beta[v] if features is None else 0.0
         if source is not None:
             columns, coefs = nonzero_terms(points, table[EXPANSION])
-            sums = evaluate(borrowed(source), points, columns, coefs, 0)
-            errors = allowances(source, points, columns, coefs, sums[1])
+            sums, first = known, layout.point_starts[number]
+            if not known.shape[1]:
+                sums, first = evaluate(borrowed(source), points, columns, coefs, 0), 0
+            errors = allowances(source, points, columns, coefs, sums[1][first:])
             for row in range(count):
-                table[HIGH, row], table[ERROR, row] = sums[0, row], errors[row]
+                table[HIGH, row], table[ERROR, row] = sums[0, first + row], errors[row]
                 table[RESOLUTION, row] = errors[row] / (2 * SUM_ROUNDINGS)
             norm = dot(table[EXPANSION], table[HIGH])
         if features is not None:

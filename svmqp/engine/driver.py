@@ -16,7 +16,7 @@ from svmqp.engine.progress import Clock, Run
 from svmqp.engine.rays import recession_problem, refuse_if_unbounded
 from svmqp.engine.recentring import recentred
 from svmqp.engine.routes import first_answer
-from svmqp.engine.small.stacks import Attempt, solve_alone
+from svmqp.engine.small.attempts import Attempt, solve_alone
 from svmqp.engine.working import WorkingQP, may_be_infeasible
 from svmqp.errors import UnboundedError
 from svmqp.numerics.threads import serial_blas

@@ -10,7 +10,7 @@ import numpy as np
 from svmqp.arrays import EPSILON
 from svmqp.certificate import DEFAULT_TOL, TOL_SHARE, Assessment, offset_intervals
 from svmqp.engine import Clock, minimize
-from svmqp.engine.small.stacks import solve_along
+from svmqp.engine.small.attempts import solve_along
 from svmqp.errors import InputError
 from svmqp.numerics.rows import compact_rows, first_copies
 from svmqp.numerics.threads import serial_blas

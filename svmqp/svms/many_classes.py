@@ -97,7 +97,9 @@ class ManyClasses(HoldsData):
     def members(self) -> Indices:
         """For each machine, the codes of its pair of classes or of its one class."""
         every = np.arange(len(self.classes))
-        return np.argwhere(every[:, None] < every) if self.multi_class == "ovo" else every[:, None]
+        return np.array(
+            (every[:, None] < every).nonzero() if self.multi_class == "ovo" else [every]
+        ).T
 
     @cached_property
     def sizes(self) -> Indices:
@@ -111,7 +113,7 @@ class ManyClasses(HoldsData):
         """Where each machine is a plain soft margin: one that has every row, with its weight."""
         if self.kind is not SoftMargin or self.change:
             return None
-        return cast(SoftMargin, self.on_every_row(self.codes == 0, np.ones(self.n_samples, bool)))
+        return cast(SoftMargin, self.on_every_row(self.codes == 0, None))
 
     def rows_of(self, codes: Indices) -> Indices:
         """The rows of each of these classes in turn."""
@@ -119,9 +121,11 @@ class ManyClasses(HoldsData):
         shifts = (self._counts.cumsum()[codes + 1] - counts.cumsum()).repeat(counts)
         return np.asarray(self.by_class[np.arange(len(shifts)) + shifts])
 
-    def on_every_row(self, positive: Mask, is_weighted: Mask) -> Classifier:
-        """The noun with these labels, and with class weights for these rows."""
-        weights = np.where(is_weighted | (self.weights == 0), self.weights, self.sample_weight)
+    def on_every_row(self, positive: Mask, is_weighted: Mask | None) -> Classifier:
+        """The noun with these labels, and with class weights for these rows, or for all."""
+        weights = self.weights
+        if is_weighted is not None:
+            weights = np.where(is_weighted | (weights == 0), weights, self.sample_weight)
         shared = {"kernel": self.gram.kernel, "preparation": self.preparation, **self.settings}
         svm = self.kind(Prepared(self.given, self.X), positive, sample_weight=weights, **shared)
         vars(svm)["gram"] = self.gram

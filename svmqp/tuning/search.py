@@ -76,9 +76,9 @@ def tune(
     tasks = list(product(range(len(settings)), range(count)))
     stated = [problem for problem in study.problems if isinstance(problem, Problem)]
     threads = 1 if callable(scoring) else min((threads_for(p, options) for p in stated), default=1)
-    trials = list(
-        with_progress(run_tasks(run, study, tasks, n_jobs, threads), len(tasks), progress)
-    )
+    # Grids tend to rise, and so do their cells' times. The long tasks go first, to end together.
+    done = with_progress(run_tasks(run, study, tasks[::-1], n_jobs, threads), len(tasks), progress)
+    trials = list(done)[::-1]
     cells = []
     for at, setting in enumerate(settings):
         own = trials[at * count : (at + 1) * count]

@@ -14,8 +14,9 @@ from threadpoolctl import threadpool_limits
 import svmqp
 from svmqp import losses
 from svmqp.certificate import certify
+from svmqp.certificate.shared_sums import shared_sums
 from svmqp.certificate.stacked import Assessments
-from svmqp.engine.small import stacks
+from svmqp.engine.small import attempts, stacks
 from svmqp.kernels import RBF, Linear, Precomputed
 from svmqp.kernels.source import evaluate, with_scratch
 from svmqp.qp import Stack
@@ -81,7 +82,7 @@ def test_every_machine_of_a_stack(seed, count, width, is_linear, squared, mode, 
     width=st.sampled_from([2, 9, 70]),
     squared=st.booleans(),
     mode=st.sampled_from(["free", "penalized", "none"]),
-    variables=st.sampled_from([1500, stacks.PATH_VARIABLES]),
+    variables=st.sampled_from([1500, attempts.PATH_VARIABLES]),
 )
 def test_every_point_of_a_path_in_one_loop(seed, count, width, squared, mode, variables):
     X, y = classes(count, width, 2, seed)
@@ -92,7 +93,7 @@ def test_every_point_of_a_path_in_one_loop(seed, count, width, squared, mode, va
     )
     costs, K = [0.01, 0.3, 0.3, 1, 30, 100], matrix(X, kernel)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(stacks, "PATH_VARIABLES", variables)
+        patch.setattr(attempts, "PATH_VARIABLES", variables)
         patch.setattr("svmqp.tuning.path.solve_quietly", None)
         path = svmqp.regularization_path(svm, costs)
     for C, solution in zip(costs, path, strict=True):
@@ -177,6 +178,9 @@ def test_a_source_gives_the_kernels_values(layout):
     )
     sums, part = evaluate(source, rows, columns, coefs, 0)[:, :41], K[np.ix_(rows, columns)]
     assert sums == pytest.approx(np.array([part @ coefs, part @ np.abs(coefs)]), abs=1e-12)
+    every, several = np.arange(300), random.normal(size=(3, 300)) * (random.random(300) < 0.8)
+    together = np.reshape([several @ K, np.abs(several) @ K], (2, -1))
+    assert shared_sums(source, every, several) == pytest.approx(together, abs=1e-12)
     block = evaluate(source, rows, rows, np.empty(0), 42)
     assert block == pytest.approx(np.pad(K[np.ix_(rows, rows)], ((0, 1), (0, 23))), abs=1e-13)
 

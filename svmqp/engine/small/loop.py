@@ -29,6 +29,8 @@ from svmqp.qp.stack import Layout, part
 
 # A working set is solved until its violation has fallen to this share; and the last ones, to that.
 INNER_REDUCTION, LAST_REDUCTION = 0.1, 1e-3
+# Among so few variables a pivot costs little more than a pair's step, and SMO may stop sooner.
+FEW_VARIABLES = 32
 # SMO gives way once the violation is this share of the objective for each unit of β. After a warm
 # start it may do so sooner, as each set holds every variable that would move.
 ACCURACY, WARM_ACCURACY = 1e-2, 0.15
@@ -96,7 +98,7 @@ def descend(
             break
         rows, H = _hessian(source, point, variables)
         goal, noise = INNER_REDUCTION * worst, -1.0
-        if is_last:
+        if is_last and len(variables) > FEW_VARIABLES:
             goal = LAST_REDUCTION * max(worst, 2 * scale * is_warm)
         gradients, is_slow = _smo(point, variables, H, max(goal, 1e3 * EPSILON * scale))
         if is_last:

@@ -1,14 +1,12 @@
 """Solving and certifying a stack of small problems, with no step in Python for any one of them."""
 
-from collections.abc import Iterator, Sequence
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
 from svmqp.arrays import EPSILON, Indices, Mask, Matrix, Vector
-from svmqp.certificate import DEFAULT_TOL, Assessment, aimed_share
+from svmqp.certificate import DEFAULT_TOL, aimed_share
 from svmqp.certificate.stacked import (
     COMPLEMENTARITY,
     GAP,
@@ -24,36 +22,22 @@ from svmqp.engine.linear.stacked import descend_each
 from svmqp.engine.multiples import fullest
 from svmqp.engine.optimality import WILD
 from svmqp.engine.small.loop import solve_each
-from svmqp.engine.small.methods import SMO, SWEEPS, Methods, Route, methods_for, most_with_features
+from svmqp.engine.small.methods import SMO, SWEEPS, Methods, Route, most_with_features
 from svmqp.engine.small.path import solve_in_turn
 from svmqp.engine.working import FEW_COPIES
 from svmqp.errors import SvmqpError
 from svmqp.kernels.source import Source, with_scratch, with_stored
 from svmqp.kernels.tiles import MOST_STORED_BYTES, READ_COST
 from svmqp.numerics.rows import Rows
-from svmqp.qp import Candidate, DualQP, Stack, feasible
-from svmqp.trace import Start, Stop, Trace
+from svmqp.qp import DualQP, Stack, feasible
+from svmqp.trace import Start
 
 # The most rows of a problem that is alone, and of one among many: those go on threads of their own.
 MOST_ALONE, MOST_AMONG_MANY = 2200, 2500
-# A start has exact bounds if few of its variables are near one, for the largest, yet off it.
-NEAR_BOUND, FEW_NEAR = 1e-5, 0.01
-# The most rows on a path, where each start is near; and the most variables in one of its stacks.
-MOST_ON_PATH, PATH_VARIABLES = 8000, 60_000
-# With explicit features, rounding in K may take this share of the gap that is aimed for.
-K_SHARE = 1.0
 # Machines of up to this many variables are tiny.
 TINY = 250
 # Storing a kernel value, in multiply-adds.
 STORE_COST = 30
-
-
-class Attempt(NamedTuple):
-    """One problem's optimum as float64 sees it, which its certificate may yet find too coarse."""
-
-    result: Assessment
-    is_finished: bool
-    trace: Trace
 
 
 class Solved(NamedTuple):
@@ -64,62 +48,6 @@ class Solved(NamedTuple):
     #: Each one's methods, as its trace names them.
     routes: list[Route]
     start: Start = None
-
-    def attempt(self, number: int) -> Attempt:
-        trace = Trace(
-            self.routes[number], self.start, Stop.CONVERGED.value, int(self.rounds[number])
-        )
-        return Attempt(self.assessments[number], bool(self.is_finished[number]), trace)
-
-
-def solve_alone(qp: DualQP, start: Candidate | None, tol: float) -> Attempt | None:
-    """A small problem as a stack of one."""
-    size, beta = qp.gram.size, None if start is None else start.beta
-    if size > most_rows(qp, False, start is None) or not is_stackable(qp):
-        return None
-    if start is not None and not _has_exact_bounds(qp, start.beta):
-        return None
-    methods = methods_for(qp, size, start is None)
-    source = source_for(qp, np.array([size]), methods=methods)
-    solved = solve_stack(Stack.of(qp), methods, source, tol, beta)
-    return solved.attempt(0) if solved.rounds[0] >= 0 else None
-
-
-def solve_along(qps: Sequence[DualQP], tol: float) -> Iterator[Attempt]:
-    """One noun's QPs as C rises, each started from the last, as far as the compiled loop gets."""
-    qp, size, start = qps[0], qps[0].gram.size, np.zeros(qps[0].size)
-    most = MOST_ON_PATH if qp.gram.feature_tiles is None else most_rows(qp, False, False)
-    if size > most or not (is_stackable(qp) and qp.contains_zero):
-        return
-    if not all(_leads_to(*pair) for pair in pairwise(qps)):
-        return
-    source, length = source_for(qp, np.full(len(qps), size)), max(PATH_VARIABLES // qp.size, 1)
-    for at in range(0, len(qps), length):
-        stack = Stack.of(*qps[at : at + length])
-        solved = solve_stack(stack, (SMO,), source, tol, start)
-        for number, rounds in enumerate(solved.rounds):
-            if rounds < 0:
-                return
-            yield solved._replace(start="kept" if at + number else None).attempt(number)
-        start = solved.assessments.beta[-qp.size :]
-
-
-def _leads_to(qp: DualQP, later: DualQP) -> bool:
-    """Whether the later one has the same variables, with boxes that contain these."""
-    is_alike = later.gram is qp.gram and np.array_equal(later.target, qp.target)
-    return bool(
-        is_alike
-        and (later.lower <= qp.lower).all()
-        and (later.upper >= qp.upper).all()
-        and not later.is_hard
-    )
-
-
-def _has_exact_bounds(qp: DualQP, beta: Vector) -> bool:
-    """An interior-point method's answer has none, and needs more care than the loop takes."""
-    room, largest = np.minimum(np.abs(beta - qp.lower), np.abs(beta - qp.upper)), np.abs(beta).max()
-    is_near = (room > 0) & (room < NEAR_BOUND * largest)
-    return bool(qp.contains_zero and 0 < largest < np.inf and is_near.mean() < FEW_NEAR)
 
 
 def is_stackable(qp: DualQP) -> bool:
@@ -182,7 +110,7 @@ def solve_stack(
             w = _implied_weights(merged, features, beta) if features and not rows else w
         else:
             w, routes = _by_linear_methods(merged, methods, source, beta, rounds)
-        assessments = Assessments(stack, source, merge.scatter(beta), w, tol)
+        assessments = Assessments(stack, source, merge.scatter(beta), w, tol, start is not None)
         is_finished = (rounds >= 0) & _is_finished(assessments, source, aim)
         status: Start = None if start is None else "kept" if is_kept else "dropped"
         return Solved(assessments, rounds, is_finished, routes, status)
@@ -202,7 +130,7 @@ def _K_may_do(stack: Stack, source: Source, aim: float) -> bool:
     if not (len(source.places) and rows.full and 1 < stack.size > qp.size / rows.width):
         return False
     costs = np.add.reduceat(qp.upper - qp.lower, stack.layout.starts[:-1])
-    return bool(EPSILON * source.lengths.max() ** 2 * costs.max() < K_SHARE * aim)
+    return bool(EPSILON * source.lengths.max() ** 2 * costs.max() < aim)
 
 
 def _implied_weights(stack: Stack, rows: Rows, beta: Vector) -> Matrix:
