@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from svmqp.arrays import Mask, Vector
+from svmqp.arrays import Indices, Mask, Vector
 from svmqp.certificate.allowance import ASSEMBLY
 from svmqp.certificate.duality import TOL_SHARE, Assessment
 from svmqp.certificate.record import DEFAULT_TOL
@@ -63,7 +63,7 @@ class End(NamedTuple):
 
     @classmethod
     def scored(cls, unit: DualQP, C: float, beta: Vector, scores: Scores) -> "End | None":
-        """From the scores of β's own expansion, if they plainly show it to be optimal.
+        """From the scores of β's own expansion, if they plainly bound its gap.
 
         That is much quicker than `assess`, to which it leaves every other case.
         """
@@ -76,15 +76,22 @@ class End(NamedTuple):
         excess = abs(total) * unit.fixes_sums
         remainder = _shrinking(unit, excess)
         gap = _slack(unit.terms, C, beta, excess, beta != 0, u, scores.error) + remainder
-        if not gap < TOL_SHARE * DEFAULT_TOL * (dual := primal - gap):
+        if not (dual := primal - gap) > 0:
             return None
         gaps = dual, gap / dual, excess, remainder
         return cls(C, beta, np.array([offset]), scores, u, *gaps, free > 0)
 
+    @property
+    def is_closed(self) -> bool:
+        return self.gap < TOL_SHARE * DEFAULT_TOL
+
+    def margin_rows(self, unit: DualQP) -> Indices:
+        """Those at which the gap charges for rounding in the scores."""
+        is_near = np.abs(self.residuals) <= 4 * self.scores.error[unit.rows]
+        return np.unique(unit.rows[is_near | _is_free(unit, self.C, self.beta)])
+
     def with_precise_margin(self, unit: DualQP) -> "End":
-        errors = self.scores.error[unit.rows]
-        is_near = (np.abs(self.residuals) <= 4 * errors) | _is_free(unit, self.C, self.beta)
-        scores = with_precise_rows(unit.gram, self.scores, np.unique(unit.rows[is_near]))
+        scores = with_precise_rows(unit.gram, self.scores, self.margin_rows(unit))
         return self._replace(scores=scores, residuals=scores.residuals(unit, self.offsets))
 
 

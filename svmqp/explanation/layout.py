@@ -154,7 +154,9 @@ def _paper(band: Sequence[Statement]) -> Iterator[str]:
             )
         yield r"\end{tabular}\par"
 
-    yield from tabular("", [["", *(rf"\textbf{{{tex_text(each.title)}}}" for each in band)]])
+    # A title may have no space in it, and be wider than its column.
+    titles = (tex_text(each.title).replace("(", r"(\allowbreak{}") for each in band)
+    yield from tabular("", [["", *(rf"\textbf{{{title}}}" for title in titles)]])
     for heading, groups in _merged(band):
         rows = [_across(label, [list(map(cell, own)) for own in cells]) for label, cells in groups]
         yield from tabular(heading, [row for own in rows for row in own])

@@ -138,7 +138,7 @@ class Update(NamedTuple):
         if problem.multi_class != "single":
             return _outcome(problem, self.result(), row, np.arange(problem.n_samples))
         for (qp, candidate), scores in self.points.values():
-            if (end := End.scored(qp, 1.0, candidate.beta, scores)) is not None:
+            if (end := End.scored(qp, 1.0, candidate.beta, scores)) and end.is_closed:
                 return _of_score(problem, scores.high[row] - end.offsets[0], end.gap, "optimal")
         solution: Any = self.result()
         score = solution.scores[row]

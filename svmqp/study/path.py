@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from svmqp.arrays import Indices, Matrix, Vector
-from svmqp.certificate import DEFAULT_TOL, Scores
+from svmqp.arrays import Matrix, Vector
+from svmqp.certificate import DEFAULT_TOL
+from svmqp.certificate.duality import TOL_SHARE
 from svmqp.certificate.scores import with_precise_rows
 from svmqp.certificate.segments import End, segment_gap
 from svmqp.conventions import Convention, standard_C
@@ -58,14 +59,6 @@ class _Corner(NamedTuple):
     C: float
     #: The rows whose signs of u change here, each with its signs before and after.
     changes: list[tuple[int, Any]]
-
-    def end(self, scores: Scores) -> End | None:
-        return End.scored(self.unit, self.C, self.candidate.beta, scores)
-
-    @property
-    def free_rows(self) -> Indices:
-        beta, unit = self.candidate.beta, self.unit
-        return unit.rows[(self.C * unit.lower < beta) & (beta < self.C * unit.upper)]
 
 
 class _Knot(NamedTuple):
@@ -168,7 +161,7 @@ def exact_path(svm: Problem, C_min: float | Convention, C_max: float | Conventio
     assert unit is not None
     stored = Stored(unit.gram)
     knots, events, gaps, last = list[_Knot](), list[Event](), list[float](), None
-    for corner, end in _judged(stored, _corners(unit, stored, low, high)):
+    for corner, end in _judged(unit, stored, _corners(unit, stored, low, high)):
         C, changes = corner.C, corner.changes
         sides = (end.beta > C * unit.lower).astype(np.int8) - (end.beta < C * unit.upper)
         w = end.scores.w if stored.has_features else None
@@ -264,43 +257,43 @@ def _is_tie(state: homotopy.State, step: float, C: float, last: float) -> bool:
     return bool(last == C or moved <= TIE * np.abs(state.at.beta).max())
 
 
-def _judged(stored: Stored, corners: Iterator[_Corner]) -> Iterator[tuple[_Corner, End]]:
+def _judged(
+    unit: DualQP, stored: Stored, corners: Iterator[_Corner]
+) -> Iterator[tuple[_Corner, End]]:
     for batch in batches(stored.scored(corners)):
-        own, scores = map(list, zip(*batch, strict=True))
-        ends = [corner.end(each) for corner, each in batch]
-        if scores[0].w is None and stored.gram.kernel.is_psd:
-            _sharpen(stored, own, scores, ends)
-        for corner, each, end in zip(own, scores, ends, strict=True):
-            unit, candidate, C, _ = corner
-            yield corner, end or End.assessed(unit, C, certified(unit.scaled(C), candidate, each))
+        ends = [End.scored(unit, own.C, own.candidate.beta, scores) for own, scores in batch]
+        _sharpen(unit, stored, ends)
+        for (corner, scores), end in zip(batch, ends, strict=True):
+            if end is None or not end.is_closed:
+                best = end.scores if end else scores
+                result = certified(unit.scaled(corner.C), corner.candidate, best)
+                yield corner, End.assessed(unit, corner.C, result)
+            else:
+                yield corner, end
 
 
-def _sharpen(
-    stored: Stored, corners: list[_Corner], scores: list[Scores], ends: list[End | None]
-) -> None:
-    """The gap charges C for each unit of rounding that a free row's score may have, and at a large
-    C that is nearly all of it. So one end is scored precisely, and those near it from that one."""
-
-    def is_wide(at: int) -> bool:
-        return ((end := ends[at]) is None or end.gap > AIM) and len(corners[at].free_rows) > 0
-
-    wide = list(filter(is_wide, range(len(ends))))
-    while wide:
-        middle = wide[len(wide) // 2]
-        rows = np.unique(np.concatenate([corners[at].free_rows for at in wide]))
-        anchor = with_precise_rows(stored.gram, scores[middle], rows)
-        for at, new in zip(wide, stored.rescored([scores[at] for at in wide], anchor), strict=True):
-            scores[at], ends[at] = new, corners[at].end(new)
-        # If the anchor's own gap is still wide, it is not the scores that hold it open.
-        wide = [] if is_wide(middle) else list(filter(is_wide, wide))
+def _sharpen(unit: DualQP, stored: Stored, ends: list[End | None]) -> None:
+    """The gap charges C for each unit of rounding that a margin row's score may have, and at a
+    large C that is nearly all of it. So one end is scored precisely, and the others from it."""
+    while wide := {at: end for at, end in enumerate(ends) if end and end.gap > AIM}:
+        middle = list(wide)[len(wide) // 2]
+        rows = np.unique(np.concatenate([end.margin_rows(unit) for end in wide.values()]))
+        anchor = with_precise_rows(unit.gram, wide[middle].scores, rows)
+        rescored = stored.rescored([end.scores for end in wide.values()], anchor)
+        for (at, end), scores in zip(wide.items(), rescored, strict=True):
+            ends[at] = End.scored(unit, end.C, end.beta, scores)
+        if (own := ends[middle]) and own.gap > AIM:  # It is not the scores that hold it open.
+            return
 
 
 def _gap(unit: DualQP, left: End, right: End) -> float:
     """A large C multiplies the rounding in the margin's scores. Where that holds the gap open,
     they are worked out more precisely, and then a long segment is judged in halves."""
-    if (gap := segment_gap(unit, left, right)) > DEFAULT_TOL:
+    is_long = right.C >= SHORT * left.C
+    goal = DEFAULT_TOL * (TOL_SHARE if is_long else 1.0)
+    if (gap := segment_gap(unit, left, right)) > goal:
         gap = segment_gap(unit, left.with_precise_margin(unit), right.with_precise_margin(unit))
-    if gap <= DEFAULT_TOL or right.C < SHORT * left.C:
+    if gap <= goal or not is_long:
         return gap
     C = math.sqrt(left.C * right.C)
     ends = [(end.C, end.beta, end.scores.w) for end in (left, right)]
