@@ -24,6 +24,7 @@ from svmqp.conventions import Convention, standard_C
 from svmqp.errors import TooLargeError
 from svmqp.kernels import Kernel, Linear
 from svmqp.kernels.gram import Gram
+from svmqp.kernels.monomials import on_monomials
 from svmqp.losses import Conjugate, SmoothLoss
 from svmqp.numerics.rows import dense, take
 from svmqp.phrases import Phrase
@@ -72,7 +73,8 @@ class Adjoint:
         gram, points = self.svm.gram, self._points(self.svm)
 
         def terms(value: float) -> Vector:
-            return self._terms(changed(value).fitted(gram.X, gram.weights), gram.X, points)
+            kernel = on_monomials(changed(value), gram.X, gram.present)
+            return self._terms(kernel.fitted(gram.X, gram.weights), gram.X, points)
 
         return float(self._checked(slope(terms, at), abs(at) or 1.0))
 

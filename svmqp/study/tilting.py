@@ -15,12 +15,15 @@ from svmqp.certificate import DEFAULT_TOL
 from svmqp.derivation import DerivedDual, Point, Program
 from svmqp.derivation.elimination import CANCELLED
 from svmqp.engine import Clock
-from svmqp.errors import UnboundedError
+from svmqp.errors import NotOptimalWarning, UnboundedError, warn
+from svmqp.phrases import Phrase
 from svmqp.recovery.shared_prices import optimum
 from svmqp.study.slopes import AT_EVENT
 
 # The most moves among optima, on the way to the one that a tilt prefers.
 MOST_JUMPS = 100
+# Past this gap, the step is too rough to pass in silence.
+LOOSEST_GAP = 1e-6
 
 
 class Tilt(NamedTuple):
@@ -69,7 +72,7 @@ class Cone:
             is_tight = self._is_firm | (room <= self._zero)
             dual = self._dual(is_tight, tilt)
             try:
-                found = optimum(dual, None, DEFAULT_TOL, Clock()).point
+                found, certificate, _ = optimum(dual, None, DEFAULT_TOL, Clock())
                 break
             except UnboundedError as error:  # The optimum is not unique, and the tilt picks one.
                 jumps.append(ray := dual.direction(error.witness))
@@ -78,6 +81,9 @@ class Cone:
             x = x + ray * np.min(room[is_closing] / -rates[is_closing])
         else:
             return [], False
+        if certificate.error > LOOSEST_GAP:
+            cause = f"The gradients may be inexact: their own QP's gap is {certificate.error:.1e}."
+            warn(NotOptimalWarning(cause, Phrase("Try {standardize=True}.")))
         dx, d_multipliers = found.x + tilt.move, np.zeros(len(room))
         d_multipliers[is_tight] = found.multipliers
         size = max(np.abs(dx).max(), np.abs(tilt.move).max(), np.abs(tilt.costs).max())

@@ -160,6 +160,14 @@ def test_rows_far_from_the_origin_lose_no_digits(data):
     assert far.sample_weight == pytest.approx(near.sample_weight, abs=1e-8)
 
 
+def test_a_polynomial_on_large_rows_loses_no_digits():
+    """The margin's rows fix a cubic whatever γ is, though the kernel's values are 10¹⁰."""
+    X = 30 * np.random.default_rng(0).normal(size=(100, 3))
+    solution = solve(SoftMargin(X[:, 1:], X[:, 0] > 0, kernel=Polynomial(3, 1.0, 1.0)))
+    found = gradients(solution, 30 * Z, WEIGHTS).kernel
+    assert found == pytest.approx({"gamma": 0, "coef0": 0}, abs=1e-6)
+
+
 def test_a_whole_number_is_a_parameter_unless_it_is_a_count(data):
     def change(p, C, rows):
         return p.extend(cost=C * cp.sum(cp.abs(p.y - p.scores)[np.eye(16)[:rows].any(axis=0)]) / 2)
