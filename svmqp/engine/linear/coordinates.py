@@ -34,8 +34,8 @@ ROUND, SHORT_ROUND = 6, 2
 # Those cost about this many sweeps, times the root of the number of free variables. A round ends
 # early for them if less than this share of those meet or leave a bound in a sweep.
 FACE_SWEEPS, SETTLED = 0.7, 0.002
-# A run cuts the violations to this share. It goes to the end if they are under this many times the
-# usual distance from one row's score to the next, as few more rows will then come free.
+# A run cuts the violations to this share. It goes to the end once they are under this many targets
+# over the number of free variables, as few more are then likely to come free.
 FACE_REDUCTION, FEW_CROSSINGS = 1e-4, 30.0
 # Newton's method would take about this many factors, or products, on the free rows; and sweeps.
 NEWTON_FACTORS, NEWTON_PRODUCTS, NEWTON_SWEEPS = 10, 2000, 30
@@ -55,31 +55,33 @@ def coordinate_descent(point: PrimalDual, usual: float, unit: float) -> bool:
     qp, design, size, noise = point.qp, point.design, len(point.every), NOISE * unit
     order, excess, seed = point.every.copy(), group_excess(qp, point.beta), np.zeros(1, np.uint64)
     sweep, penalty, worst, rise = size * design.row_cost, PENALTY * usual, math.inf, math.inf
-    # Once conjugate gradients have begun: the violation and the cost at that time.
-    spent, was_worst, was_spent = 0.0, 0.0, 0.0
-    while worst > noise and point.may_go_on():
-        before, sweeps = rise, SHORT_ROUND if was_spent else ROUND
+    spent, on_face, first_worst, first_spent = 0.0, False, 0.0, 0.0
+    while point.may_go_on():
+        before = rise
         worst, rise, work, suits_face = _round(
             design.X, design.rows, qp, point.lengths, penalty, point.beta, point.primal, excess,
-            order, seed, sweeps, worst, noise, was_spent > 0,
+            order, seed, worst, noise, on_face,
         )  # fmt: skip
+        if not worst > noise:
+            break
         free, spent = inside_box(qp, point.beta, point.every, np.empty(0)), spent + work * sweep
+        if on_face:
+            rate = math.log(first_worst / worst + TINY) / (spent - first_spent)
+        else:  # The dual's rise goes as the square of the violations.
+            rate = math.log(before / (rise + TINY) + TINY) / 2 / (work * sweep)
+        # One round is too few to judge by, unless it ended early as the free variables had settled.
+        if not on_face and suits_face and (before < math.inf or work < ROUND):
+            on_face, first_worst, first_spent = True, worst, spent
+
         budget = NEWTON_SWEEPS * sweep + min(
             NEWTON_FACTORS * factor_cost(min(len(free), design.width)),
             NEWTON_PRODUCTS * (len(free) * design.row_cost + design.call_cost),
         )
-        # The dual's rise in a round goes as the square of the violations.
-        rate = math.log(before / (rise + TINY) + TINY) / 2 / (ROUND * sweep)
-        if was_spent:
-            rate = math.log(was_worst / (worst + TINY)) / (spent - was_spent)
-        left = math.log(worst / noise + TINY)
-        if not was_spent and suits_face and (work < ROUND or before < math.inf):
-            was_worst, was_spent = worst, spent
-        least = was_spent + budget * (LEAST_FACE_SHARE if was_spent else LEAST_SHARE)
-        if left <= 0 or spent > budget or (spent > least and not left < budget * rate):
+        is_tried = spent - first_spent > budget * (LEAST_FACE_SHARE if on_face else LEAST_SHARE)
+        if spent > budget or (is_tried and not math.log(worst / noise) < budget * rate):
             break
-        if was_spent and len(free):
-            goal = FACE_REDUCTION * worst * (worst * len(free) > FEW_CROSSINGS * unit)
+        if on_face and len(free):
+            goal = FACE_REDUCTION * worst if worst * len(free) > FEW_CROSSINGS * unit else 0.0
             spent += len(free) * design.row_cost * descend_face(
                 design.X, design.rows, qp, point.lengths, penalty, point.beta, point.primal,
                 excess, free, max(goal, noise / 4),
@@ -108,10 +110,9 @@ def _round(
     excess: Vector,
     order: Indices,
     seed: Any,
-    sweeps: int,
     worst: float,
     noise: float,
-    suits_face: bool,
+    on_face: bool,
 ) -> tuple[float, float, float, bool]:
     """Returns the last sweep's worst violation, about how far the dual rose in all of them, their
     work in whole sweeps, and whether conjugate gradients are or would be cheaper.
@@ -119,7 +120,7 @@ def _round(
     A variable that its bound holds by more than the worst violation sits out the rest of the round.
     """
     group, target, lower, upper, ridge = qp.group, qp.target, qp.lower, qp.upper, qp.ridge
-    offsets = w[X.width :]
+    offsets, sweeps = w[X.width :], SHORT_ROUND if on_face else ROUND
     count, work, rise, total = len(order), 0, 0.0, 0.0
     while True:
         shuffle(order, count, seed)
@@ -149,10 +150,9 @@ def _round(
         for g in range(len(excess)):
             offsets[g] -= penalty * excess[g]
             worst = max(worst, penalty * abs(excess[g]))
-        # The dual's rise goes as the square of the violations.
         total, rate = total + rise, math.log(before / (rise + TINY) + TINY) / 2
         is_slow = before > 0 and math.log(worst / noise + TINY) > FACE_SWEEPS * free**0.5 * rate
-        is_due = suits_face or (is_slow and free < X.width / 2)
+        is_due = on_face or (is_slow and free < X.width / 2)
         is_over = work > sweeps * len(order) or (is_due and crossings < SETTLED * free)
         if worst <= noise and not is_whole:
             count = len(order)

@@ -64,26 +64,25 @@ class Design:
 
     def squares(self, variables: Indices, coefs: Vector) -> Vector:
         """The diagonal of Σ coefsᵥ aᵥaᵥᵀ."""
-        return self.moments(variables, coefs)[0]  # type: ignore[no-any-return]
+        diagonal: Vector = self.moments(variables, coefs)[0]
+        return diagonal
 
     def moments(self, variables: Indices, coefs: Vector) -> Matrix:
         """That diagonal, over the same matrix's row for the first offset."""
         return _moments(self.X, self.rows, self.border, variables, coefs)
 
+    def product(self, variables: Indices, coefs: Vector, vector: Vector, scores: Vector) -> Vector:
+        """Σ coefsᵥ (aᵥ·vector) aᵥ, with each aᵥ·vector written to `scores`, in one pass."""
+        return _product(self.X, self.rows, self.border, variables, coefs, vector, scores)
+
     def gathered(self, variables: Indices) -> Rows:
-        """For `product`. Sparse aᵥ are copied end to end, which halves the cost of a short one."""
-        if self.X.full:
-            return self.X
+        """Sparse aᵥ copied end to end, which halves the cost of a short one's product."""
         starts, columns, values = _gather(self.X, self.rows, self.border, variables)
         return Rows(starts, columns, values, self.size, False)
 
-    def product(
-        self, gathered: Rows, variables: Indices, coefs: Vector, vector: Vector, scores: Vector
-    ) -> Vector:
-        """Σ coefsᵥ (aᵥ·vector) aᵥ, with each aᵥ·vector written to `scores`, in one pass."""
-        if gathered.full:
-            return _product(gathered, self.rows, self.border, variables, coefs, vector, scores)
-        return _gathered_product(gathered, coefs, vector, scores)
+    def gathered_product(self, A: Rows, coefs: Vector, vector: Vector, scores: Vector) -> Vector:
+        """As `product`, over such a copy."""
+        return _gathered_product(A, coefs, vector, scores)
 
     def outer_products(self, variables: Indices, coefs: Vector) -> Matrix:
         """The upper triangle of Σ coefsᵥ aᵥaᵥᵀ."""
@@ -120,16 +119,18 @@ class ThreadedDesign(Design):
     def combine(self, variables: Indices, coefs: Vector) -> Vector:
         return self._summed(lambda at: Design.combine(self, variables[at], coefs[at]), len(coefs))
 
-    def product(
-        self, gathered: Rows, variables: Indices, coefs: Vector, vector: Vector, scores: Vector
-    ) -> Vector:
+    def product(self, variables: Indices, coefs: Vector, vector: Vector, scores: Vector) -> Vector:
         def part(at: slice) -> Vector:
-            own = (
-                gathered if gathered.full else gathered._replace(starts=gathered.starts[at.start :])
-            )
-            return Design.product(self, own, variables[at], coefs[at], vector, scores[at])
+            return Design.product(self, variables[at], coefs[at], vector, scores[at])
 
         return self._summed(part, len(variables))
+
+    def gathered_product(self, A: Rows, coefs: Vector, vector: Vector, scores: Vector) -> Vector:
+        def part(at: slice) -> Vector:
+            own = A._replace(starts=A.starts[at.start :])
+            return _gathered_product(own, coefs[at], vector, scores[at])
+
+        return self._summed(part, len(coefs))
 
     def outer_products(self, variables: Indices, coefs: Vector) -> Matrix:
         def part(at: slice) -> Matrix:
@@ -243,6 +244,7 @@ def _product(
 
 @linked_reordered
 def _gathered_product(A: Rows, coefs: Vector, vector: Vector, scores: Vector) -> Vector:
+    # Saying that the rows are sparse leaves the dense loops out of this one.
     A, out = Rows(A.starts, A.columns, A.values, A.width, False), np.zeros(len(vector))
     for i in range(len(coefs)):
         score = row_dot(A, i, vector)

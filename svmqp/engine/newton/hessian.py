@@ -24,6 +24,9 @@ SAMPLED_ROWS = 100
 CHEAP, CHEAP_ONCE = 8.0, 2.0
 # Conjugate gradients make about this many multiply-adds' worth of passes over each unknown.
 UNKNOWN_COST = 50
+# Sparse rows are copied together once this step, or the last, has taken this many iterations; but
+# not if they have more values than this.
+WORTH_GATHERING, MOST_GATHERED = 3.0, 2e7
 # Once the last quarter of the iterations gain less than this share, a few tell what is left.
 STEADY = 1e-3
 DIAGONAL, ON_UNKNOWNS, ON_ROWS = range(3)
@@ -38,8 +41,9 @@ class Hessian:
     variables: Indices
     curvature: Vector
     ridge: Vector
-    #: The variables' rows, once an iteration has needed them.
+    #: A copy of the variables' rows, and after how many iterations it is made.
     gathered: Rows
+    gathers_at: float
     diagonal: Diagonal
     on_unknowns: UnknownsFactor
     on_rows: RowsFactor
@@ -70,12 +74,16 @@ class Hessian:
     def __init__(self, design: Design) -> None:
         self.design, self.cheap, self.gains = design, CHEAP, np.zeros(MOST_ITERATIONS + 1)
         self.on_unknowns, self.on_rows = UnknownsFactor(design), RowsFactor(design)
-        self.diagonal, self.kind, self.failures, self.untried = Diagonal(design), DIAGONAL, 0, 0
+        self.diagonal, self.kind = Diagonal(design), DIAGONAL
+        self.iterations = self.failures = self.untried = 0
         self.solve_cost = self.spent = self.work = 0.0
 
     def update(self, variables: Indices, curvature: Vector, ridge: Vector) -> None:
         """For variables in order."""
         self.variables, self.curvature, self.ridge = variables, curvature, ridge
+        self.gathers_at = 0.0 if self.iterations >= WORTH_GATHERING else WORTH_GATHERING
+        if self.design.X.full or len(variables) * self.design.row_size > MOST_GATHERED:
+            self.gathers_at = math.inf
         self.is_current, self.iterations, self.untried = False, 0, self.untried - 1
         self._offer(variables, curvature)
         iterations = self.price / self._iteration_cost()
@@ -111,12 +119,15 @@ class Hessian:
         return self.missed * fall <= self.enough
 
     def product(self, vector: Vector) -> tuple[Vector, Vector]:
-        if not self.iterations:
-            self.gathered = self.design.gathered(self.variables)
-        cost = self._iteration_cost()
+        design, variables, cost = self.design, self.variables, self._iteration_cost()
+        if self.iterations == self.gathers_at:
+            self.gathered = design.gathered(variables)
         self.spent, self.work = self.spent + cost * (not self.is_current), self.work + cost
-        self.iterations, scores = self.iterations + 1, np.empty(len(self.variables))
-        image = self.design.product(self.gathered, self.variables, self.curvature, vector, scores)
+        self.iterations, scores = self.iterations + 1, np.empty(len(variables))
+        if self.iterations > self.gathers_at:
+            image = design.gathered_product(self.gathered, self.curvature, vector, scores)
+        else:
+            image = design.product(variables, self.curvature, vector, scores)
         _add_ridge(self.ridge, vector, image)
         return image, scores
 
