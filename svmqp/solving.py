@@ -90,9 +90,14 @@ def solve(  # type: ignore[misc]
     return result
 
 
-def solve_machines(problem: Problem, options: Mapping[str, Any], n_jobs: int | None) -> Result:
+def solve_machines(
+    problem: Problem,
+    options: Mapping[str, Any],
+    n_jobs: int | None,
+    small: SmallMachines | None = None,
+) -> Result:
     """`solve` with no warning: the small machines in stacks, and the others singly."""
-    small = small_machines(problem, options)
+    small = small or small_machines(problem, options)
     stacks = small.solved(n_jobs) if small else []
     left = unsolved(problem, stacks)
     threads = threads_for(problem, options) if len(left) > 1 else 1

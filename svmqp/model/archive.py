@@ -16,7 +16,7 @@ from numpy.lib import format as npy
 from numpy.typing import NDArray
 
 from svmqp.datafiles.destinations import (
-    FilePath as FilePath,
+    FilePath,
     check_kind,
     opening,
     replacing as replacing,

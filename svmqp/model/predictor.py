@@ -10,10 +10,11 @@ import numpy as np
 from scipy import sparse
 
 from svmqp.arrays import EPSILON, Indices, Labels, Matrix, Points, Vector
+from svmqp.datafiles.destinations import FilePath
 from svmqp.errors import InputError
 from svmqp.kernels import Clipped, Kernel, Landmarks, Linear, Polynomial, Spectrum
 from svmqp.kernels.tiles import Tiles
-from svmqp.model.archive import Arrays, FilePath, write_archive
+from svmqp.model.archive import Arrays, write_archive
 from svmqp.model.encoding import encode
 from svmqp.model.exchange.exporting import export_model
 from svmqp.model.probabilities import class_probabilities

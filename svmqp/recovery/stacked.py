@@ -76,6 +76,12 @@ class SmallMachines:
         sizes = self.problem.sizes[self.numbers]
         return source_for(self.variables, sizes, self.problem.by_class, self.methods)
 
+    def inherit(self, other: "SmallMachines") -> None:
+        """Share the kernel values that were stored for the same rows at another C."""
+        is_alike = other.problem.gram is self.problem.gram and other.methods == self.methods
+        if is_alike and "source" in vars(other):
+            vars(self)["source"] = other.source
+
     def solved(self, n_jobs: int | None) -> list[Kept]:
         stacks = self._stacks()
         if len(stacks) > 1 and has_cluster(n_jobs):

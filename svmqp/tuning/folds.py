@@ -117,7 +117,8 @@ def run_fold(study: Study, task: tuple[int, int]) -> list[Trial]:
         problem, present = whole.subset(train), np.flatnonzero(whole.row_weights[train])
         samples = [_sample(whole, study.y, rows, train) for rows in (train, test)]
         results = outcomes(problem, study.steps, study.options, study.n_jobs)
-        path = [each for each in results if isinstance(each, Solution)]
+        # A step that went to a polynomial's monomials has a Gram matrix of its own.
+        path = [x for x in results if isinstance(x, Solution) and x.svm.gram is problem.gram]
         if len(path) == len(results) and _is_plain(problem) and isinstance(study.scorer, Measure):
             scores = path_scores(path, samples, present, study.scorer)
             return [

@@ -80,13 +80,17 @@ def _in_stacks(
     problem: Problem, steps: Sequence[Step], options: Options, n_jobs: int | None
 ) -> list[Result | Exception]:
     """Empty unless every machine is small. A stack from nothing then beats a start for each."""
+    results, last = list[Result | Exception](), None
     try:
-        small = small_machines(problem.replace(**steps[0]), options)
-        if small and len(small.numbers) == len(problem.machines()):
-            return [solve_machines(problem.replace(**step), options, n_jobs) for step in steps]
+        for each in (problem.replace(**step) for step in steps):
+            small = small_machines(each, options)
+            if small is None or len(small.numbers) < len(each.machines()):
+                return []
+            small.inherit(last or small)
+            results.append(solve_machines(each, options, n_jobs, last := small))
     except SvmqpError:  # The usual way tells which steps fail.
-        pass
-    return []
+        return []
+    return results
 
 
 def _machine_path(

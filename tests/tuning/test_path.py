@@ -46,6 +46,9 @@ def test_many_classes():
 def test_an_uncertified_polynomial_is_tried_on_its_monomials():
     svm = problem(1025)[0]
     assert regularization_path(svm, [svm.C])[0].status == "optimal"
+    every = np.arange(svm.n_samples)
+    search = svmqp.tune(svm, C=[1e-9, svm.C], cv=[(every, every)])
+    assert [cell.status for cell in search.rows] == ["optimal", "optimal"]
 
 
 def test_a_variant():

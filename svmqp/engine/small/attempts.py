@@ -11,6 +11,7 @@ from svmqp.certificate import Assessment
 from svmqp.engine.small.methods import SMO, methods_for
 from svmqp.engine.small.stacks import Solved, is_stackable, most_rows, solve_stack, source_for
 from svmqp.kernels.formula_tiles import WORTH_CACHING
+from svmqp.parallel import abandoned
 from svmqp.qp import Candidate, DualQP, Stack
 from svmqp.trace import Start, Stop, Trace
 
@@ -52,6 +53,8 @@ def solve_along(qps: Sequence[DualQP], tol: float) -> Iterator[Attempt]:
         return
     source, length = source_for(qp, np.full(len(qps), gram.size)), PATH_VARIABLES // qp.size or 1
     for at in range(0, len(qps), length):
+        if (end := abandoned.get()) and end.is_set():
+            return
         solved = solve_stack(Stack.of(*qps[at : at + length]), (SMO,), source, tol, start)
         for number, rounds in enumerate(solved.rounds):
             if rounds < 0:

@@ -34,7 +34,7 @@ from svmqp.trace import Start
 
 # The most rows of a problem that is alone, and of one among many: those go on threads of their own.
 MOST_ALONE, MOST_AMONG_MANY = 2200, 2500
-# Machines of up to this many variables are tiny.
+# In machines of up to this many variables, a few copies cost less than merging them would.
 TINY = 250
 # Storing a kernel value, in multiply-adds.
 STORE_COST = 30
@@ -85,8 +85,7 @@ def solve_stack(
     stack: Stack, methods: Methods, source: Source, tol: float, start: Vector | None = None
 ) -> Solved:
     """With a `start` for the first problem, the stack is a path: each optimum starts the next."""
-    # A few copies cost the loop less than merging them would, unless it must factor them.
-    is_tiny = start is None and 1 < stack.size >= stack.qp.size / TINY
+    is_tiny = start is None and stack.size > 1 and stack.qp.size <= TINY * stack.size
     merged, merge = stack.merged(FEW_COPIES if is_tiny or SMO not in methods else 0.0)
     first, aim = np.zeros(merged.qp.size), aimed_share(merged.qp) * tol
     if start is not None:
@@ -127,7 +126,8 @@ def _K_may_do(stack: Stack, source: Source, aim: float) -> bool:
     A score's rounding is charged at each row's C.
     """
     qp, rows = stack.qp, source.rows
-    if not (len(source.places) and rows.full and 1 < stack.size > qp.size / rows.width):
+    is_wide = rows.full and qp.size < rows.width * stack.size
+    if not (is_wide and stack.size > 1 and len(source.places)):
         return False
     costs = np.add.reduceat(qp.upper - qp.lower, stack.layout.starts[:-1])
     return bool(EPSILON * source.lengths.max() ** 2 * costs.max() < aim)
