@@ -33,7 +33,7 @@ class End(NamedTuple):
     offsets: Vector
     scores: Scores
     residuals: Vector
-    #: A lower bound on the optimum, and the relative gap.
+    #: A lower bound on the optimum; and the relative gap, or β's infeasibility if that is more.
     dual: float
     gap: float
     #: By how much Σβ misses, where it is fixed; and the gap's convex remainder.
@@ -63,9 +63,10 @@ class End(NamedTuple):
 
     @classmethod
     def scored(cls, unit: DualQP, C: float, beta: Vector, scores: Scores) -> "End | None":
-        """From the scores of β's own expansion, if they plainly bound its gap.
+        """From the scores of β's own expansion, if they plainly bound its gap, which may be wide.
 
-        That is much quicker than `assess`, to which it leaves every other case.
+        That is much quicker than `assess`, to which it leaves every other case. Only `is_closed`
+        says that β is optimal.
         """
         if scores.w is not None or not unit.gram.kernel.is_psd or unit.sums.any():
             return None
@@ -78,7 +79,7 @@ class End(NamedTuple):
         gap = _slack(unit.terms, C, beta, excess, beta != 0, u, scores.error) + remainder
         if not (dual := primal - gap) > 0:
             return None
-        gaps = dual, gap / dual, excess, remainder
+        gaps = dual, max(gap / dual, excess / float(np.abs(beta).sum())), excess, remainder
         return cls(C, beta, np.array([offset]), scores, u, *gaps, free > 0)
 
     @property
