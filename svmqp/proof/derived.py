@@ -33,6 +33,8 @@ COMPILED = (
 FACTORED = "Its quadratic form is replaced by a float64 Cholesky factor's, which rounding moves."
 # A model that breaks a constraint by more than this share is not repaired.
 LARGEST_VIOLATION = 1e-8
+# Whatever the slacks miss of their best is charged to the solution, so they are found more finely.
+COMPLETION_TOL = 1e-12
 # An inner point meets each inequality with this share of its terms to spare, and at most this
 # share of it is mixed into the solution.
 SPARE, LARGEST_SHARE = 1e-6, 1e-2
@@ -73,7 +75,8 @@ def derived_proof(solution: Solution) -> Proof:
 def _completed(derivation: Derivation, solution: Solution, multipliers: Vector) -> Point:
     """The solution's model and named variables, with the best slacks for them."""
     answer, gram = solution.answer, derivation.outputs[0].gram
-    scale, completion = solution.svm.unit(answer.level), Completion(derivation, multipliers)
+    scale = solution.svm.unit(answer.level)
+    completion = Completion(derivation, multipliers, COMPLETION_TOL)
     if answer.w is not None:
         model = [score_rows(gram, w, None) for w in np.atleast_2d(scale * answer.w.T)]
     else:

@@ -32,8 +32,10 @@ class Completed(NamedTuple):
 class Completion:
     """`multipliers` are about the optimum's, and only set the scale of the penalty."""
 
-    def __init__(self, derivation: Derivation, multipliers: Vector) -> None:
-        self.derivation, program = derivation, derivation.program
+    def __init__(
+        self, derivation: Derivation, multipliers: Vector, tol: float = DEFAULT_TOL
+    ) -> None:
+        self.derivation, self.tol, program = derivation, tol, derivation.program
         further = (
             own for own in program.functions if not any(own is f for f in derivation.outputs)
         )
@@ -86,7 +88,7 @@ class Completion:
             program = replace(program, squares=squares, costs=costs)
 
         dual = DerivedDual(rest := _remainder(program, x, self._penalties))
-        result, _ = minimize(dual.qp, None, DEFAULT_TOL, clock)
+        result, _ = minimize(dual.qp, None, self.tol, clock)
         point = dual.point(result)
         own |= {id(each): found for each, found in zip(rest.functions, point.scores, strict=True)}
         return Completed(

@@ -105,6 +105,7 @@ RUNGS = (
     "exact-gradient decimal active set",
     "decimal active set",
     "decimal active set with a margin shift",
+    "lattice rounding",
 )
 
 
@@ -114,17 +115,16 @@ RUNGS = (
         (8, 1, 1e4, 1, 1),
         (8, 1, 1e8, 1e-4, 2),
         (8, 1, 1e10, 1, 3),
-        (20, 2, 1e14, 1e-6, 4),
-        (12, 1, 1e14, 1e-6, 5),
-        (12, 1, 1e10, 1, 6),
+        (20, 2, 1e15, 1e-6, 7),
+        (24, 2, 1e16, 1e-6, 7),
     ],
 )
 def test_each_rung_of_precision(n, p, C, gamma, rungs, overlapping):
     pytest.importorskip("flint")
     solution = svmqp.solve(svmqp.SoftMargin(*overlapping(n, p), C, kernel=RBF(gamma)))
-    # Near the limit of float64, which rung succeeds depends on the last bits.
+    # In between these, which rung succeeds depends on the last bits.
     assert solution.trace.route == RUNGS[: len(solution.trace.route)]
-    assert len(solution.trace.route) >= min(rungs, 4)
+    assert len(solution.trace.route) >= rungs
     assert svmqp.prove(solution).gap <= 1e-9
 
 
