@@ -1,12 +1,12 @@
 """Coordinates for the rows in feature space: explicit features, or a factor of K."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
 import numpy as np
-from scipy.linalg import lapack, solve_triangular
+from scipy.linalg import lapack, qr, solve_triangular
 
 from svmqp.arrays import EPSILON, Indices, Matrix, Points, Vector
 from svmqp.errors import NotConvexError, TooLargeError
@@ -43,8 +43,11 @@ class Basis:
     triangle: Matrix
     #: The weights of the mean that was taken as the origin, if one was.
     origin: Vector | None
+    #: From w to the triangle's own coordinates, if they differ.
+    rotation: Matrix | None = None
 
     def expansion(self, w: Vector) -> Vector:
+        w = w if self.rotation is None else self.rotation @ w
         coefs = np.zeros((self.size, *w.shape[1:]))
         if len(self.pivots):
             coefs[self.pivots] = solve_triangular(self.triangle, w, trans="T", lower=True)
@@ -78,6 +81,9 @@ class Factor:
         K = gram.matrix()
         with serial_blas():  # Or BLAS's threads would still be spinning when the backend starts.
             self.features, self.basis = _factored(K, gram, spanned, centred)
+            if every_row:
+                self.features, rotation = _triangular_on(gram.present, self.features)
+                self.basis = replace(self.basis, rotation=rotation)
         if not centred and gram.rounding == EPSILON:
             self.__dict__["matrix"] = (K + K.T) / 2
 
@@ -153,3 +159,14 @@ def _factored(K: Matrix, gram: Gram, whole: Gram, centred: bool) -> tuple[Matrix
             shift = (means - means @ origin)[basis.pivots]
             features += solve_triangular(basis.triangle, shift, lower=True)
     return features, basis
+
+
+def _triangular_on(rows: Indices, features: Matrix) -> tuple[Matrix, Matrix]:
+    """FQ and Q, for a rotation after which these rows use only the leading coordinates.
+
+    Otherwise a vertex of their constraints may be nearly singular, and HiGHS starts from one.
+    """
+    rotation, upper, order = qr(features[rows].T, pivoting=True)
+    rotated = features @ rotation
+    rotated[rows[order]] = upper.T
+    return rotated, rotation

@@ -99,3 +99,10 @@ def test_a_copy_can_be_extended_step_by_step(data, duplicate):
     p.solve(solver="CLARABEL")
     exact = svmqp.solve(svm.replace(sample_weight=data.weights + 1))
     assert_allclose(svmqp.recover(p).alpha, exact.alpha, atol=1e-3)
+
+
+def test_the_other_rows_use_no_more_coordinates_than_they_would_alone(data):
+    """With more, HiGHS failed on one such primal in seven."""
+    svm = SoftMargin(data.X, data.y, kernel=RBF(gamma=0.5), sample_weight=data.weights)
+    on_w = svmqp.matrices(svm, "primal").G[:, : svmqp.primal(svm).w.size].toarray()
+    assert on_w.any(axis=0).sum() == np.count_nonzero(data.weights) < on_w.shape[1]
