@@ -75,7 +75,7 @@ def tune(
             with terminal.progress("Refitting on all the rows"):
                 result.best.save(output)
             statuses.append(result.best.status)
-    scoring = scoring or problem.measure.name
+    scoring = problem.measure.name if result.scoring == problem.measure.title else result.scoring
     if as_json:
         cells = {"best": best.to_dict(), "rows": [cell.to_dict() for cell in result.rows]}
         terminal.show_json({"scoring": scoring, "folds": folds, **cells, "model": output})
@@ -98,10 +98,10 @@ def _grid(svm: SvmOptions) -> list[dict[str, Any]]:
     from svmqp.cli.settings import applies, combinations, listed_values
 
     lists = listed_values(svm)
-    first = combinations(lists, single=["svm", "multi_class"])[0]
-    if applies("C", first):
+    grid = combinations(lists, single=["svm", "multi_class"])
+    if any(applies("C", settings) for settings in grid):
         lists.setdefault("C", USUAL_C)
-    elif applies("nu", first):
+    elif applies("nu", grid[0]):
         lists.setdefault("nu", USUAL_NU)
     # The first is stated on all the rows. A ν too large for a later cell fails that cell alone.
     return sorted(combinations(lists), key=lambda settings: settings.get("nu", 0))

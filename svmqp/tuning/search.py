@@ -55,7 +55,7 @@ def tune(
     settings = combinations_of(svm, kernels, params, len(values))
     targets = _targets(svm, y)
     folds = split(svm, targets, cv, groups)
-    if scoring is None and svm.measure is R2 and all(len(test) == 1 for _, test in folds):
+    if scoring is None and svm.measure is R2 and any(len(test) == 1 for _, test in folds):
         scoring = "neg_mean_squared_error"  # One row has no variance for R² to explain.
     study = Study(
         [_stated(svm, each) for each in settings],

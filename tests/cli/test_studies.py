@@ -111,3 +111,14 @@ def test_a_plot_is_in_the_file_s_units(run, rows, table):
 def test_plot(run, line, words):
     assert run(f"plot {line} -o picture.svg").status == 0
     assert words in Path("picture.svg").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize("folds", [3, 4])
+def test_tune_names_the_score_of_a_fold_with_one_row(run, folds):
+    record = run(f"tune line.txt --svm regression -C 1 --folds {folds} --json").json
+    assert record["scoring"] == "neg_mean_squared_error"
+
+
+def test_the_usual_costs_are_tried_for_any_convention_that_has_one(run):
+    line = "tune line.txt --convention lambda,unhalved --lambda 1 --folds 2 --json"
+    assert len(run(line).json["rows"]) == 1 + 5
