@@ -25,7 +25,10 @@ def export(
       svmqp export model.svmqp model.liblinear --format liblinear --numbered
     """
     from svmqp.cli import terminal
+    from svmqp.datafiles.destinations import check_destination
+    from svmqp.model.exchange.text import is_model_text
 
+    check_destination(path, "LIBSVM or LIBLINEAR model", is_model_text, [model_path])
     model = svmqp.load(model_path)
     model.export(path, format, numbered=numbered)
     if model.scheme == "ovo" and not (model.imported or model.first_wins_ties):

@@ -14,7 +14,7 @@ def predict(
     path: Data,
     *,
     label: Annotated[
-        str | None, option("--label", "COLUMN", "The true labels, if not named as in training.")
+        str | None, option("--label", "COLUMN", "The true labels, if not placed as in training.")
     ] = None,
     scores: Annotated[
         bool, option("--scores", None, "Add f(x), or each class's score, after tabs.")

@@ -59,6 +59,8 @@ class Training:
         if problem.task == "ranking":
             return file.X, pairs_from(file.y, file.groups)
         file = with_classes(file, self.file.y) if known or data.classes else file
+        if not file.X.shape[0]:
+            raise InputError("--test has no row of the classes that are trained on.")
         return file.X, file.y
 
     def arguments(self, settings: Settings) -> dict[str, Any]:

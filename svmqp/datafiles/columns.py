@@ -91,25 +91,30 @@ def without_identifiers(columns: Sequence[Column], notes: list[str]) -> list[Col
     return kept
 
 
-def matched_columns(table: Table, layout: Layout) -> tuple[list[Column], Column | None]:
+def matched_columns(
+    table: Table, layout: Layout, choice: ColumnChoice | None
+) -> tuple[list[Column], Column | None]:
     """A later file's features in the training file's order, and its label if it has one."""
-    columns, notes = table.columns, table.notes
-    names, label_name = layout["feature_names"], layout["label_name"]
-    if names is None or columns[0].name is None:
+    names, label_name, notes = layout["feature_names"], layout["label_name"], table.notes
+    label = None if choice in (None, label_name) else chosen_column(table.columns, str(choice))
+    if names is None or table.columns[0].name is None:
         notes.append("Columns are matched by position, since one of the two files has no header.")
-        features, label = _by_position(_placed(table, layout), layout)
+        columns = [column for column in _placed(table, layout) if column is not label]
+        features, placed = _by_position(columns, layout)
         if named := [column for column in features if is_named_label(column)]:
             raise InputError(f"{named[0]} is where the training file had a feature.", "Move it.")
-        return features, label
-    matches = _named(columns, names)
+        return features, label or placed
+    matches = _named(table.columns, names)
     if missing := [name for name, match in zip(names, matches, strict=True) if match is None]:
         raise InputError(
             f"it lacks the training file's {listed(missing)}.", "Add or rename columns."
         )
     features = [match for match in matches if match]
     used = {column.number for column in features}
-    rest = [column for column in columns if column.number not in used]
-    label = _named(rest, [label_name])[0] if label_name else None
+    if label and label.number in used:
+        raise InputError(f"{label} is a feature of the model.", Phrase("Check {label}."))
+    rest = [column for column in table.columns if column.number not in used]
+    label = label or (_named(rest, [label_name])[0] if label_name else None)
     if unused := [column.name or column.number for column in rest if column is not label]:
         notes.append(f"Left out columns that are not the model's features: {listed(unused)}.")
     return features, label

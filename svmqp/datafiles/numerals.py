@@ -66,7 +66,7 @@ def decimal_mark(blocks: Iterable[Block], presumed: dict[str, str]) -> str | Non
     return next((presumed[sign] for sign in doubts), None)
 
 
-def write_values(block: Block, decimal: str, out: Matrix, *, may_lack: bool) -> None:
+def write_values(block: Block, decimal: str, out: Matrix, *, may_lack: Mask) -> None:
     """Fill each column of `out` with the numbers of one of the block's; NaN for any it lacks."""
     for place, column in enumerate(block):
         out[:, place] = _column_values(column, decimal)

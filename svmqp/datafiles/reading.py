@@ -13,6 +13,7 @@ from svmqp.errors import InputError
 from svmqp.phrases import Phrase, Setting
 
 _DEFAULTS = FileOptions()
+_LIBSVM_LABEL = (None, 1, "1", "first")
 
 
 def read_training(
@@ -45,7 +46,7 @@ def read_training(
         if isinstance(content, Text) and _is_libsvm(path, content, options):
             if sequences:
                 raise InputError("it is LIBSVM text, and a string kernel needs a table of text.")
-            _refuse("LIBSVM text", label=label not in (None, 1, "1", "first"), ignore=bool(ignore))
+            _refuse("LIBSVM text", label=label not in _LIBSVM_LABEL, ignore=bool(ignore))
             _refuse("LIBSVM text", group=not isinstance(group, bool), missing=bool(options.missing))
             base = options.index_base
             file = libsvm_dataset.training_set(
@@ -65,12 +66,17 @@ def read_training(
 
 
 def read_like(
-    path: str | os.PathLike[str], layout: Layout, *, options: FileOptions = _DEFAULTS
+    path: str | os.PathLike[str],
+    layout: Layout,
+    label: ColumnChoice | None = None,
+    *,
+    options: FileOptions = _DEFAULTS,
 ) -> Dataset:
     """Read a file with the features of the training file that `layout` describes.
 
-    `y` is None if the file has no labels. LIBSVM text with indices past the training file's gives
-    a wider `X`, since leaving their values out would change every distance.
+    `label` names or numbers its label column, if that is not the training file's. `y` is None
+    unless every row has a label. LIBSVM text with indices past the training file's gives a wider
+    `X`, since leaving their values out would change every distance.
     """
     if options.missing == "fill" and not layout.get("fills"):
         raise InputError(
@@ -85,13 +91,13 @@ def read_like(
         if isinstance(content, Text) and (
             _is_libsvm(path, content, options) or (bare and libsvm.is_labels_alone(content.head))
         ):
+            _refuse("LIBSVM text", label=label not in _LIBSVM_LABEL)
             return libsvm_dataset.matching_set(content, layout, options.index_base, notes)
         from svmqp.datafiles import table_dataset, table_rows
 
-        names = [layout["label_name"], *(layout["feature_names"] or ())]
-        return table_dataset.matching_set(
-            table_rows.read_table(content, options, names, layout, notes), layout
-        )
+        names = [label, layout["label_name"], *(layout["feature_names"] or ())]
+        table = table_rows.read_table(content, options, names, layout, notes)
+        return table_dataset.matching_set(table, layout, label)
 
 
 def _content(path: str | os.PathLike[str], options: FileOptions, notes: list[str]) -> Text | Source:

@@ -56,7 +56,7 @@ class Text:
         encoding = self.encoding
         try:
             if encoding and not encoding.lower().startswith("utf-8"):
-                with io.TextIOWrapper(self.source(), encoding) as file:
+                with self.source() as stream, io.TextIOWrapper(stream, encoding) as file:
                     texts = (file.read(size) + "".join(islice(file, HEAD_ROWS)) for size in sizes)
                     yield from (t.removeprefix("\ufeff").encode() for t in takewhile(bool, texts))
                 return

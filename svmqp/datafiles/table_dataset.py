@@ -24,7 +24,7 @@ from svmqp.datafiles.labels import class_labels
 from svmqp.datafiles.table_rows import Table
 from svmqp.datafiles.table_values import numbers_and_words
 from svmqp.errors import InputError
-from svmqp.phrases import Message, Phrase
+from svmqp.phrases import Message, Phrase, Setting
 
 
 def training_set(
@@ -95,12 +95,12 @@ def training_set(
     return replace(file, label_choice=choice, notes=tuple(dict.fromkeys(table.notes)))
 
 
-def matching_set(table: Table, layout: Layout) -> Dataset:
-    features, target = matched_columns(table, layout)
+def matching_set(table: Table, layout: Layout, label: ColumnChoice | None) -> Dataset:
+    features, target = matched_columns(table, layout, label)
     if target and target.missing().all() and table.whole(target).missing().all():
         target = None
     file, _ = _dataset(table, features, target, matched_group(table, layout), layout, False)
-    choice = "No labels are read." if file.y is None else f"The label is {target}, as in training."
+    choice = "No labels are read." if file.y is None else f"The label is {target}."
     return replace(file, label_choice=choice, notes=tuple(dict.fromkeys(table.notes)))
 
 
@@ -121,18 +121,23 @@ def _dataset(
     textual = [features[at] for at in worded] + ([group] if group else [])
     if target:
         (numeric if task == "regression" else textual).append(target)
-    may_lack = bool(table.options.missing or layout.get("fills"))
-    values, words, decimal = numbers_and_words(table, numeric, textual, may_lack)
+    policy, is_training = table.options.missing, table.trained is None
+    may_lack = bool(policy or layout.get("fills"))
+    # A later file's rows can be predicted without their labels.
+    optional = [may_lack or (column is target and not is_training) for column in numeric]
+    values, words, decimal = numbers_and_words(table, numeric, textual, np.array(optional, bool))
+    unlabelled = np.isnan(values[:, -1]) if task == "regression" else np.zeros(len(values), bool)
+    if target and task == "classification" and (policy or not is_training):
+        labels = words[target.number]
+        unlabelled = ~labels.filled() if exact else labels.missing(layout["classes"] or ())
+    if not policy and (count := unlabelled.sum()):
+        table.notes.append(_unlabelled_note(count, len(values), layout))
+        task, unlabelled[:] = "unlabelled", False
     kept = None
     if may_lack:
-        missing = (words[features[at].number].missing() for at in worded)
-        gaps = np.column_stack([np.isnan(values[:, : len(counted)]), *missing])
-        if target and task == "classification":
-            labels = words[target.number]
-            unlabelled = ~labels.filled() if exact else labels.missing(layout["classes"] or ())
-        else:
-            unlabelled = np.isnan(values[:, -1]) if target else np.zeros(len(values), bool)
-        kept = _kept_rows(table, [features[at] for at in (*counted, *worded)], gaps, unlabelled)
+        in_words = (words[features[at].number].missing() for at in worded)
+        missing = np.column_stack([np.isnan(values[:, : len(counted)]), *in_words])
+        kept = _kept_rows(table, [features[at] for at in (*counted, *worded)], missing, unlabelled)
     if kept is not None:
         values, words = values[kept], {number: each.where(kept) for number, each in words.items()}
     X = values[:, : len(counted)]
@@ -142,7 +147,7 @@ def _dataset(
         X = np.empty((len(values), len(features)), dtype=object)
         X[:, counted] = values[:, : len(counted)]
         for at in worded:
-            column, is_training = words[features[at].number], table.trained is None
+            column = words[features[at].number]
             X[:, at] = category_cells(
                 column, table.notes, may_lack=may_lack, is_training=is_training
             )
@@ -166,26 +171,31 @@ def _dataset(
     return file, decimal
 
 
-def _kept_rows(table: Table, features: list[Column], gaps: Mask, unlabelled: Mask) -> Mask | None:
-    """The rows that stay, or None if all do. `gaps` has a column for each of the features."""
+def _unlabelled_note(count: int, total: int, layout: Layout) -> Message:
+    policy = Setting("missing", '"fill"' if layout.get("fills") else '"drop"')
+    return Message(
+        f"There is no label in {count:,} of {total:,} rows, so no labels are read.",
+        Phrase("To use the rows that have one, give {policy}.", policy=policy),
+    )
+
+
+def _kept_rows(
+    table: Table, features: list[Column], missing: Mask, unlabelled: Mask
+) -> Mask | None:
+    """The rows that stay, or None if all do. `missing` has a column for each of the features."""
     policy = table.options.missing
-    if policy is None and unlabelled.any():
-        raise InputError(
-            f"the label is missing in row {unlabelled.argmax() + 1:,} of the data.",
-            "Fill it in, or remove the row.",
-            Phrase('Or give {missing="fill"}, which leaves such rows out.'),
-        )
-    kept: Mask = ~(unlabelled | (gaps.any(axis=1) & (policy == "drop")))
-    worst = features[gaps.sum(axis=0).argmax()]
+    kept: Mask = ~(unlabelled | (missing.any(axis=1) & (policy == "drop")))
+    worst = features[missing.sum(axis=0).argmax()]
     if not kept.any():
+        where = f", most often in {worst}" if missing.any() else ""
         raise InputError(
-            "every row has a missing cell" + f", most often in {worst}" * bool(gaps.any()) + ".",
+            f"every row has a missing cell{where}.",
             Phrase('Give {missing="fill"}, or leave columns out with {ignore}.'),
         )
     if not kept.all():
         reason = "a missing cell" if policy == "drop" else "no label"
         table.notes.append(f"Left out {(~kept).sum():,} of {len(kept):,} rows, for {reason}.")
-    if count := gaps[kept].sum():
+    if count := missing[kept].sum():
         table.notes.append(
             f"Missing cells get their column's mean in training, or its commonest category: "
             f"{count:,} in all, and most in {worst}."

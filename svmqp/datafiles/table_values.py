@@ -4,7 +4,7 @@ from itertools import chain
 
 import numpy as np
 
-from svmqp.arrays import Matrix
+from svmqp.arrays import Mask, Matrix
 from svmqp.datafiles.cells import Block, Column, Numeric, joined
 from svmqp.datafiles.numerals import decimal_mark, has_marks, write_values
 from svmqp.datafiles.sources import HEAD_ROWS
@@ -12,9 +12,12 @@ from svmqp.datafiles.table_rows import Table
 
 
 def numbers_and_words(
-    table: Table, numeric: list[Column], textual: list[Column], may_lack: bool
+    table: Table, numeric: list[Column], textual: list[Column], may_lack: Mask
 ) -> tuple[Matrix, dict[int, Column], str | None]:
-    """Some columns' values, the others by number, and the decimal mark if the file shows one."""
+    """Some columns' values, the others by number, and the decimal mark if the file shows one.
+
+    `may_lack` marks the numeric columns in which a missing cell is NaN, and not an error.
+    """
 
     def mark_if_needed(block: Block) -> str | None:
         if not has_marks(block):

@@ -6,14 +6,13 @@ from os import PathLike
 import numpy as np
 from scipy import sparse
 
-from svmqp.datafiles import Dataset, FileOptions, Layout, Task, read_training
+from svmqp.datafiles import Dataset, FileOptions, Layout, Task, read_like, read_training
 from svmqp.datafiles.dataset import layout_of
 from svmqp.datafiles.labels import class_named
-from svmqp.datafiles.subsets import with_features
 from svmqp.errors import InputError
 from svmqp.model.predictor import Model
 from svmqp.phrases import Phrase
-from svmqp.preparation.files import read_labelled
+from svmqp.preparation import Preparation
 from svmqp.preparation.widths import padded
 
 _DEFAULTS = FileOptions()
@@ -35,7 +34,7 @@ def read_for(
 ) -> Dataset:
     """The file's `X` as `model.predict` takes it, and its `y` if it has labels.
 
-    `label` names the label column, unless the model's training file had it under that name.
+    `label` names or numbers the label column, unless it is that of the model's training file.
     """
     file = _read(model, path, label, options)
     return replace(file, notes=(*file.notes, *model.preparation.notes_on(file.X)))
@@ -51,11 +50,10 @@ def _read(
         # Format 1 has the spellings among the metadata.
         return replace(file, spellings=file.spellings or model.metadata.get("spellings", {}))
     task = "unlabelled" if label is None else FILE_TASKS[model.task]
-    is_placed = label is not None and (label in ("first", "last") or label.lstrip("-").isdecimal())
-    if model.preparation.columns is None or is_placed:
-        file = _read_alone(model, path, label, task, options)
+    if model.preparation.columns or model.preparation.categories:
+        file = read_like(path, _layout_of_columns(model.preparation, task), label, options=options)
     else:
-        file = read_labelled(path, _layout_of_names(model, task), label, options)
+        file = _read_alone(model, path, label, task, options)
     if file.y is None or model.classes is None:
         return file
     # Python's classes may be booleans, or numerals kept as text.
@@ -64,21 +62,21 @@ def _read(
     return file if None in named else replace(file, y=np.array(named)[codes])
 
 
-def _layout_of_names(model: Model, task: Task) -> Layout:
-    """Tables are matched by name. LIBSVM text has none, so it is matched by position."""
-    names, steps = list(model.preparation.columns or ()), model.preparation
+def _layout_of_columns(steps: Preparation, task: Task) -> Layout:
+    """Tables are matched by any names. LIBSVM text has none, so it is matched by position."""
+    names = list(steps.columns) if steps.columns else None
     known = {"fills": bool(steps.missing), "category_features": list(steps.categories)}
-    return layout_of(task, len(names), feature_names=names, index_base=1, **known)
+    width, is_text = steps.width or 1, steps.width is None
+    return layout_of(task, width, sequences=is_text, feature_names=names, index_base=1, **known)
 
 
 def _read_alone(
     model: Model, path: str | PathLike[str], label: str | None, task: Task, options: FileOptions
 ) -> Dataset:
-    width, names = model.n_features, model.preparation.columns
+    """As a training file would be, for a model that knows only how many features it has."""
+    width = model.n_features
     options = replace(options, missing=options.missing or model.preparation.missing)
     file = read_training(path, label, task=task, sequences=width is None, options=options)
-    if names and file.feature_names:
-        return with_features(file, names)
     X, note = file.X, "The model or the file has no column names, so they are matched by position."
     if width and sparse.issparse(X):
         if model.kernel.is_pairwise and file.layout["index_base"] == 0:

@@ -10,7 +10,7 @@ from scipy import sparse
 
 from svmqp.arrays import Indices, Points, Vector
 from svmqp.column_names import column_names, in_order
-from svmqp.datafiles import Dataset, FileOptions, Layout
+from svmqp.datafiles import Dataset, FileOptions, Layout, read_like
 from svmqp.datafiles.words import LABEL_NAMES, listed
 from svmqp.errors import InputError, warn
 from svmqp.inputs import as_weights, folded
@@ -25,7 +25,6 @@ from svmqp.preparation.categories import (
     is_missing,
     one_hot,
 )
-from svmqp.preparation.files import read_labelled
 from svmqp.preparation.gaps import usual_values, with_gaps
 from svmqp.preparation.scaling import may_be_dense, means_and_deviations, scaled
 from svmqp.preparation.widths import in_columns, padded
@@ -145,14 +144,14 @@ class Preparation:
         *,
         options: FileOptions = _DEFAULTS,
     ) -> Dataset:
-        """A later file, read as the training file was. `label` is for a renamed label column."""
+        """A later file, read as the training file was. `label` is for another label column."""
         if self.layout is None:
             raise InputError(
                 "This preparation was not made for a file.",
                 "Make it with Preparation.for_file, or use svmqp.model.datafile.read_for.",
             )
         names = {"feature_names": list(self.columns)} if self.columns else {}
-        file = read_labelled(path, cast(Layout, {**self.layout, **names}), label, options)
+        file = read_like(path, cast(Layout, {**self.layout, **names}), label, options=options)
         return replace(file, spellings=dict(self.spellings))
 
     def notes_on(self, X: Any) -> list[str]:

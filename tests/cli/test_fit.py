@@ -153,3 +153,8 @@ def test_a_failed_fit_leaves_the_old_model(run):
     assert "cannot be separated" in result.err
     assert "Use --svm soft" in result.err
     assert (sorted(os.listdir()), Path("model").read_bytes()) == (before, old)
+
+
+def test_test_rows_of_other_classes_alone_are_refused(run, rows, table):
+    table("test.csv", rows[0], ["mid"] * 36)
+    assert "no row of the classes" in run("fit three.csv --classes low,top --test test.csv").err

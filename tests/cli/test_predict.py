@@ -127,3 +127,33 @@ def test_python_trains_on_a_file_as_the_command_does(run):
     assert Path("python").read_bytes().count(b'"a"') == 1
     assert svmqp.load("command").preparation.read("new.tsv").X.tolist() == [[9800, 1], [1, 0]]
     assert run("predict python new.tsv").out.split() == ["+1", "-1"]
+
+
+@pytest.mark.parametrize("options", ["", "--svm regression", "--missing fill"])
+def test_rows_with_no_label_yet_are_predicted_too(run, options):
+    Path("train.csv").write_text("x,label\n0,1\n1,1\n3,2\n5,2\n")
+    Path("some.csv").write_text("x,label\n0,1\n1,\n3,NA\n5,2\n")
+    run(f"fit train.csv {options} -o model")
+    result = run("predict model some.csv")
+    assert result.out == run("predict model train.csv").out
+    assert "no label in 2 of 4 rows" in result.err
+    assert run(f"fit train.csv {options} --test some.csv").status == 2 * ("fill" not in options)
+    assert run("verify some.csv --model model").status == 2
+
+
+@pytest.mark.parametrize("given", [pd.DataFrame, np.asarray])
+@pytest.mark.parametrize("text", ["truth,colour,size\nyes,red,1\n", "yes,red,1\n"])
+def test_one_row_of_categories_with_its_label_anywhere(run, given, text):
+    X = pd.DataFrame({"colour": ["red", "blue"] * 2, "size": [1, 2, 3, 4]})
+    steps = svmqp.Preparation(one_hot=True)
+    svmqp.solve(svmqp.HardMargin(given(X), ["yes", "no"] * 2, preparation=steps)).save("model")
+    Path("new.csv").write_text(text)
+    assert run("predict model new.csv --label first --json").json["accuracy"] == 1
+
+
+def test_a_data_frame_s_column_of_text_is_matched_by_name(run):
+    frame = pd.DataFrame({"truth": list("xxyy"), "dna": ["aaaa", "aaac", "cccc", "ccca"]})
+    svm = svmqp.SoftMargin(frame[["dna"]], frame["truth"], kernel=svmqp.kernels.Spectrum(2))
+    svmqp.solve(svm).save("model")
+    frame.to_csv("new.csv", index=False)
+    assert run("predict model new.csv --label truth").out.split() == list("xxyy")

@@ -56,6 +56,8 @@ DOCS = Path(__file__).parents[2] / "docs"
         ("fit line.txt --plugin absent.py", "absent.py"),
         ("fit line.txt --plugin json.py", "another module's name"),
         ("predict line.txt line.txt", "line.txt"),
+        ("export line.txt -", "not the name of a file"),
+        ("fit line.txt --encoding none", "--encoding"),
         ("compare --label 1", "without DATA"),
         ("compare line.txt --svm soft,regression", "one kind"),
         ("tune line.txt --svm soft,nu", "takes one"),
