@@ -90,6 +90,7 @@ class HoldsData(Problem):
         return other
 
     def subset(self, rows: Indices, **changes: Any) -> Self:
+        rows = np.arange(self.n_samples)[rows]  # They may be given as a mask.
         changes |= {} if self.y is None else {"y": self.y[rows]}
         X = self.kernel.subset(self.given, rows, rows)
         part = self.replace(X=X, **{"sample_weight": self.row_weights[rows]} | changes)

@@ -39,16 +39,26 @@ class Variant(Problem):
 
     qp = None
 
-    def __new__(cls, svm: Any = None, change: Any = None, *more: Any, **named: Any) -> Any:
+    def __new__(
+        cls,
+        svm: Any = None,
+        change: Any = None,
+        params: Any = None,
+        row_data: Any = None,
+        name: Any = None,
+        *,
+        pair_data: Any = None,
+        predict: Any = None,
+    ) -> Any:
         """A variant of many classes is those classes, with the change in each machine."""
-        if not isinstance(svm, Problem) or svm.multi_class == "single":
+        if not isinstance(svm, Problem) or svm.multi_class == "single" or not callable(change):
             return super().__new__(cls)
-        given = dict(zip(("params", "row_data", "name"), more, strict=False)) | named
-        if given.get("predict"):
+        if predict:
             raise InputError(
                 "A prediction rule is for one machine, and this problem has many.",
                 Phrase("Use {Blank} with {outputs}, for one machine with a score for each class."),
             )
+        given = {"params": params, "row_data": row_data, "pair_data": pair_data}
         return svm.replace(**_after(svm, change, given))
 
     def __post_init__(self) -> None:

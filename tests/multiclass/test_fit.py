@@ -98,3 +98,18 @@ def test_refusals_come_before_any_solve():
         describe(svmqp.HardMargin, X, y, class_weight="balanced")
     with pytest.raises(svmqp.TooLargeError, match="regression"):
         describe(SoftMargin, np.arange(2000.0), np.arange(2000))
+
+
+@pytest.mark.parametrize("mask", [y > 0, y >= 0], ids=["some", "all"])
+def test_a_subset_may_be_given_as_a_mask(mask):
+    part = describe(SoftMargin, X, y).subset(mask)
+    assert_array_equal(part.X, X[mask])
+    assert_array_equal(part.y, y[mask])
+
+
+def test_a_variant_of_many_classes_checks_its_arguments():
+    problem = describe(SoftMargin, X, y)
+    with pytest.raises(TypeError, match="parms"):
+        svmqp.Variant(problem, lambda p, cap=1: p, parms={"cap": 2})
+    with pytest.raises(InputError, match="a function of its primal"):
+        svmqp.Variant(problem, None)
