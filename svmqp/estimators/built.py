@@ -80,7 +80,9 @@ class Estimator(SVMEstimator):
                 f"The name {taken[0]!r} is the estimator's own.", "Rename it in build."
             )
         X = self._points(X, reset=True)
-        y, weights = (each if each is None else np.asarray(each) for each in (y, sample_weight))
+        is_ordered = getattr(getattr(y, "dtype", None), "ordered", False)  # `Ordinal` reads that.
+        y = y if y is None or is_ordered else np.asarray(y)
+        weights = None if sample_weight is None else np.asarray(sample_weight)
         problem = self._built(X, y, weights, arrays)
         if self.task not in (None, problem.task):
             raise InputError(

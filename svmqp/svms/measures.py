@@ -44,7 +44,8 @@ def _r2(predicted: Vector, y: Vector, weights: Vector | None = None) -> float:
     guesses = (predicted, np.average(y, weights=weights))
     residual, total = (np.average((y - guess) ** 2, weights=weights) for guess in guesses)
     # scikit-learn's rule where y is constant.
-    return float(1 - residual / total) if np.ptp(y) else float(residual == 0)
+    varies = np.ptp(y if weights is None else y[weights > 0])
+    return float(1 - residual / total) if varies else float(residual == 0)
 
 
 def _pinball(tau: float, predicted: Vector, y: Vector, weights: Vector | None = None) -> float:

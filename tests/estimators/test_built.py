@@ -148,6 +148,17 @@ def test_a_ranking_is_scored_by_its_ordered_pairs():
     assert model.score(X, Y == "yes") == pytest.approx(roc_auc_score(Y, model.predict(X)))
 
 
+def test_ranks_keep_the_order_of_their_categories():
+    y = pd.Series(pd.Categorical(THREE, ["c", "a", "b"], ordered=True))
+    model = Estimator(lambda X, y: svmqp.Ordinal(X, y)).fit(X, y)
+    assert model.classes_.tolist() == ["c", "a", "b"]
+
+
+def test_r2_is_scikit_learns_where_the_weighted_targets_are_constant():
+    model, y = Estimator(tube, C=1).fit(X, SIGNAL), np.where(WEIGHTS > 0, 1.0, SIGNAL)
+    assert model.score(X, y, WEIGHTS) == r2_score(y, model.predict(X), sample_weight=WEIGHTS)
+
+
 def test_a_pickle_keeps_the_rule_and_no_training_row():
     ranks = np.repeat([0, 1, 2], 20)
     model = Estimator(ordinal).fit(X, ranks)
