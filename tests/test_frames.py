@@ -78,3 +78,7 @@ def test_many_classes_are_listed_by_machine_and_by_their_own_rows():
     assert list(part.index) == list(np.flatnonzero(grades > 0))
     assert list(part.y) == list(grades[grades > 0])
     assert list(part.alpha) == list(fit.solutions[2].alpha)
+
+
+def test_a_squared_tube_puts_no_price_on_its_slacks_bound():
+    assert not svmqp.solve(svmqp.Regression(X, t, squared=True)).to_frame().slack_multiplier.any()

@@ -44,7 +44,9 @@ def derived_dual(svm: Noun) -> SVMProblem:
     qp = derivation.dual.qp
     beta, features = cp.Variable(qp.size, name="beta"), qp.gram.features
     if features is not None and features.shape[1] <= qp.size:
-        curvature = cp.sum_squares(features[qp.rows].T @ beta) + qp.ridge @ cp.square(beta)
+        curvature = cp.sum_squares(features[qp.rows].T @ beta)
+        if qp.ridge.any():
+            curvature += qp.ridge @ cp.square(beta)
     else:
         curvature = cp.quad_form(beta, cp.psd_wrap(hessian(qp)))
     constraints = {}

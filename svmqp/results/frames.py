@@ -64,7 +64,8 @@ def _slack_multipliers(solution: "Solution") -> Vector:
     elif solution.svm.change is None:  # ζᵢ is stationary where its cost is |αᵢ| + μᵢ.
         if isinstance(svm, NuMargin | OneClass):
             return np.asarray(svm.weights / unit - sizes)
-        if isinstance(svm, Regression | NuRegression) or type(svm.setting("loss")) is Hinge:
+        has_tube = isinstance(svm, Regression | NuRegression) and not svm.setting("squared")
+        if has_tube or type(svm.setting("loss")) is Hinge:
             return np.asarray(svm.costs - sizes)
     return multipliers
 
