@@ -8,7 +8,7 @@ from sklearn.base import OutlierMixin
 from svmqp.arrays import Points, Vector
 from svmqp.errors import warn
 from svmqp.estimators.base import KernelEstimator
-from svmqp.recovery.exact import BlankModelError
+from svmqp.recovery.degenerate import NoOutliersError
 from svmqp.results import Fit
 from svmqp.svms import OneClass, Problem
 
@@ -42,7 +42,7 @@ class OneClassSVM(OutlierMixin, KernelEstimator):  # type: ignore[misc]
         """scikit-learn fits where the optimum is w = 0, so this warns where `solve` refuses."""
         try:
             return super()._solved(problem, time_limit)
-        except BlankModelError as error:
+        except NoOutliersError as error:
             warn(error.message)
             return Fit(problem, [error.solution])
 

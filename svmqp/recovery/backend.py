@@ -52,7 +52,9 @@ def recovered(
     started, candidate = clock.elapsed, _candidate(problem, outcome, clock)
     if formulation.is_custom:
         at_levels = custom_solutions(formulation, outcome, candidate, tol or RESIDUAL_TOL)
-    own = at_levels(()) if formulation.is_custom else _judged(formulation, outcome, candidate, tol)
+        own = at_levels(())
+    else:
+        own = _judged(formulation, outcome, candidate, tol)
     own = replace(own, trace=Trace((outcome.solver,), None, _ending(outcome)))
     seconds = problem.build_seconds + problem.solve_seconds
     objective = float(outcome.value) / formulation.scale

@@ -20,7 +20,8 @@ from svmqp.errors import InfeasibleError, UnboundedError
 from svmqp.numerics.threads import serial_blas
 from svmqp.qp import Candidate
 from svmqp.recovery.completion import Completion
-from svmqp.recovery.exact import finished, refuse_blank_extension
+from svmqp.recovery.degenerate import refuse_degenerate_extension
+from svmqp.recovery.exact import finished
 from svmqp.recovery.functions import Output, factor_giving, solution_of
 from svmqp.recovery.rescaling import refuse_if_rescaling_breaks
 from svmqp.recovery.shared_prices import optimum
@@ -31,7 +32,7 @@ from svmqp.svms import Noun
 from svmqp.trace import Stop
 
 # Finding the best b for w = 0 may go this far past the time limit.
-BLANK_SECONDS = 1.0
+ZERO_W_SECONDS = 1.0
 
 #: What `gradients` needs of a solve. It is kept beside the solution, so that no copy carries it.
 ORIGINS = WeakKeyDictionary[Solution, tuple[Derivation, Point]]()
@@ -71,7 +72,7 @@ def derived_solution(
         if other.certificate.optimal:
             solution = replace(other, answer=replace(other.answer, alpha=solution.alpha))
             point, trace = moved, replace(trace, route=(*trace.route, "lattice rounding"))
-    refuse_blank_extension(noun.base, solution)
+    refuse_degenerate_extension(noun.base, solution)
     if solution.certificate.optimal:
         refuse_if_rescaling_breaks(
             derivation.primal,
@@ -79,11 +80,11 @@ def derived_solution(
             lambda unit: derivation.evaluation(point.x / unit, point.multipliers).violations,
         )
     else:
-        origin = _blank(derivation, point)
-        blank = judged(origin, replace(certificate, stationarity=1.0, complementarity=math.inf))
+        origin = _with_zero_w(derivation, point)
+        zero = judged(origin, replace(certificate, stationarity=1.0, complementarity=math.inf))
         best = solution.certificate.primal - solution.certificate.rounding
-        if blank.certificate.optimal or blank.certificate.primal < best:
-            solution, point, trace = blank, origin, replace(trace, route=(*trace.route, "w = 0"))
+        if zero.certificate.optimal or zero.certificate.primal < best:
+            solution, point, trace = zero, origin, replace(trace, route=(*trace.route, "w = 0"))
     if solution.certificate.optimal:
         trace = replace(trace, stopped=Stop.CONVERGED.value)
     elif trace.stopped == Stop.CONVERGED:
@@ -142,13 +143,13 @@ def refuse_if_not_separable(formulation: Any, clock: Clock) -> None:
         minimize(qp, None, DEFAULT_TOL, clock)
 
 
-def _blank(derivation: Derivation, point: Point) -> Point:
+def _with_zero_w(derivation: Derivation, point: Point) -> Point:
     """Every w at 0, with the best of the other unknowns. An unfinished answer must not be worse,
     and where thousands of constraints tie at such an optimum, only this point meets them all."""
     completion = Completion(derivation, 0 * point.multipliers)
     zeros = [score_rows(own.gram, None, np.zeros(own.gram.size)) for own in completion.functions]
     with suppress(InfeasibleError, UnboundedError):
-        found = completion.of(zeros, None, {}, Clock(BLANK_SECONDS))
+        found = completion.of(zeros, None, {}, Clock(ZERO_W_SECONDS))
         return Point(found.x, point.multipliers, found.scores)
     return point
 

@@ -11,29 +11,15 @@ from svmqp.arrays import EPSILON
 from svmqp.certificate import DEFAULT_TOL, TOL_SHARE, Assessment, offset_intervals
 from svmqp.engine import Clock, minimize
 from svmqp.engine.small.attempts import solve_along
-from svmqp.errors import InputError
-from svmqp.numerics.rows import compact_rows, first_copies
 from svmqp.numerics.threads import serial_blas
-from svmqp.phrases import Phrase
 from svmqp.qp import Candidate, DualQP
+from svmqp.recovery.degenerate import degenerate_error, refuse_degenerate_one_class
 from svmqp.results import Solution
 from svmqp.svms import SVM, Answer, NuMargin, NuRegression, OneClass, Regression
 from svmqp.trace import Stop, Trace
 
 # Where Σ|α| is short of Cνn by more than this share, ε must be 0.
 TUBE_SLACK = 1e-9
-# A w, or its scores, within this many times their rounding are nothing but rounding.
-BLANK = 4
-# A derived dual leaves scores of 0 within this share of their terms.
-ZERO_SCORES = 64 * EPSILON
-
-
-class BlankModelError(InputError):
-    """A one-class optimum calls no point like the rows an outlier. `solution` is that optimum."""
-
-    def __init__(self, message: str, solution: Solution) -> None:
-        super().__init__(message)
-        self.solution = solution
 
 
 def exact_solution(
@@ -47,10 +33,8 @@ def exact_solution(
 ) -> Solution:
     """Run the engine. Started from a backend's answer, this is polishing."""
     solution = reference_solution(svm, start, tol, clock)
-    if isinstance(svm, OneClass) and _is_blank(svm, solution):
-        raise BlankModelError(_no_model(svm).message, _without_rounding(solution))
-    if isinstance(svm, OneClass) and _is_level(svm, solution):
-        raise BlankModelError(_no_model(svm).message, solution)
+    if isinstance(svm, OneClass):
+        refuse_degenerate_one_class(svm, solution)
     if solver == solution.solver:
         return solution
     return finished(replace(solution, solver=solver, form=form), solution.trace, clock)
@@ -92,13 +76,7 @@ def finished(solution: Solution, trace: Trace, clock: Clock) -> Solution:
     return replace(solution, status=status, trace=trace, seconds=clock.elapsed)
 
 
-def as_solution(
-    svm: SVM,
-    result: Assessment,
-    *,
-    solver: str,
-    form: str,
-) -> Solution:
+def as_solution(svm: SVM, result: Assessment, *, solver: str, form: str) -> Solution:
     """An assessed candidate in the user's terms, with none of its numbers changed."""
     assert svm.qp is not None
     scale = svm.score_scale(result.candidate.offsets)
@@ -142,67 +120,6 @@ def _geometry(svm: SVM, qp: DualQP, result: Assessment, scale: float) -> dict[st
     }
 
 
-def refuse_blank_extension(svm: SVM, solution: Solution) -> None:
-    """An extended ν problem is held to the same rule as the plain one, if its f is 0 too."""
-    if not isinstance(svm, OneClass | NuMargin) or not solution.certificate.optimal:
-        return
-    lengths, rows = svm.gram.lengths, svm.gram.present
-    terms = np.abs(solution.alpha) @ lengths * lengths[rows].max()
-    is_zero = np.abs(solution.scores[rows]).max() <= ZERO_SCORES * terms
-    if is_zero and (
-        isinstance(svm, NuMargin) or _is_blank(svm, solution) or _is_level(svm, solution)
-    ):
-        raise _no_model(svm)
-
-
-def _no_model(svm: OneClass | NuMargin) -> InputError:
-    if isinstance(svm, NuMargin):
-        cause = (
-            "{nu} = {value:g} is too small for these classes: they overlap so much that it gives "
-            "w = 0, which classifies nothing."
-        )
-        remedy = "Raise {nu} if it has room, or use a richer kernel."
-    else:
-        cause = (
-            "With {kernel!r} and {nu} = {value:g}, the optimum is w = 0, but for rounding and for "
-            "what is constant over the rows. It calls no point like them an outlier: the rows "
-            "surround the kernel's origin."
-        )
-        remedy = "Use {RBF}."
-    return InputError(Phrase(cause, kernel=svm.kernel, value=svm.nu), Phrase(remedy))
-
-
-def _is_blank(svm: OneClass, solution: Solution) -> bool:
-    """Whether α gives w = 0 but for rounding. Then so does the optimum, which is no longer."""
-    gram, alpha, rows = svm.gram, solution.alpha, solution.support
-    coarseness = gram.rounding / EPSILON
-    rounding = BLANK * gram.rounding * float(alpha @ gram.lengths) ** 2
-    if -solution.certificate.primal > rounding:
-        return False
-    if (features := gram.feature_tiles) is not None:
-        w, errors = features.precise_combine(rows, alpha[rows])
-        return bool((np.abs(w) <= BLANK * errors).all())
-    scores, _, errors = gram.scores(gram.present, rows, alpha[rows])
-    return bool((np.abs(scores) <= BLANK * coarseness * errors).all())
-
-
-def _without_rounding(blank: Solution) -> Solution:
-    """f = 0 exactly, so that rounding can make no outlier."""
-    w, expansion = (x if x is None else 0 * x for x in (blank.answer.w, blank.answer.expansion))
-    answer = replace(blank.answer, w=w, expansion=expansion, b=0.0)
-    return replace(blank, answer=answer, scores=0 * blank.scores, norm=0.0)
-
-
-def _is_level(svm: OneClass, solution: Solution) -> bool:
-    """Whether f is 0 on more distinct rows than chance allows, as a constant feature makes it."""
-    rows, features = svm.gram.present, svm.gram.features
-    if features is None or not solution.certificate.optimal:
-        return False
-    if np.abs(solution.scores[rows]).max() > BLANK * solution.score_error:
-        return False
-    return bool(len(np.unique(first_copies(compact_rows(features[rows])))) > features.shape[1])
-
-
 def _on_the_users_scale(
     svm: NuMargin, result: Assessment, solution: Solution, clock: Clock
 ) -> Solution:
@@ -212,7 +129,7 @@ def _on_the_users_scale(
     if not result.certificate.optimal:
         return solution
     if not result.scores.squared_norm:
-        raise _no_model(svm)
+        raise degenerate_error(svm)
     rho, lengths = svm.score_scale(found.offsets), qp.gram.lengths
     terms = np.abs(found.beta) @ lengths if found.w is None else np.linalg.norm(found.w)
     errors = EPSILON * terms * lengths

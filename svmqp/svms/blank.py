@@ -57,7 +57,7 @@ class Blank(HasIntercept):
         if self.outputs is None:
             return freeze(np.where(self.y == self.classes[1], 1.0, -1.0))
         # A class with no weight is as if absent, and its rows may take any place.
-        return freeze(np.minimum(np.searchsorted(self.classes, self.y), self.outputs - 1))
+        return freeze(self.classes[:-1].searchsorted(self.y))
 
     def coefficients(self, alpha: Vector) -> Vector:
         is_signed = self.classes is not None and self.outputs is None

@@ -75,7 +75,7 @@ class Classifier(SVM):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class ClassWeighted(Classifier):
+class ClassWeighted(SVM):
     class_weight: Any = field(default=None, kw_only=True)
 
     def __post_init__(self) -> None:
@@ -122,7 +122,7 @@ class HardMargin(HasIntercept, Classifier, name="hard"):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class SoftMargin(HasIntercept, ClassWeighted, name="soft"):
+class SoftMargin(HasIntercept, ClassWeighted, Classifier, name="soft"):
     """min ½‖w‖² + Σ Cᵢ ζᵢ subject to yᵢ f(xᵢ) ≥ 1 − ζᵢ and ζᵢ ≥ 0.
 
     Dual: max Σα − ½αᵀQα with Σαy = 0 and 0 ≤ αᵢ ≤ Cᵢ. Every free support vector gives
@@ -192,7 +192,7 @@ class SoftMargin(HasIntercept, ClassWeighted, name="soft"):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class NuMargin(ClassWeighted, name="nu"):
+class NuMargin(ClassWeighted, Classifier, name="nu"):
     """min ½‖w‖² − νnρ + Σ sᵢ ζᵢ subject to yᵢ f(xᵢ) ≥ ρ − ζᵢ and ζᵢ ≥ 0.
 
     sᵢ is class weight × sample weight, and n is their sum. Dual: max −½αᵀQα with 0 ≤ αᵢ ≤ sᵢ and

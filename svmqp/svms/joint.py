@@ -1,6 +1,5 @@
 """The nouns that learn a function for each class in one problem. The top score predicts."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -8,27 +7,24 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from svmqp.arrays import Indices, Labels, Matrix, Vector
+from svmqp.arrays import Indices, Labels, Matrix
 from svmqp.errors import TooLargeError
 from svmqp.inputs import as_labels, as_number, freeze
 from svmqp.phrases import Phrase
-from svmqp.svms.classification import HasIntercept
-from svmqp.svms.labels import MOST_TERMS, class_weighted, several_classes
+from svmqp.svms.classification import ClassWeighted, HasIntercept
+from svmqp.svms.labels import MOST_TERMS, several_classes
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class JointClassifier(HasIntercept):
+class JointClassifier(ClassWeighted, HasIntercept):
     """Column k of α holds the rows' coefficients in wₖ. Each row of it sums to 0."""
 
     y: Any = field()
     C: float = 1.0
-    class_weight: Any = field(default=None, kw_only=True)
 
     task = "classification"
 
     def __post_init__(self) -> None:
-        if isinstance(self.class_weight, Mapping):
-            self._set(class_weight=dict(self.class_weight))
         super().__post_init__()
         self._set(y=as_labels(self.y, self.n_samples), C=as_number(self.C, "C", above=0))
         if (terms := self.n_samples * (self.outputs - 1)) > MOST_TERMS:
@@ -38,10 +34,6 @@ class JointClassifier(HasIntercept):
                 Phrase('Use {SoftMargin} with {multi_class="ovr"}.'),
                 Phrase("If the labels are amounts, use {Regression}."),
             )
-
-    @cached_property
-    def weights(self) -> Vector:
-        return freeze(class_weighted(self.y, self.sample_weight, self.class_weight))
 
     @cached_property
     def classes(self) -> Labels:
@@ -54,7 +46,7 @@ class JointClassifier(HasIntercept):
     @cached_property
     def targets(self) -> Any:
         """Each row's place among the classes. A class with no weight may take any."""
-        return freeze(np.minimum(np.searchsorted(self.classes, self.y), self.outputs - 1))
+        return freeze(self.classes[:-1].searchsorted(self.y))
 
     def leads(self, targets: Indices) -> Any:
         """The sparse matrix that gives each row's own score less each rival's.

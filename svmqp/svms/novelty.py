@@ -13,12 +13,8 @@ from svmqp.svms.regression import as_share
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class OneClass(SVM, name="one-class"):
-    """min ½‖w‖² − νnb + Σ sᵢ ζᵢ subject to f(xᵢ) ≥ −ζᵢ and ζᵢ ≥ 0.
-
-    The sᵢ are the sample weights and n is their sum. Dual: max −½αᵀKα with Σα = νn and
-    0 ≤ αᵢ ≤ sᵢ. Then w = Σ αᵢ φ(xᵢ), and the inliers are where f ≥ 0.
-    """
+class _Novelty(SVM):
+    """The inliers are where f ≥ 0, and at most a share ν of the rows are not."""
 
     nu: float = 0.5
 
@@ -30,6 +26,15 @@ class OneClass(SVM, name="one-class"):
 
     def slacks(self, scores: Vector, level: float | None) -> Vector:
         return np.maximum(-scores, 0.0)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class OneClass(_Novelty, name="one-class"):
+    """min ½‖w‖² − νnb + Σ sᵢ ζᵢ subject to f(xᵢ) ≥ −ζᵢ and ζᵢ ≥ 0.
+
+    The sᵢ are the sample weights and n is their sum. Dual: max −½αᵀKα with Σα = νn and
+    0 ≤ αᵢ ≤ sᵢ. Then w = Σ αᵢ φ(xᵢ), and the inliers are where f ≥ 0.
+    """
 
     def dual_qp(self, number: Number) -> DualQP:
         n, weights = self.n_samples, number(self.weights)
@@ -46,7 +51,7 @@ class OneClass(SVM, name="one-class"):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class SVDD(SVM, name="svdd"):
+class SVDD(_Novelty, name="svdd"):
     """min R² + (1/νn) Σ sᵢ ζᵢ subject to ‖φ(xᵢ) − w‖² ≤ R² + ζᵢ and ζᵢ ≥ 0 (Tax and Duin, 2004).
 
     The centre is w = Σ αᵢ φ(xᵢ), with Σα = 1 and 0 ≤ αᵢ ≤ sᵢ/νn, and R² is the solution's `level`.
@@ -54,14 +59,7 @@ class SVDD(SVM, name="svdd"):
     2(w·φ(x) − b) − k(x, x), which makes the problem a QP.
     """
 
-    nu: float = 0.5
-
-    task = "novelty"
     norm_factor, is_sphere = 2.0, True
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        self._set(nu=as_share(self.nu))
 
     @cached_property
     def diagonal(self) -> Vector:
@@ -75,6 +73,3 @@ class SVDD(SVM, name="svdd"):
 
     def level_from(self, level: Any, b: Any, norm: float) -> float:
         return float(norm**2 - 2 * b)
-
-    def slacks(self, scores: Vector, level: float | None) -> Vector:
-        return np.maximum(-scores, 0.0)
