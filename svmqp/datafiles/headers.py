@@ -41,7 +41,8 @@ def data_columns(
         opening = next(filter(None, next(iter(titles.values()))))
         notes.append(f"Skipped the text above row {rows[top]}, which starts {quoted(opening)}.")
     if len(rows) == top + header:
-        raise InputError("it has a header but no rows of data.")
+        remedy = Phrase("If that row is data, give {header=False}.")
+        raise InputError("it has a header but no rows of data.", remedy)
     if not header:
         notes.append(f"There is no header: the data starts on row {rows[top]}.")
         return [column.part(top) for column in grid.columns]

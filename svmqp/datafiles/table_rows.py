@@ -22,6 +22,8 @@ from svmqp.inputs import folded
 _AS_WRITTEN = Numeric()
 _SEQUENCE_NAMES = ("sequence", "seq", "text")
 _ARFF = re.compile(r"(?:\s++|%.*+)*+@(?:relation|attribute)\s", re.IGNORECASE)
+# R's write.table opens each row with its quoted name.
+_ROW_NAME = re.compile(r'"[^"]+"[ ,;|]')
 _TOTAL = re.compile(r"(?:(?:grand |sub-?)?totals?|sum|summe|gesamt|totale|totaal|suma|合計|合计):?")
 # These are ordinary remarks and grades too, so they count only as a row's name.
 _AVERAGE = re.compile(r"(?:mean|average|avg):?")
@@ -117,7 +119,7 @@ def read_table(
         grid = _binary_grid(content, options, notes)
     elif _ARFF.match(content.head):
         grid = arff_grid(content, notes)
-    elif options.delimiter is None and _has_lone_decimals(content.head, options, trained):
+    elif options.delimiter is None and _is_one_column(content.head, options, trained):
         grid = delimited_grid(content, "\t")
     else:
         grid = delimited_grid(content, options.delimiter)
@@ -136,13 +138,16 @@ def _binary_grid(source: Source, options: FileOptions, notes: list[str]) -> Grid
     return workbook_grid(source, options.sheet, notes)
 
 
-def _has_lone_decimals(text: str, options: FileOptions, trained: Layout | None) -> bool:
-    """Whether lines such as 0,25 are one column of numbers with decimal commas."""
+def _is_one_column(text: str, options: FileOptions, trained: Layout | None) -> bool:
+    """Whether lines such as 0,25 or dark red are whole cells, though they seem to be delimited."""
     if trained and trained["n_features"] > 1:
         return False
     lines = (line[0] for line in re.finditer(r"\S.*", text))
     first, *rest = map(str.strip, islice(lines, HEAD_ROWS))
-    names = [folded(name) for name in (trained and trained["feature_names"]) or ()]
+    names = trained["feature_names"] if trained else _SEQUENCE_NAMES
+    is_named = folded(first.strip('"')) in map(folded, names or ())
+    if is_named and (not trained or trained["sequences"] or trained.get("category_features")):
+        return not any(map(_ROW_NAME.match, rest))
     has_commas = (options.decimal or (trained and trained.get("decimal"))) == ","
     may_open = has_commas and (is_numeral(first) or "," not in first)
-    return (may_open or folded(first.strip('"')) in names) and all(map(is_numeral, rest))
+    return (may_open or is_named) and all(map(is_numeral, rest))

@@ -68,6 +68,18 @@ def test_sequences_keep_their_case(save):
     assert read_like(save("sequence\nAC\nGT\n"), data.layout).X.tolist() == ["AC", "GT"]
 
 
+@pytest.mark.parametrize("name", ["text", "remark"])
+@pytest.mark.parametrize("sequences", [True, False])
+def test_a_lone_column_of_text_is_not_split(save, name, sequences):
+    training = save(f"{name},label\n" + "go away,0\nbuy now,1\n" * 2)
+    layout = read_training(training, sequences=sequences).layout
+    for cells in (["go away", "buy now"], ["yes, do", "no, thanks", "a; b"]):
+        later = save("\n".join([name, *cells]), "later")
+        assert read_like(later, layout).X.ravel().tolist() == cells
+    from_r = save(f'"{name}"\n"1" "go away"\n"2" "buy now"\n', "later")
+    assert read_like(from_r, layout).X.ravel().tolist() == ["go away", "buy now"]
+
+
 def test_labels_that_differ_by_case_merge_with_a_note_or_stay_apart(save):
     path = save("x,label\n1,a\n2,A\n3,a\n4,b\n5,b\n")
     merged = read_training(path)
@@ -153,6 +165,7 @@ def test_a_later_file_is_matched_to_the_training_file(save, text, y):
     [
         (NAMED, "a,c\n1,2\n", "lacks the training file's 'b'"),
         (NAMED, "a,b,b\n1,2,3\n", "share a name"),
+        (NAMED, "red,blue\n", "header=False"),
         (NAMED, "1,2,3,4\n", "it has 4 columns"),
         (NAMED, "1 1:2\n", "training file was a table"),
         (THREE, "2,,1,1\n", "column 2: the value is missing"),
