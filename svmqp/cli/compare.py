@@ -50,7 +50,7 @@ def compare(
         settings.refuse((name for name in named if name != "standardize"), "without DATA")
         if not training.takes_features(grid):
             raise svmqp.InputError("That --kernel takes its own kind of file.", "Give DATA.")
-    rows = training.load(path, data, grid) if path else training.Training(_breast_cancer(), True)
+    rows = training.load(path, data, grid) if path else _breast_cancer()
     problems = [rows.problem(chosen) for chosen in grid]
     # A machine can be scored only on its own classes.
     is_filtered = len(rows.file.layout["classes"] or ()) > 2
@@ -99,7 +99,9 @@ def _plans(svm: SvmOptions, forms: list[str]) -> dict[str, tuple[dict[str, Any],
 def _breast_cancer() -> Any:
     from sklearn.datasets import load_breast_cancer
 
+    from svmqp.cli.training import TrainingFile
     from svmqp.datafiles.dataset import Dataset, layout_of
 
     X, y = load_breast_cancer(return_X_y=True)
-    return Dataset(X, y, layout_of("classification", X.shape[1], classes=[0, 1]), "", ())
+    layout = layout_of("classification", X.shape[1], classes=[0, 1])
+    return TrainingFile(Dataset(X, y, layout, "", ()), standardize=True)

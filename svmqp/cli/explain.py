@@ -3,6 +3,7 @@
 from typing import Annotated, Any
 
 from svmqp.cli.options import DATA_HELP, DataOptions, SvmOptions, argument, given, option
+from svmqp.cli.status import Status
 
 
 def explain(
@@ -37,4 +38,4 @@ def explain(
     explanation = explain(*map(stated, grid), with_data=path is not None)
     terminal.tell("note", *notes)
     print(explanation.latex if latex else explanation)
-    return 0
+    return Status.SUCCESS

@@ -32,7 +32,7 @@ from svmqp.svms import Problem, describe, pairs_from
 
 
 @dataclass(frozen=True, eq=False)
-class Training:
+class TrainingFile:
     """`file` has only the rows that are kept, with their weights."""
 
     file: Dataset
@@ -98,7 +98,7 @@ def takes_features(grid: Sequence[Settings]) -> bool:
 
 def load(
     path: str, data: DataOptions, grid: Sequence[Settings], task: Task | None = None
-) -> Training:
+) -> TrainingFile:
     """Read `path` for the SVMs and kernels of `grid`."""
     forms = {form_of(sample_kernel(settings)) for settings in grid}
     nouns = [NOUNS[settings["svm"]] for settings in grid]
@@ -134,7 +134,7 @@ def load(
     file = weighted(file, path, data.weights)
     if texts := split(data.classes):
         file = with_classes(file, [_class(t, file.layout["classes"], "--classes") for t in texts])
-    return Training(file, data.standardize)
+    return TrainingFile(file, data.standardize)
 
 
 def file_options(formats: FormatOptions) -> FileOptions:

@@ -9,7 +9,7 @@ from svmqp.datafiles.cells import Column
 from svmqp.datafiles.columns import is_named_label
 from svmqp.datafiles.numerals import is_numeral
 from svmqp.datafiles.spellings import are_codes, unpunctuated, usual_spellings
-from svmqp.datafiles.words import GAP_REMEDIES, MISSING, as_seen, listed
+from svmqp.datafiles.words import MISSING, MISSING_REMEDIES, as_seen, listed
 from svmqp.errors import InputError
 from svmqp.inputs import folded
 from svmqp.phrases import Message, Phrase
@@ -43,7 +43,7 @@ def category_cells(column: Column, notes: list[str], *, may_lack: bool, is_train
             place = column.place(int((codes == code).argmax()))
             if is_numeral(cell):
                 raise InputError(f"{place}: a number is among categories.", "Correct it.")
-            raise InputError(f"{place}: the category is missing.", *GAP_REMEDIES)
+            raise InputError(f"{place}: the category is missing.", *MISSING_REMEDIES)
     counts = Counter(dict(zip(cells, np.bincount(codes).tolist(), strict=True)))
     counts = Counter({cell: n for cell, n in counts.items() if folded(cell) not in MISSING})
     words = _spelt_alike(counts, column, notes) if is_training else {cell: cell for cell in counts}

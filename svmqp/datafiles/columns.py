@@ -24,7 +24,7 @@ _IDENTIFIER = re.compile(
 )
 # As in PassengerId, where only the capital parts the words.
 _CAMEL_ID = re.compile(r".*[a-z]I[dD]")
-# A data frame writes 101.0 once its column has had a gap.
+# A data frame writes 101.0 once its column has had a missing cell.
 _SERIAL = re.compile(r"[0-9]+(?:[.,]0+)?")
 # Fewer rows than this may count upwards by chance.
 _SURE_COUNT = 10

@@ -12,7 +12,7 @@ import numpy as np
 
 from svmqp.arrays import Indices, Labels
 from svmqp.datafiles.dataset import Label
-from svmqp.datafiles.spellings import COMMONER, slips, unpunctuated, usual_spellings
+from svmqp.datafiles.spellings import COMMONER, typos, unpunctuated, usual_spellings
 from svmqp.datafiles.words import MISSING, NUMBER, listed, quoted
 from svmqp.errors import InputError
 from svmqp.inputs import folded
@@ -59,11 +59,11 @@ def class_labels(
         classes = {cell: cell for cell in cells}
     elif (known and isinstance(known[0], str)) or not numbers:
         words = _words(counts, [str(label) for label in known or ()], notes)
-        for slip, usual in slips(_summed(counts, words)):
-            if slip not in (known or ()):
-                rows = np.flatnonzero(np.array([words[cell] == slip for cell in cells])[codes])
+        for typo, usual in typos(_summed(counts, words)):
+            if typo not in (known or ()):
+                rows = np.flatnonzero(np.array([words[cell] == typo for cell in cells])[codes])
                 raise InputError(
-                    f"{place(*rows)}: {quoted(slip)} looks like a slip for {quoted(usual)}.",
+                    f"{place(*rows)}: {quoted(typo)} looks like a typo for {quoted(usual)}.",
                     "Correct it.",
                     Phrase("If it is a class of its own, train with {exact_labels=True}."),
                 )

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from svmqp.arrays import Mask, Matrix, Vector
 from svmqp.datafiles.cells import MIXED, PADDING, Block, Cells, Column
-from svmqp.datafiles.words import GAP_REMEDIES, MISSING, quoted
+from svmqp.datafiles.words import MISSING, MISSING_REMEDIES, quoted
 from svmqp.errors import InputError
 from svmqp.inputs import folded
 from svmqp.phrases import Phrase
@@ -131,7 +131,7 @@ def _fault(column: Column, index: int, decimal: str) -> InputError:
         return InputError("the header is repeated.", "Remove that row.")
     if folded(cell) in MISSING:
         cause = f"the value is missing ({quoted(cell) if cell else 'the cell is empty'})."
-        return InputError(cause, *GAP_REMEDIES)
+        return InputError(cause, *MISSING_REMEDIES)
     if is_numeral(cell) and not _NUMERAL[decimal].match(cell):
         cause = f"{quoted(cell)} lacks the decimal mark {decimal!r}."
         return InputError(cause, "Correct it.", Phrase("Or give {decimal}."))

@@ -1,4 +1,4 @@
-"""Words that people typed: those that are one word, and those that look like slips for another."""
+"""Words that people typed: those that are one word, and those that look like typos for another."""
 
 import re
 import unicodedata
@@ -8,8 +8,8 @@ from itertools import takewhile
 
 from svmqp.inputs import folded
 
-# A slip is in at most this many rows, and the word that was meant is this many times commoner.
-_MOST_SLIPS, COMMONER = 3, 5
+# A typo is in at most this many rows, and the word that was meant is this many times commoner.
+_MOST_TYPOS, COMMONER = 3, 5
 # Where more words than this are rare, being rare says nothing; so many are compared, and no more.
 _MOST_COMPARED = 100
 # Accents, punctuation and word breaks. The signs of grades and names, as in A+, A- and C#, count.
@@ -40,12 +40,12 @@ def are_codes(words: Iterable[str]) -> bool:
     return all(len(word) <= 2 for word in words)
 
 
-def slips(counts: Counter[str]) -> Iterator[tuple[str, str]]:
+def typos(counts: Counter[str]) -> Iterator[tuple[str, str]]:
     """Each word that seems mistyped, with the one that was meant."""
     for word, usual in usual_spellings(counts, unpunctuated).items():
         if word != usual:
             yield word, usual
-    rare = [word for word, count in counts.items() if count <= _MOST_SLIPS]
+    rare = [word for word, count in counts.items() if count <= _MOST_TYPOS]
     for word in rare if len(rare) <= _MOST_COMPARED else ():
         for usual, count in counts.most_common(_MOST_COMPARED):
             if count >= COMMONER * counts[word] and _is_near(word, usual):

@@ -31,11 +31,11 @@ def with_features(file: Dataset, choices: Sequence[str | int]) -> Dataset:
         if found[0] in places:
             raise InputError(f"The feature {quoted(choice)} is asked for twice.", "Give it once.")
         places += found
-    worded = [at for at, p in enumerate(places) if p in file.layout.get("category_features", ())]
+    text_at = [at for at, p in enumerate(places) if p in file.layout.get("category_features", ())]
     kept = [names[place] if names else f"feature {place + 1}" for place in places]
-    layout: Layout = {**file.layout, "feature_names": kept, "category_features": worded}
+    layout: Layout = {**file.layout, "feature_names": kept, "category_features": text_at}
     X = file.X[:, places]
-    return replace(file, X=X if worded else X.astype(float), layout=layout)
+    return replace(file, X=X if text_at else X.astype(float), layout=layout)
 
 
 def with_classes(file: Dataset, classes: Labels | Sequence[Label]) -> Dataset:

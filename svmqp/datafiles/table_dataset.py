@@ -78,11 +78,12 @@ def training_set(
         blank_columns=table.blank_numbers,
     )
     may_have_header = features[0].name is None and table.options.header is None
-    if not sequences and (worded := [at for at, c in enumerate(features) if holds_categories(c)]):
-        layout["category_features"] = worded
-        if may_have_header and len(worded) == len(features) and all(map(_opens_uniquely, features)):
+    if not sequences and (text_at := [at for at, c in enumerate(features) if holds_categories(c)]):
+        layout["category_features"] = text_at
+        is_all_text = len(text_at) == len(features)
+        if may_have_header and is_all_text and all(map(_opens_uniquely, features)):
             raise InputError("no other row has any of the first row's words.", HEADER_REMEDY)
-        table.notes.extend(category_note(features[at], target is None) for at in worded)
+        table.notes.extend(category_note(features[at], target is None) for at in text_at)
     if table.options.missing == "fill":
         layout["fills"] = True
     if grouping:
@@ -115,10 +116,10 @@ def _dataset(
     """The rows of these columns, and the file's decimal mark if it shows one."""
     task = layout["task"] if target else "unlabelled"
     target = None if task == "unlabelled" else target
-    worded = [0] if layout["sequences"] else layout.get("category_features", [])
-    counted = [at for at in range(len(features)) if at not in worded]
-    numeric = [features[at] for at in counted]
-    textual = [features[at] for at in worded] + ([group] if group else [])
+    text_at = [0] if layout["sequences"] else layout.get("category_features", [])
+    numbers_at = [at for at in range(len(features)) if at not in text_at]
+    numeric = [features[at] for at in numbers_at]
+    textual = [features[at] for at in text_at] + ([group] if group else [])
     if target:
         (numeric if task == "regression" else textual).append(target)
     policy, is_training = table.options.missing, table.trained is None
@@ -135,18 +136,19 @@ def _dataset(
         task, unlabelled[:] = "unlabelled", False
     kept = None
     if may_lack:
-        in_words = (words[features[at].number].missing() for at in worded)
-        missing = np.column_stack([np.isnan(values[:, : len(counted)]), *in_words])
-        kept = _kept_rows(table, [features[at] for at in (*counted, *worded)], missing, unlabelled)
+        in_words = (words[features[at].number].missing() for at in text_at)
+        missing = np.column_stack([np.isnan(values[:, : len(numbers_at)]), *in_words])
+        in_order = [features[at] for at in (*numbers_at, *text_at)]
+        kept = _kept_rows(table, in_order, missing, unlabelled)
     if kept is not None:
         values, words = values[kept], {number: each.where(kept) for number, each in words.items()}
-    X = values[:, : len(counted)]
+    X = values[:, : len(numbers_at)]
     if layout["sequences"]:
         X = _sequences(words[features[0].number])
-    elif worded:
+    elif text_at:
         X = np.empty((len(values), len(features)), dtype=object)
-        X[:, counted] = values[:, : len(counted)]
-        for at in worded:
+        X[:, numbers_at] = values[:, : len(numbers_at)]
+        for at in text_at:
             column = words[features[at].number]
             X[:, at] = category_cells(
                 column, table.notes, may_lack=may_lack, is_training=is_training

@@ -8,7 +8,7 @@ from svmqp.phrases import Phrase
 NUMBER = r"[+-]?+(?:[0-9]++\.?+[0-9]*+|\.[0-9]++)(?:[eE][+-]?+[0-9]++|)"
 _SPREADSHEET_ERRORS = ("#n/a", "#div/0!", "#name?", "#null!", "#num!", "#ref!", "#value!")
 MISSING = frozenset({"", "?", "na", "n/a", "<na>", "nan", "null", *_SPREADSHEET_ERRORS})
-GAP_REMEDIES = (
+MISSING_REMEDIES = (
     "Fill it in, or remove the row.",
     Phrase('Or give {missing="drop"}, or train with {missing="fill"}.'),
 )

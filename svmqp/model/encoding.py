@@ -19,7 +19,8 @@ from svmqp.phrases import Phrase
 from svmqp.preparation import Preparation
 from svmqp.registry import KERNELS
 
-MODELS_OWN = ("width", "centre", "scale", "is_fitted")
+# The fields of a preparation that its model sets.
+ON_MODEL = ("width", "centre", "scale", "is_fitted")
 
 
 def encode(value: Any, arrays: Arrays) -> Any:
@@ -52,9 +53,8 @@ def encode(value: Any, arrays: Arrays) -> Any:
             matrix = value.tocsr()
             parts = each([matrix.data, matrix.indices, matrix.indptr])
             return {"csr": [*parts, *map(int, matrix.shape)]}
-        case Preparation():  # The model's own fields hold the rest.
-            stored = {name: x for name, x in vars(value).items() if name not in MODELS_OWN}
-            stored = {name: x for name, x in stored.items() if x is not None}
+        case Preparation():
+            stored = {k: x for k, x in vars(value).items() if k not in ON_MODEL and x is not None}
             return {"preparation": encode(stored, arrays)}
         case Kernel() if value.registered_name and is_dataclass(value):
             stored = {

@@ -3,7 +3,7 @@
 from svmqp.arrays import Points
 from svmqp.kernels import Kernel
 from svmqp.phrases import Phrase
-from svmqp.preparation.scaling import lopsided_ranges
+from svmqp.preparation.scaling import uneven_ranges
 from svmqp.preparation.steps import Preparation, accepts
 
 
@@ -18,7 +18,7 @@ def scaling_advice(steps: Preparation, X: Points, kernel: Kernel) -> list[str]:
         note = "Features are scaled but not centred, to keep them sparse or non-negative."
         return [note] if steps.centre is None else []
     has_units = form_of(kernel) == "features" and accepts(kernel, [[-1.0]])
-    if has_units and steps.kept is None and (ends := lopsided_ranges(X)):
+    if has_units and steps.kept is None and (ends := uneven_ranges(X)):
         hint = "Features' ranges run from {least:.3g} to {most:.3g}. Try {standardize=True}."
         return [Phrase(hint, least=ends[0], most=ends[1])]
     return []

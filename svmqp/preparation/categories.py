@@ -35,8 +35,8 @@ def is_missing(cells: Any) -> Mask:
     """Where a cell is NaN, None or pandas's NA, which has no truth value."""
     if cells.dtype != object:
         return np.asarray(np.isnan(cells))
-    gaps = (c is None or type(c).__name__ == "NAType" or c != c for c in cells.flat)
-    return np.fromiter(gaps, bool, cells.size).reshape(cells.shape)
+    missing = (c is None or type(c).__name__ == "NAType" or c != c for c in cells.flat)
+    return np.fromiter(missing, bool, cells.size).reshape(cells.shape)
 
 
 def category_columns(X: Any) -> list[int]:

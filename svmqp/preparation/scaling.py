@@ -10,7 +10,7 @@ from svmqp.numerics.rows import dense
 NARROW = 100
 FILLED = 0.25
 # With ranges this far apart, the widest feature counts 10⁴ times the narrowest in a distance.
-LOPSIDED = 100.0
+UNEVEN_RATIO = 100.0
 
 
 def may_be_dense(X: Points) -> bool:
@@ -52,13 +52,13 @@ def means_and_deviations(X: Points, weights: Vector) -> tuple[Vector, Vector]:
     return np.where(is_constant, low, mean * size), np.where(is_constant, 1.0, variance**0.5 * size)
 
 
-def lopsided_ranges(X: Points) -> tuple[float, float] | None:
+def uneven_ranges(X: Points) -> tuple[float, float] | None:
     """The least and the greatest range of the features that vary, if they are far apart."""
     if sparse.issparse(X) and X.shape[1] > NARROW:
         return None  # A rare feature's range says little.
     low, high = extremes(X)
     ranges = (high - low)[low < high]
-    if ranges.size and ranges.max() > LOPSIDED * ranges.min():
+    if ranges.size and ranges.max() > UNEVEN_RATIO * ranges.min():
         return float(ranges.min()), float(ranges.max())
     return None
 

@@ -25,7 +25,7 @@ from svmqp.preparation.categories import (
     is_missing,
     one_hot,
 )
-from svmqp.preparation.gaps import usual_values, with_gaps
+from svmqp.preparation.missing import fill_values, with_nans
 from svmqp.preparation.scaling import may_be_dense, means_and_deviations, scaled
 from svmqp.preparation.widths import in_columns, padded
 
@@ -172,7 +172,7 @@ class Preparation:
         """A read-only copy of the user's rows, with its columns in the training data's order."""
         X = in_order(X, self.columns)
         if self.missing and not sparse.issparse(X):
-            return with_gaps(X, self.categories)
+            return with_nans(X, self.categories)
         return as_cells(X, self.categories) if self.categories else kernel.points(X)
 
     def fitted(self, rows: Points, weights: Vector, kernel: Kernel) -> Self:
@@ -182,7 +182,7 @@ class Preparation:
         width, kept = rows.shape[1] if rows.ndim == 2 else None, None
         if self.open_width and sparse.issparse(rows) and rows.shape[1] > WIDE:
             kept = np.union1d(rows.indices, [0]) if type(kernel) is Linear else None
-        fills = usual_values(rows, weights, self.categories) if self.missing else None
+        fills = fill_values(rows, weights, self.categories) if self.missing else None
         learnt = replace(self, width=width, fills=fills, kept=kept, centre=None, scale=None)
         seen = categories_in(learnt.filled(rows), self.categories, weights)
         learnt = replace(learnt, categories=seen, is_fitted=True)
@@ -216,8 +216,8 @@ class Preparation:
     def points(self, X: Any, kernel: Kernel) -> Points:
         """The points for a user's new rows. With an open width, further features may follow."""
         rows, width = self.checked(X, kernel), self.width
-        has_gaps = self.kept is not None and sparse.issparse(rows)
-        if width is None or (rows.shape[1:] == (width,) and not has_gaps):
+        is_narrowed = self.kept is not None and sparse.issparse(rows)
+        if width is None or (rows.shape[1:] == (width,) and not is_narrowed):
             return self.applied(rows)
         if rows.shape == (width, 1) and np.ndim(X) == 1:
             return self.applied(rows.reshape(1, -1))
@@ -227,7 +227,7 @@ class Preparation:
                 f"X has shape {np.shape(X)}, and its columns must match the model's.",
                 f"Give one for each of its {width} {meaning}.",
             )
-        if rows.shape[1] < width and not has_gaps:
+        if rows.shape[1] < width and not is_narrowed:
             return self.applied(padded(rows, width))
         rows, used = padded(rows, max(width, rows.shape[1])), np.unique(rows.indices)
         known = sparse.csr_array(self.applied(rows[:, :width]))

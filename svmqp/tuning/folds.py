@@ -36,7 +36,7 @@ class Trial(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Study:
+class Search:
     """All that the tasks share, so that a task itself is two small numbers."""
 
     #: One for each combination, on all the rows; or why it cannot be stated.
@@ -90,7 +90,7 @@ def leaves_one_out(cv: Any) -> bool:
 def pair_folds(problem: Any, count: int, seed: int | None = 0) -> list[Fold]:
     """Rows that pairs link, as they do a query's, stay together unless that leaves too few folds.
 
-    With no `seed`, they are dealt in order. A fold that holds no pair is left out.
+    With no `seed`, they are assigned in order. A fold that holds no pair is left out.
     """
     from scipy.sparse.csgraph import connected_components
 
@@ -108,47 +108,48 @@ def pair_folds(problem: Any, count: int, seed: int | None = 0) -> list[Fold]:
     return [(every[fold != at], every[fold == at]) for at in scored]
 
 
-def run_fold(study: Study, task: tuple[int, int]) -> list[Trial]:
+def run_fold(search: Search, task: tuple[int, int]) -> list[Trial]:
     """A trial for each C, of one combination on one fold."""
-    whole, (train, test) = study.problems[task[0]], study.folds[task[1]]
+    whole, (train, test) = search.problems[task[0]], search.folds[task[1]]
     try:
         if isinstance(whole, Exception):
             raise whole
         problem, present = whole.subset(train), np.flatnonzero(whole.row_weights[train])
-        samples = [_sample(whole, study.y, rows, train) for rows in (train, test)]
-        results = outcomes(problem, study.steps, study.options, study.n_jobs)
+        samples = [_sample(whole, search.y, rows, train) for rows in (train, test)]
+        results = outcomes(problem, search.steps, search.options, search.n_jobs)
         # A step that went to a polynomial's monomials has a Gram matrix of its own.
         path = [x for x in results if isinstance(x, Solution) and x.svm.gram is problem.gram]
-        if len(path) == len(results) and _is_plain(problem) and isinstance(study.scorer, Measure):
-            scores = path_scores(path, samples, present, study.scorer)
+        is_whole_path = len(path) == len(results) and _predicts_from_f(problem)
+        if is_whole_path and isinstance(search.scorer, Measure):
+            scores = path_scores(path, samples, present, search.scorer)
             return [
                 Trial(training, validation, each.gap, each.status, each.seconds)
                 for (training, validation), each in zip(scores, path, strict=True)
             ]
     except Exception as error:  # A user's kernel may raise anything; the other cells are kept.
-        return [_failed(error)] * len(study.steps)
-    return [_trial(result, samples, present, study.scorer) for result in results]
+        return [_failed(error)] * len(search.steps)
+    return [_trial(result, samples, present, search.scorer) for result in results]
 
 
-def _is_plain(problem: Any) -> bool:
+def _predicts_from_f(problem: Any) -> bool:
     """Whether its predictions follow from f alone, in the same way at every C."""
     return not problem.change and problem.qp is not None and problem.task != "novelty"
 
 
-def run_left_out(study: Study, task: tuple[int, int]) -> list[Trial]:
+def run_left_out(search: Search, task: tuple[int, int]) -> list[Trial]:
     """A trial for each fold of one row, of one combination at one C, by updates of one optimum."""
-    whole, step = study.problems[task[0]], study.steps[task[1]]
+    whole, step = search.problems[task[0]], search.steps[task[1]]
     assert isinstance(whole, Problem)
-    folds, trials = {int(fold[1][0]): fold for fold in study.folds}, {}
+    folds, trials = {int(fold[1][0]): fold for fold in search.folds}, {}
     (optimum,), every = outcomes(whole, [step], {}, 1), np.arange(whole.n_samples)
     started = time.monotonic()
     for update in () if isinstance(optimum, Exception) else updates(optimum):
         row, result = update.row, update.result()
         seconds, (train, _) = time.monotonic() - started, folds[row]
-        samples = [_sample(whole, study.y, rows, every) for rows in folds[row]]
-        trial = _trial(result, samples, train[whole.row_weights[train] > 0], study.scorer)
+        samples = [_sample(whole, search.y, rows, every) for rows in folds[row]]
+        trial = _trial(result, samples, train[whole.row_weights[train] > 0], search.scorer)
         trials[row], started = trial._replace(seconds=seconds), time.monotonic()
-    one_step = replace(study, steps=[step])
+    one_step = replace(search, steps=[step])
     return [trials.get(row) or run_fold(one_step, (task[0], at))[0] for at, row in enumerate(folds)]
 
 

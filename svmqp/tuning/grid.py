@@ -18,7 +18,7 @@ from svmqp.svms.problem import DATA, Problem
 
 # Each cell is at least two solves and a row of the table.
 MOST_CELLS = 1_000_000
-# A longer range is likelier a slip than a plan.
+# A longer range is likelier a typo than a plan.
 MOST_IN_RANGE = 200
 
 

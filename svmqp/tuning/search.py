@@ -17,7 +17,7 @@ from svmqp.solving import solve_quietly
 from svmqp.study.left_out import can_update
 from svmqp.svms import Problem, check_problem
 from svmqp.svms.measures import R2
-from svmqp.tuning.folds import Study, leaves_one_out, run_fold, run_left_out, split
+from svmqp.tuning.folds import Search, leaves_one_out, run_fold, run_left_out, split
 from svmqp.tuning.grid import C_values, Combination, combinations_of
 from svmqp.tuning.progress import with_progress
 from svmqp.tuning.report import Cell, Tuning
@@ -57,7 +57,7 @@ def tune(
     folds = split(svm, targets, cv, groups)
     if scoring is None and svm.measure is R2 and any(len(test) == 1 for _, test in folds):
         scoring = "neg_mean_squared_error"  # One row has no variance for R² to explain.
-    study = Study(
+    search = Search(
         [_stated(svm, each) for each in settings],
         targets,
         folds,
@@ -70,14 +70,14 @@ def tune(
     # Updates of one optimum give what the engine would, but take none of its options.
     is_updated = leaves_one_out(cv) and not options
     is_updated = is_updated and all(
-        isinstance(p, Problem) and can_update(p) for p in study.problems
+        isinstance(p, Problem) and can_update(p) for p in search.problems
     )
     run, count = (run_left_out, len(steps)) if is_updated else (run_fold, len(folds))
     tasks = list(product(range(len(settings)), range(count)))
-    stated = [problem for problem in study.problems if isinstance(problem, Problem)]
+    stated = [problem for problem in search.problems if isinstance(problem, Problem)]
     threads = 1 if callable(scoring) else min((threads_for(p, options) for p in stated), default=1)
     # Grids tend to rise, and so do their cells' times. The long tasks go first, to end together.
-    done = with_progress(run_tasks(run, study, tasks[::-1], n_jobs, threads), len(tasks), progress)
+    done = with_progress(run_tasks(run, search, tasks[::-1], n_jobs, threads), len(tasks), progress)
     trials = list(done)[::-1]
     cells = []
     for at, setting in enumerate(settings):

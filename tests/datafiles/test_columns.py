@@ -94,9 +94,9 @@ def labelled(*labels):
 
 
 @pytest.mark.parametrize(
-    ("usual", "slip"),
+    ("usual", "typo"),
     [
-        *(("good", slip) for slip in ("good.", "Good,", "good!", "'good", "goood", "god", "godo")),
+        *(("good", typo) for typo in ("good.", "Good,", "good!", "'good", "goood", "god", "godo")),
         ("Iris-setosa", "Iris setosa"),
         ("malignant", "malignent"),
         ("café", "cafe"),
@@ -104,12 +104,12 @@ def labelled(*labels):
         ("no", "n"),
     ],
 )
-def test_a_slip_is_refused_unless_the_labels_are_exact(save, usual, slip):
-    path = save(labelled(slip, *[usual, "other"] * 10, slip))
+def test_a_typo_is_refused_unless_the_labels_are_exact(save, usual, typo):
+    path = save(labelled(typo, *[usual, "other"] * 10, typo))
     with pytest.raises(InputError, match=f"rows 2, 23, column 2 .* for '{usual}'.* exact_labels"):
         read_training(path)
     exact = read_training(path, exact_labels=True)
-    assert exact.y[0] == read_like(path, exact.layout).y[0] == slip
+    assert exact.y[0] == read_like(path, exact.layout).y[0] == typo
 
 
 @pytest.mark.parametrize(
@@ -132,14 +132,14 @@ def test_a_number_that_labels_one_row_gets_a_note(save):
 
 def test_labels_that_are_both_common_may_differ_by_a_letter_but_not_by_a_full_stop(save):
     assert len(read_training(save(labelled(*["three"] * 40, *["tree"] * 4))).layout["classes"]) == 2
-    with pytest.raises(InputError, match="slip"):
+    with pytest.raises(InputError, match="typo"):
         read_training(save(labelled(*["low", "high", "low.", "high."] * 9)))
 
 
 def test_a_later_file_may_end_its_labels_with_a_full_stop_but_not_mistype_them(save):
     layout = read_training(save(labelled("<=50K", "over"))).layout
     assert read_like(save(labelled("<=50K.", "over.")), layout).y.tolist() == ["<=50K", "over"]
-    with pytest.raises(InputError, match=r"row 7, column 2 .* slip for 'over'"):
+    with pytest.raises(InputError, match=r"row 7, column 2 .* typo for 'over'"):
         read_like(save(labelled(*["over"] * 5, "ovre")), layout)
 
 

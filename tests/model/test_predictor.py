@@ -7,8 +7,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse
+from sklearn.datasets import load_wine
 from sklearn.metrics.pairwise import rbf_kernel
 
+from svmqp import OneClass, solve
 from svmqp.errors import InputError
 from svmqp.kernels import RBF, Landmarks, Linear, Precomputed, Sigmoid
 from svmqp.model import Model
@@ -140,3 +142,11 @@ def test_votes_are_counted_a_block_at_a_time():
     labels, peak = with_peak_memory(model.predict, rows)
     assert (labels == rows[:, 0].round()).all()
     assert peak < 0.5 * 8 * len(rows) * len(first)
+
+
+def test_boundary_rows_are_inliers_where_the_support_alone_is_centred():
+    X = load_wine().data
+    solution = solve(OneClass(X, nu=0.1, kernel=RBF(1e-3)))
+    on_boundary = np.abs(solution.scores) < 1e-12
+    assert on_boundary.sum() > 5
+    assert (solution.model.predict(X[on_boundary]) == 1).all()

@@ -9,19 +9,19 @@ from svmqp.inputs import as_matrix, freeze
 from svmqp.preparation.categories import Categories, as_cells, is_missing
 
 
-def with_gaps(X: Any, categories: Categories) -> Points:
+def with_nans(X: Any, categories: Categories) -> Points:
     """A read-only copy of dense rows, in which NaN marks each missing cell."""
     if np.ma.is_masked(X):
         X = X.astype(object).filled(np.nan)
     is_numeric = hasattr(X, "shape") and len(X.shape) == 2 and np.asarray(X).dtype.kind == "f"
     cells = np.asarray(X) if is_numeric and not categories else as_cells(X, categories)
-    gaps = is_missing(cells)
+    missing = is_missing(cells)
     if not categories:
-        cells = as_matrix(np.where(gaps, 0.0, cells))
-    return freeze(np.where(gaps, np.nan, cells))
+        cells = as_matrix(np.where(missing, 0.0, cells))
+    return freeze(np.where(missing, np.nan, cells))
 
 
-def usual_values(rows: Points, weights: Vector, categories: Categories) -> tuple[float | str, ...]:
+def fill_values(rows: Points, weights: Vector, categories: Categories) -> tuple[float | str, ...]:
     """Each column's mean, or its commonest category, with a weight of k counting as k rows.
 
     These are the values of scikit-learn's `SimpleImputer`, which takes no weights.
