@@ -102,6 +102,28 @@ def _four_products(rows: Rows, steps: Indices, j: int, panel: Any) -> None:
         store(panel, (row + 3, lane), fourth)
 
 
+@for_each_row
+def _link(
+    formula: Formula, shifts: Any, steps: Indices, panel: Any, out: Any, row: int, at: int
+) -> None:
+    """Turn a run's measures into values, from out[row, at] down. Each link has its own loop."""
+    if formula.degree == EXPONENTIAL:
+        for j in range(len(steps)):
+            store(out, (row + j, at), exp(_base(formula, shifts[np.uint64(steps[j])], panel, j)))
+        return
+    for j in range(len(steps)):
+        value = base = _base(formula, shifts[np.uint64(steps[j])], panel, j)
+        for _ in range(formula.degree - 1):
+            value = value * base
+        store(out, (row + j, at), value)
+
+
+@for_each_row
+def _base(formula: Formula, shift: float, panel: Any, j: int) -> Lanes:
+    measured = load(panel, (MEASURES + j, 0))
+    return multiply_add(measured, formula.scale, load(panel, (SHIFTS, 0)) + shift)
+
+
 @linked
 def sweep(
     formula: Formula,
@@ -151,13 +173,11 @@ def sweep(
             partial, end = zero, min(run + RUN, len(steps))
             for j in range(run, end if is_dense else run, 4):
                 _four_products(along, steps, j, panel)
-            for j in range(run, end):
+            for j in range(end if is_dense else run, end):
                 point = steps[j]
                 at, column_at, count = extent(along.starts, along.full, point)
                 measured = zero
-                if is_dense:
-                    measured = load(panel, (MEASURES + j - run, 0))
-                elif formula.measure == PRODUCT:
+                if formula.measure == PRODUCT:
                     for k in range(count):
                         x = load(panel, (slot_of[along.columns[column_at + k]], 0))
                         measured = multiply_add(x, along.values[at + k], measured)
@@ -171,18 +191,16 @@ def sweep(
                         if seen_at[column_of[k]] != point + 1:
                             x = load(panel, (COLUMNS + k, 0))
                             measured = _add_term(formula.measure, x, panel[ZEROS, 0], measured)
-                shift = load(panel, (SHIFTS, 0)) + along_shifts[point]
-                value = base = multiply_add(measured, formula.scale, shift)
-                if formula.degree == EXPONENTIAL:
-                    value = exp(base)
-                for _ in range(formula.degree - 1):
-                    value = value * base
-                if len(coefs):
-                    partial = multiply_add(value, coefs[j], partial)
-                    if has_sizes:
-                        size = multiply_add(magnitude(value), abs(coefs[j]), size)
-                else:
-                    store(out, (j, out_at + first), value)
+                store(panel, (MEASURES + j - run, 0), measured)
+            if len(coefs):
+                _link(formula, along_shifts, steps[run:end], panel, panel, MEASURES, 0)
+            else:
+                _link(formula, along_shifts, steps[run:end], panel, out, run, out_at + first)
+            for j in range(run, end if len(coefs) else run):
+                value = load(panel, (MEASURES + j - run, 0))
+                partial = multiply_add(value, coefs[np.uint64(j)], partial)
+                if has_sizes:
+                    size = multiply_add(magnitude(value), abs(coefs[np.uint64(j)]), size)
             total, error = two_sum(total, partial)
             lost = lost + error
         if len(coefs):

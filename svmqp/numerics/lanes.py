@@ -20,11 +20,12 @@ from numba.extending import intrinsic, lower_builtin, models, register_model, ty
 
 from svmqp.numerics.linking import internal
 
-# Four AVX-512 registers or eight of AVX2: enough independent work to hide an FMA's latency.
-BYTES = 256
+_HAS_AVX512 = "+avx512f" in codegen.get_host_cpu_features()
+# Four registers: enough independent work to hide an FMA's latency, and few enough not to spill.
+BYTES = 256 if _HAS_AVX512 else 128
 CACHE_LINE = 64
 # So much of a set of lanes that the registers hold five such parts.
-PART_BYTES = BYTES if "+avx512f" in codegen.get_host_cpu_features() else BYTES // 4
+PART_BYTES = BYTES if _HAS_AVX512 else BYTES // 2
 
 Lanes = Any
 
