@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -9,14 +10,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from svmqp.arrays import Matrix, Vector
-from svmqp.certificate import DEFAULT_TOL
-from svmqp.certificate.duality import TOL_SHARE
-from svmqp.certificate.scores import with_precise_rows
+from svmqp.certificate import DEFAULT_TOL, TOL_SHARE, assess, with_precise_rows
 from svmqp.certificate.segments import End, segment_gap
 from svmqp.conventions import Convention, standard_C
 from svmqp.engine import Clock, minimize
 from svmqp.errors import InputError, NotOptimalWarning, SvmqpError, TooLargeError, warn
 from svmqp.inputs import as_number, freeze
+from svmqp.kernels.monomials import monomials_of
 from svmqp.phrases import Phrase
 from svmqp.qp import Candidate, DualQP
 from svmqp.recovery.exact import as_solution
@@ -157,6 +157,21 @@ def exact_path(svm: Problem, C_min: float | Convention, C_max: float | Conventio
             Phrase("{C_min} is {low:g} and {C_max} is {high:g}.", low=low, high=high),
             "Give the smaller C first.",
         )
+    path = _followed(noun, low, high)
+    # As in `solve`, weights on a polynomial's monomials may hold an optimum that α cannot.
+    if path.status != "optimal" and (kernel := monomials_of(noun.gram.kernel, noun.X)) is not None:
+        with suppress(SvmqpError):
+            again = _followed(noun.replace(kernel=kernel), low, high)
+            path = again if again.gap < path.gap else path
+    if path.status != "optimal":
+        share = f"{np.count_nonzero(path.gaps > DEFAULT_TOL)} of {len(path.gaps)}"
+        cause = f"{share} segments are not certified: the gap is {path.gap:.1e}."
+        remedies = Phrase("Try {standardize=True}."), Phrase("Or lower {C_max}.")
+        warn(NotOptimalWarning(cause, *remedies))
+    return path
+
+
+def _followed(noun: SVM, low: float, high: float) -> ExactPath:
     unit = noun.qp
     assert unit is not None
     stored = Stored(unit.gram)
@@ -169,12 +184,7 @@ def exact_path(svm: Problem, C_min: float | Convention, C_max: float | Conventio
         events += [Event(C, row, *(_place(noun, row, u) for u in signs)) for row, signs in changes]
         gaps += [] if last is None else [_gap(unit, last, end)]
         last = end
-    path = ExactPath(noun, tuple(events), freeze(np.array(gaps)), tuple(knots))
-    if short := np.count_nonzero(path.gaps > DEFAULT_TOL):
-        cause = f"{short} of {len(gaps)} segments are not certified: the gap is {path.gap:.1e}."
-        remedies = Phrase("Try {standardize=True}."), Phrase("Or lower {C_max}.")
-        warn(NotOptimalWarning(cause, *remedies))
-    return path
+    return ExactPath(noun, tuple(events), freeze(np.array(gaps)), tuple(knots))
 
 
 def _checked(svm: Problem) -> SVM:
@@ -221,7 +231,7 @@ def _corners(unit: DualQP, stored: Stored, C: float, last: float) -> Iterator[_C
     state = homotopy.start(hessian, beta, first.residuals, box, rates)
     target_size = np.abs(unit.target).max()
 
-    def end(C: float, beta: Vector, image: Vector, before: Any, after: Any) -> _Corner:
+    def corner(C: float, beta: Vector, image: Vector, before: Any, after: Any) -> _Corner:
         lower, upper, changed = C * unit.lower, C * unit.upper, np.flatnonzero(before != after)
         beta = snapped(beta, lower, upper, 0.0)
         for v in changed.tolist():
@@ -245,16 +255,17 @@ def _corners(unit: DualQP, stored: Stored, C: float, last: float) -> Iterator[_C
             continue
         signs = homotopy.signs_on_the_way(hessian, state, step, target_size)
         if before is None or (signs != before).any():
-            yield end(*reached, signs if before is None else before, signs)
+            yield corner(*reached, signs if before is None else before, signs)
         before, reached = signs, (C, state.at.beta.copy(), state.at.image.copy())
-    yield end(last, state.at.beta, state.at.image, before, before)
+    yield corner(last, state.at.beta, state.at.image, before, before)
 
 
-def _is_tie(state: homotopy.State, step: float, C: float, last: float) -> bool:
+def _is_tie(state: homotopy.State, step: float, C: float, previous: float) -> bool:
+    """Whether the step from the `previous` C was too short to part two breakpoints."""
     if step > TIE * C:
         return False
     moved = step * np.abs(state.rates.beta).max()
-    return bool(last == C or moved <= TIE * np.abs(state.at.beta).max())
+    return bool(previous == C or moved <= TIE * np.abs(state.at.beta).max())
 
 
 def _judged(
@@ -297,7 +308,12 @@ def _gap(unit: DualQP, left: End, right: End) -> float:
         return gap
     C = math.sqrt(left.C * right.C)
     ends = [(end.C, end.beta, end.scores.w) for end in (left, right)]
-    halfway = End.assessed(unit, C, certified(unit.scaled(C), _between(unit, C, *ends)))
+    qp, on_line = unit.scaled(C), _between(unit, C, *ends)
+    best = certified(qp, on_line)
+    if not np.array_equal(best.candidate.beta, on_line.beta):
+        # The engine may give a better primal point, but it is the line's β that is to be judged.
+        best = assess(qp, replace(best.candidate, beta=on_line.beta), DEFAULT_TOL, best.scores)
+    halfway = End.assessed(unit, C, best)
     return max(_gap(unit, left, halfway), _gap(unit, halfway, right))
 
 

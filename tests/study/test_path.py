@@ -3,11 +3,11 @@ from itertools import pairwise
 import numpy as np
 import pytest
 
-from svmqp import HardMargin, SoftMargin, solve
+from svmqp import HardMargin, Quantile, SoftMargin, solve
 from svmqp.certificate.scores import score_rows, with_precise_rows
 from svmqp.conventions import Lambda
 from svmqp.errors import InputError, NotOptimalWarning, TooLargeError
-from svmqp.kernels import RBF
+from svmqp.kernels import RBF, Polynomial
 from svmqp.losses import SquaredHinge
 from svmqp.study import exact_path, path as module
 from svmqp.study.stored import Stored
@@ -61,6 +61,22 @@ def test_a_missed_breakpoint_is_not_certified(data, monkeypatch):
     with pytest.warns(NotOptimalWarning, match="1 of"):
         path = exact_path(SoftMargin(*data[:2], kernel=RBF(0.7)), 0.05, 50)
     assert path.status == "optimal_inaccurate"
+
+
+def test_halving_a_segment_does_not_mend_it(monkeypatch):
+    """The missed breakpoint, at 0.125, is just where this segment is halved."""
+    every = module._corners
+    monkeypatch.setattr(module, "_corners", lambda *arguments: iter(list(every(*arguments))[::2]))
+    with pytest.warns(NotOptimalWarning, match="1 of 1"):
+        assert exact_path(SoftMargin([0, 4], [0, 1]), 0.0125, 1.25).gap > 0.1
+
+
+def test_a_polynomial_whose_alpha_cancels_is_followed_on_its_monomials():
+    """f = x fits every row, so the objective stays at ½, while C multiplies α's rounding."""
+    x = np.resize([-1.0, 0, 1, 2], 28)
+    path = exact_path(Quantile(x, x, kernel=Polynomial(2, 0.5, 1)), 1e-3, 1e4)
+    assert path.status == "optimal"
+    assert path(1e4).scores == pytest.approx(x)
 
 
 def test_the_scores_rounding_does_not_hold_the_gap_open(monkeypatch):
