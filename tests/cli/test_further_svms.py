@@ -95,16 +95,13 @@ def test_rows_are_ranked_within_their_queries(run, header, row, options):
     # Within each query y rises with x. Across them it falls.
     cells = [(1, 10, 1), (2, 0, 11), (1, 11, 2), (2, 1, 12), (2, 2, 13), (1, 12, 2)]
     Path("data").write_text(header + "".join(row.format(q=q, x=x, y=y) for q, x, y in cells))
-    record = run(f"fit data --svm ranking -C 100 {options} -o model --json").json
+    record = run(f"fit data --svm ranking -C 100 {options} --test data -o model --json").json
     assert (record["n_pairs"], record["w"]) == (5, pytest.approx([1]))
+    assert record["test"]["ordered_pairs"] == 1
     assert run("predict model data --json").json["ordered_pairs"] == 1
     assert run("verify data --model model").status == 0
-    (row,) = run(f"compare data --svm ranking {options} --test data --solver engine --json").json
-    assert row["score"] == 1
-    assert (
-        run(f"tune data --svm ranking {options} --folds 2 --json").json["best"]["validation_score"]
-        == 1
-    )
+    tuned = run(f"tune data --svm ranking {options} --folds 2 --json").json
+    assert tuned["best"]["validation_score"] == 1
 
 
 def test_targets_that_give_no_pairs_do_not_stop_predictions(run, rows, table):
