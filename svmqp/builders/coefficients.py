@@ -14,6 +14,7 @@ from scipy import sparse
 from svmqp.arrays import Indices, Mask, Vector
 from svmqp.builders import cvxpy_internals as internals
 from svmqp.builders.expressions import is_equality, priced_side
+from svmqp.errors import InputError
 from svmqp.numerics.rows import dense
 
 
@@ -63,7 +64,15 @@ def coefficients_of(problem: Any) -> CompiledQP:
     for _, entries, values in cost.linear:
         np.add.at(q, entries, values)
     M, constant = _matrix(sides.linear, (height, width)), float(cost.constants[0])
-    return CompiledQP(P, q, constant, M, sides.constants, equalities, columns, rows, problem)
+    h = sides.constants
+    if (is_open := np.isposinf(h) & ~equalities).any():  # An infinite bound becomes 1 ≥ 0.
+        M.data[is_open.repeat(np.diff(M.indptr))], h[is_open] = 0.0, 1.0
+    if not all(np.isfinite(part).all() for part in (P.data, q, constant, M.data, h)):
+        raise InputError(
+            "A term holds NaN or an infinity, which may stand only for a bound that is absent.",
+            "Check the arrays and the numbers in the added terms.",
+        )
+    return CompiledQP(P, q, constant, M, h, equalities, columns, rows, problem)
 
 
 class _Sums:

@@ -124,11 +124,12 @@ def conic_answer(problem: Any, compiled: Any, solver: Any, answer: Any) -> Conic
     multipliers = answer.dual_vars or {}
     cones = [_cone(item, compiled, solver, multipliers) for item in compiled.constraints]
     sign = 1.0 if isinstance(problem.objective, cp.Minimize) else -1.0
+    is_bound = ~np.isposinf(b)  # An infinite bound's row says nothing.
     return ConicAnswer(
         P=P.copy(),
         c=np.array(c),
-        A=A.copy(),
-        b=np.array(b),
+        A=sparse.diags_array(1.0 * is_bound) @ A,
+        b=np.where(is_bound, b, 0.0),
         lower=_bound(getattr(compiled, "lower_bounds", None), -np.inf, len(c)),
         upper=_bound(getattr(compiled, "upper_bounds", None), np.inf, len(c)),
         # CPLEX's interface appends variables of its own for each second-order cone.
@@ -161,5 +162,6 @@ def _bound(values: Any, default: float, size: int) -> Any:
 
 def violation(constraint: Any) -> float:
     """Relative to the constraint's two sides, or to 1, the unit of f."""
-    size = max(float(np.abs(dense(side.value)).max()) for side in constraint.args)
-    return float(np.max(constraint.violation())) / max(size, 1.0)
+    sides = (np.abs(dense(side.value)) for side in constraint.args)
+    size = max(np.max(side, where=np.isfinite(side), initial=1.0) for side in sides)
+    return float(np.max(constraint.violation()) / size)

@@ -35,3 +35,8 @@ def test_the_cone_program_and_its_answer_satisfy_stationarity(problem, solver):
     y = np.concatenate([cone.y for cone in conic.cones])
     assert_allclose(conic.P @ conic.x + conic.c, conic.A.T @ y, atol=1e-3)
     assert conic.objective == pytest.approx(2.5, abs=1e-3)
+
+
+def test_an_infinite_bound_hides_no_violation():
+    x = cp.Variable(2, value=np.array([4.0, 0.0]))
+    assert internals.violation(x <= np.array([1, np.inf])) == 3 / 4

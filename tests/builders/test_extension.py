@@ -219,3 +219,23 @@ def test_mistakes_in_an_extension(data):
         svmqp.solve(Variant(svm, lambda p: None))
     with pytest.raises(svmqp.InfeasibleError, match="'extra0' and 'extra1'"):
         solved(p.extend([p.b >= 1, p.b <= 0]))
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("solver", ["auto", "CLARABEL"])
+@pytest.mark.parametrize("has_cone", [False, True])
+def test_an_infinite_bound_leaves_its_entry_free(data, solver, has_cone):
+    def bounded(p, limit):
+        limits = np.array([0.3, limit, 0.3])
+        return p.extend([cp.abs(p.w) <= limits, *[cp.norm(p.w) <= 9] * has_cone])
+
+    svm = SoftMargin(data.X, data.y)
+    free, loose = (svmqp.solve(Variant(svm, bounded, {"limit": x}), solver) for x in (np.inf, 9))
+    assert free.status == "optimal"
+    assert_allclose(free.w, loose.w, atol=1e-4)
+
+
+@pytest.mark.parametrize("limit", [np.nan, -np.inf])
+def test_a_bound_that_is_no_number_is_refused(data, limit):
+    with pytest.raises(svmqp.InputError, match="NaN or an infinity"):
+        svmqp.solve(Variant(SoftMargin(data.X, data.y), lambda p: p.extend([p.w <= limit])))
