@@ -82,3 +82,12 @@ def test_many_classes_are_listed_by_machine_and_by_their_own_rows():
 
 def test_a_squared_tube_puts_no_price_on_its_slacks_bound():
     assert not svmqp.solve(svmqp.Regression(X, t, squared=True)).to_frame().slack_multiplier.any()
+
+
+def test_a_users_own_zeta_and_slack_need_not_belong_to_rows():
+    def minimax(p):
+        zeta = cp.Variable(name="zeta")
+        return p.extend({"fit": cp.abs(p.scores - p.y) <= zeta, "slack": zeta >= 0}, cost=zeta)
+
+    frame = svmqp.solve(svmqp.Variant(svmqp.Blank(X, t), minimax)).to_frame()
+    assert not frame[["zeta", "slack_multiplier"]].to_numpy().any()

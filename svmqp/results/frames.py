@@ -35,10 +35,8 @@ def _machine_frame(solution: "Solution") -> Any:
     columns = {} if svm.y is None else {"y": svm.y}
     columns |= {"alpha": solution.alpha, "f": solution.scores}
     if svm.task != "ranking":  # Its slacks and margins belong to pairs.
-        zeta = (
-            solution.zeta if svm.change is None else solution.variables.get("zeta", solution.zeta)
-        )
-        columns["zeta"] = _by_row(zeta)
+        own: Any = None if svm.change is None else solution.variables.get("zeta")
+        columns["zeta"] = _by_row(own if np.shape(own)[:1] == (svm.n_samples,) else solution.zeta)
         columns["slack_multiplier"] = _slack_multipliers(solution)
         columns["place"] = _places(solution)
     outputs = range(svm.outputs or 0) if svm.classes is None else svm.classes
@@ -58,7 +56,8 @@ def _slack_multipliers(solution: "Solution") -> Vector:
     svm: Any = solution.svm.base
     sizes = np.abs(solution.alpha)
     unit, multipliers = svm.unit(solution.level), np.zeros(svm.n_samples)
-    if (stated := solution.multipliers.get("slack")) is not None:
+    stated: Any = solution.multipliers.get("slack")
+    if np.shape(stated)[:1] in ((svm.n_samples,), svm.gram.present.shape):
         rows = slice(None) if len(stated) == svm.n_samples else svm.gram.present
         multipliers[rows] = _by_row(stated) / unit
     elif solution.svm.change is None:  # ζᵢ is stationary where its cost is |αᵢ| + μᵢ.
