@@ -53,7 +53,8 @@ def coefficients_of(problem: Any) -> CompiledQP:
     constraints = sorted(problem.constraints, key=is_equality, reverse=True)
     (columns, width), (rows, height) = _spans(problem.variables()), _spans(constraints)
     cost, sides, equalities = _Sums(1, columns), _Sums(height, columns), np.zeros(height, bool)
-    cost.add(problem.objective.expr, _Weights(*np.zeros((2, 1), np.intp), np.ones(1)))
+    first = np.zeros(1, np.intp)
+    cost.add(problem.objective.expr, _Weights(first, first, np.ones(1)))
     for each in constraints:
         own, entries = rows[each.id], np.arange(each.size)
         equalities[own], signs = is_equality(each), np.full(each.size, 2.0 * is_equality(each) - 1)
@@ -91,7 +92,8 @@ class _Sums:
         elif isinstance(term, cp.Variable):
             self.linear.append(_Weights(rows, self._columns[term.id].start + entries, values))
         elif isinstance(term, internals.SymbolicQuadForm):
-            x, P = internals.quadratic_form(term, np.bincount(entries, values, term.size))
+            totals: Any = np.bincount(entries, values, term.size)
+            x, P = internals.quadratic_form(term, totals)
             first = self._columns[x.id].start
             self.quadratic.append(_Weights(first + P.row, first + P.col, 2 * P.data))
         elif (scaled := _scaled_arguments(term)) is not None:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from types import MappingProxyType
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 
@@ -64,7 +64,7 @@ class SVM(Registered, HoldsData):
     multi_class = "single"
     #: The multiple of ½‖w‖² that is in its objective.
     norm_factor = 1.0
-    y = change = None
+    y, change = cast(Any, None), None
     params = MappingProxyType[str, Any]({})
 
     def __repr__(self) -> str:
