@@ -65,8 +65,8 @@ class Assessments:
         kernel, rows = (None, source.rows) if features else (source, None)
         known, count = np.empty((2, 0)), len(source.lengths)
         if is_path and kernel and stack.size > 2 and not len(source.places):
-            expansions = np.bincount(qp.rows, beta, stack.size * count).reshape(-1, count)
-            known = shared_sums(source, np.arange(count), expansions)
+            expansions = np.asarray(np.bincount(qp.rows, beta, stack.size * count), np.float64)
+            known = shared_sums(source, np.arange(count), expansions.reshape(-1, count))
         _assess_each(
             source.lengths, kernel, rows, known, qp.terms, stack.layout, beta, w,
             self.table, self.residuals, self.loss_errors, self.offsets, figures, tol,

@@ -40,7 +40,7 @@ def _squares(book: Textbook, constraint: Constraint) -> str:
     book.charge("ζ[i]**2")
     own.constraints.append(constraint)
     own.stationarity.append(Line(f"α[i] == {monomial(f'2*{book.cost}*ζ[i]')}"))
-    own.gains.append(_ridge(book, "1/4"))
+    book.ridge("1/4")
     return f"1 - {monomial(f'α[i]/(2*{book.cost})')}"
 
 
@@ -62,7 +62,7 @@ def _huber(book: Textbook) -> Known:
     ]
     own.constraints.append(AT_LEAST)
     own.stationarity.append(Line(f"α[i] == {book.cost} * min(ζ[i]/δ, 1)"))
-    own.gains.append(_ridge(book, "δ/2"))
+    book.ridge("δ/2")
     own.dual_constraints.append(Line(f"0 <= α[i] <= {book.cost}"))
     return f"1 - {monomial(f'δ*α[i]/{book.cost}')}", book.is_free
 
@@ -107,11 +107,6 @@ def _any_loss(book: Textbook) -> Known:
     own.dual_constraints += [Line(" <= ".join(sides))] * (len(sides) > 1)
     own.dual_notes.append(Line(f"conjugate(t) == {f'{ridge / 2!r} * t**2' if ridge else 0}"))
     return f"1 - {ridge!r} * {share}" if ridge else "1", " < ".join(sides) * (len(sides) > 1)
-
-
-def _ridge(book: Textbook, factor: str) -> str:
-    each = monomial(f"α[i]**2/{book.weight}")
-    return f"-({monomial(f'({factor})/({book.C})')} * sum({each} for i in I))"
 
 
 LOSSES: dict[type, Any] = {

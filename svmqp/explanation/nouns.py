@@ -6,6 +6,7 @@ from svmqp import svms
 from svmqp.explanation.losses import MARGIN, soft_margin
 from svmqp.explanation.statement import Constraint, Line, remarks
 from svmqp.explanation.textbook import Textbook
+from svmqp.notation import monomial
 
 RIVALS, IS_RIVAL = "for i in I for k in classes if k != y[i]", "k != y[i]"
 LEAD = "f[y[i]](x[i]) - f[k](x[i])"
@@ -44,17 +45,24 @@ def nu_regression(book: Textbook) -> None:
 
 
 def _tube(book: Textbook) -> None:
-    own = book.statement
-    book.charge("ζ[i]")
+    own, b = book.statement, "-y[i] + ε*sign(α[i])"
     own.constraints += [
         Constraint("above", "y[i] - f(x[i]) <= ε + ζ[i]", "α_plus[i]"),
         Constraint("below", "f(x[i]) - y[i] <= ε + ζ[i]", "α_minus[i]"),
         Constraint("slack", "ζ[i] >= 0", "μ[i]"),
     ]
     own.shorthand.append(Line("α[i] == α_plus[i] - α_minus[i]"))
-    own.stationarity.append(Line(f"α_plus[i] + α_minus[i] + μ[i] == {book.cost}"))
-    own.dual_constraints.append(Line(f"-{book.cost} <= α[i] <= {book.cost}"))
-    book.function("α[i]", "-y[i] + ε*sign(α[i])", f"0 < abs(α[i]) < {book.cost}")
+    if book.svm.setting("squared"):
+        book.charge("ζ[i]**2")
+        book.ridge("1/4")
+        slope, when = monomial(f"2*{book.cost}*ζ[i]"), "α[i] != 0"
+        b += f" + {monomial(f'α[i]/(2*{book.cost})')}"
+    else:
+        book.charge("ζ[i]")
+        own.dual_constraints.append(Line(f"-{book.cost} <= α[i] <= {book.cost}"))
+        slope, when = book.cost, f"0 < abs(α[i]) < {book.cost}"
+    own.stationarity.append(Line(f"α_plus[i] + α_minus[i] + μ[i] == {slope}"))
+    book.function("α[i]", b, when)
 
 
 def quantile(book: Textbook) -> None:

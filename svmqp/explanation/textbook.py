@@ -71,6 +71,11 @@ class Textbook:
     def charge(self, loss: str, loops: str = "for i in I") -> None:
         self.statement.costs.append(f"({self.C}) * sum({self.weight} * {loss} {loops})")
 
+    def ridge(self, factor: str) -> None:
+        """What a squared loss costs the dual: `factor` times Σ αᵢ²/Cᵢ."""
+        scale, each = monomial(f"({factor})/({self.C})"), monomial(f"α[i]**2/{self.weight}")
+        self.statement.gains.append(f"-({scale} * sum({each} for i in I))")
+
     def hinge(self, margin: str, at: str = "i", loops: str = "for i in I", when: str = "") -> None:
         """A slack for each entry of the constraint `margin`, at a linear cost."""
         self.charge(f"ζ[{at}]", loops)

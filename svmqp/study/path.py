@@ -21,7 +21,7 @@ from svmqp.phrases import Phrase
 from svmqp.qp import Candidate, DualQP
 from svmqp.recovery.exact import as_solution
 from svmqp.results import Solution
-from svmqp.solving import warn_unless_optimal
+from svmqp.solving import warn_unless_optimal, with_monomials_tried
 from svmqp.study import homotopy
 from svmqp.study.stored import MOST_ROWS, Stored, batches, certified, fits, snapped
 from svmqp.svms import SVM, Problem, Quantile, Regression, SoftMargin, check_problem
@@ -123,8 +123,9 @@ class ExactPath:
         solution = as_solution(svm, result, solver="ENGINE", form="dual")
         stopped = Stop.CONVERGED if result.certificate.optimal else Stop.FLOAT64
         trace = Trace(("exact path",), None, stopped.value)
-        warn_unless_optimal(solution := replace(solution, trace=trace, seconds=clock.elapsed))
-        return solution
+        solution = replace(solution, trace=trace, seconds=clock.elapsed)
+        warn_unless_optimal(best := with_monomials_tried(solution, {}, None))
+        return best.solutions[0]
 
     def alpha(self, C: Any) -> Matrix:
         """α alone, with a row for each of these values of C."""

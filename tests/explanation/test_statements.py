@@ -83,6 +83,7 @@ def other_nouns():
         yield svmqp.HardMargin(X, y, kernel=RBF, **intercept)
         yield svmqp.CrammerSinger(X, grades, C=2.5, **WEIGHTED, **intercept)
         yield svmqp.WestonWatkins(X, grades, C=2.5, **intercept)
+        yield svmqp.Regression(X, t, C=2.5, epsilon=0.2, squared=True, **WEIGHTED, **intercept)
     for more in ({}, WEIGHTED):
         yield svmqp.NuMargin(X, y, nu=0.62, **more)
         yield svmqp.Regression(X, t, C=2.5, epsilon=0.2, **more)
@@ -277,9 +278,15 @@ def test_the_duals_box_is_the_solvers(svm):
         assert is_inside == (lower[3] <= alpha <= upper[3])
 
 
-def test_every_built_in_noun_is_tried():
+def test_every_built_in_noun_and_setting_is_tried():
     built_in = {kind for kind in NOUNS.values() if kind.__module__.startswith("svmqp.")}
     assert built_in <= set(map(type, PROBLEMS))
+    settings = [(svm, item) for svm in PROBLEMS for item in dataclasses.fields(svm) if item.init]
+    tried = {
+        item.name for svm, item in settings if repr(getattr(svm, item.name)) != repr(item.default)
+    }
+    # These change only the rows and the labels that a statement is about.
+    assert {item.name for _, item in settings} - tried <= {"preparation", "order"}
 
 
 def test_the_sigmoid_kernels_formula():
