@@ -124,3 +124,8 @@ def test_standardising_agrees_with_scikit_learn(seed, is_sparse, unit):
     X = scaled(X, *means_and_deviations(X, weights))
     found = np.repeat(X, weights.astype(int), axis=0)
     assert found == pytest.approx(expected, abs=1e-9)
+
+
+def test_rows_of_different_lengths_are_named():
+    with pytest.raises(svmqp.InputError, match="all of one length"):
+        SoftMargin([[1, "a"], [2], [4, "a"]], [0, 1, 1], preparation=Preparation(one_hot=True))

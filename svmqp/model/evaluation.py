@@ -11,8 +11,8 @@ from svmqp.arrays import Labels
 from svmqp.errors import InputError
 from svmqp.inputs import as_labels, as_vector
 from svmqp.model.predictor import Model
-from svmqp.svms import pairs_from
 from svmqp.svms.measures import ranks_in
+from svmqp.svms.ranking import as_pairs, pairs_from
 from svmqp.tables import Table, Tabulated
 
 # With more classes, a matrix is too wide to read, and only its largest mistakes are shown.
@@ -88,7 +88,8 @@ def evaluation_of(model: Model, predicted: Labels, y: Any, groups: Any = None) -
     count, measure = len(predicted), model.measure
     name = measure.name.removeprefix("neg_")
     if model.task == "ranking":
-        pairs = np.asarray(y) if np.shape(y)[1:] == (2,) else pairs_from(y, groups)
+        is_paired = np.shape(y)[1:] == (2,)
+        pairs = as_pairs(y, count) if is_paired else pairs_from(as_vector(y, count, "y"), groups)
         return Evaluation(count, {name: measure.of(predicted, pairs)})
     if model.task == "regression":
         y = as_vector(y, count, "y")

@@ -41,7 +41,7 @@ def is_missing(cells: Any) -> Mask:
 
 def category_columns(X: Any) -> list[int]:
     """The columns that are wholly words, with repeats. A stray word among numbers is an error."""
-    if sparse.issparse(X) or np.asarray(X).dtype.kind not in "OUT":
+    if sparse.issparse(X) or (hasattr(X, "shape") and np.asarray(X).dtype.kind not in "OUT"):
         return []
     return [
         place

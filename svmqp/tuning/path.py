@@ -1,5 +1,6 @@
 """Solves along C, each started from the last."""
 
+import inspect
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import nullcontext, suppress
@@ -9,7 +10,7 @@ from typing import Any
 
 from svmqp.certificate import DEFAULT_TOL
 from svmqp.conventions import standard_C
-from svmqp.errors import SvmqpError
+from svmqp.errors import InputError, SvmqpError
 from svmqp.recovery.concurrency import is_for_engine, threads_for
 from svmqp.recovery.exact import path_solutions
 from svmqp.results import Fit, Result, Solution
@@ -39,6 +40,7 @@ def regularization_path(
     For `ManyClasses` each point is a `Fit`, and `n_jobs` spreads the machines.
     """
     check_problem(svm)
+    check_options(options, "regularization_path", "Give the rest to the noun.")
     steps = [{"C": value} for value in C_values(svm, C)]
     for step in steps:  # A bad value is refused before any work.
         svm.replace(**step)
@@ -48,6 +50,15 @@ def regularization_path(
             raise result
         warn_unless_optimal(result)
     return results
+
+
+def check_options(options: Options, caller: str, remedy: str, but: Sequence[str] = ()) -> None:
+    """A misspelt option would otherwise fail every step, or be ignored by the compiled path."""
+    known = inspect.signature(solve_quietly).parameters.keys() - {"svm", *but}
+    if unknown := sorted(options.keys() - known):
+        listed = ", ".join(sorted(known))
+        cause = f"{caller} has no argument {unknown[0]!r}; those that go to solve are {listed}."
+        raise InputError(cause, remedy)
 
 
 def outcomes(

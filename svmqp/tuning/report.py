@@ -150,7 +150,7 @@ class Tuning(Tabulated):
             [
                 "*" * (is_scored and cell is self.best_row),
                 cell.describe(with_kernel),
-                _number(*vars(cell.C).values()) if is_bare else _number(cell.C),
+                _number(*vars(cell.C).values()) if is_bare else _cost(cell.C),
                 *_measures(cell),
             ]
             for cell in self.rows
@@ -172,7 +172,11 @@ def _numbers(cell: Cell) -> dict[str, Any]:
 
 
 def _number(value: Any) -> str:
-    return "" if value is None else f"{value:.6g}" if isinstance(value, float) else str(value)
+    return f"{value:.6g}" if isinstance(value, float) else str(value)
+
+
+def _cost(C: Any) -> str:
+    return "" if C is None else _number(C)
 
 
 def _measures(cell: Cell) -> list[str]:

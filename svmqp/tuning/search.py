@@ -1,6 +1,5 @@
 """`tune`: cross-validation over a grid."""
 
-import inspect
 from collections.abc import Mapping, Sequence
 from itertools import product
 from typing import Any
@@ -13,12 +12,12 @@ from svmqp.inputs import as_labels
 from svmqp.parallel import run_tasks, worker_count
 from svmqp.phrases import Phrase
 from svmqp.recovery.concurrency import threads_for
-from svmqp.solving import solve_quietly
 from svmqp.study.left_out import can_update
 from svmqp.svms import Problem, check_problem
 from svmqp.svms.measures import R2
 from svmqp.tuning.folds import Search, leaves_one_out, run_fold, run_left_out, split
 from svmqp.tuning.grid import C_values, Combination, combinations_of
+from svmqp.tuning.path import check_options
 from svmqp.tuning.progress import with_progress
 from svmqp.tuning.report import Cell, Tuning
 
@@ -47,7 +46,7 @@ def tune(
     A cell that fails is a row with an `error`, and the others are kept.
     """
     check_problem(svm)
-    _check_options(options)
+    check_options(options, "tune", "Vary a noun's argument with params=.", but=["start"])
     if C is not None and "C" in svm.params and "C" not in svm.settings:
         C, params = None, {"C": C, **(params or {})}
     values = [svm.setting("C")] if C is None else C_values(svm, C)
@@ -98,17 +97,6 @@ def _stated(svm: Problem, combination: Combination) -> Problem | Exception:
     except Exception as error:  # A user's kernel may raise anything; the other cells are kept.
         return error
     return problem
-
-
-def _check_options(options: Mapping[str, Any]) -> None:
-    """A misspelt argument would otherwise be the reason that every cell fails."""
-    known = inspect.signature(solve_quietly).parameters.keys() - {"svm", "start"}
-    if unknown := sorted(options.keys() - known):
-        raise InputError(
-            f"tune has no argument {unknown[0]!r}; those that go to solve are "
-            f"{', '.join(sorted(known))}.",
-            "Vary a noun's argument with params=.",
-        )
 
 
 def _targets(svm: Problem, y: Any) -> Labels:

@@ -123,3 +123,10 @@ def test_a_best_cell_on_the_edge_gets_a_hint(run, rows):
     kernels = [svmqp.kernels.RBF(gamma) for gamma in (1e-6, 1, 1e6)]
     assert svmqp.tune(svm, kernels=kernels, cv=2).hints == []
     assert "1 is the least gamma" in svmqp.tune(svm, kernels=kernels[1:], cv=2).hints[0]
+
+
+@pytest.mark.parametrize("truth", [[1, 2], [1, 2, 3, 4], [[3, 0]]])
+def test_a_ranking_is_not_scored_against_other_rows(truth):
+    ranking = svmqp.solve(svmqp.Ranking([0, 1, 2], [[2, 0]]))
+    with pytest.raises(svmqp.InputError, match=r"X has 3 rows|numbered from 0 to 2"):
+        evaluate(ranking, [0, 1, 2], truth)

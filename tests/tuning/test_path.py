@@ -65,3 +65,5 @@ def test_refusals():
         regularization_path(SoftMargin(X, y == 0), C=[])
     with pytest.raises(svmqp.InputError, match="greater than 0"):
         regularization_path(SoftMargin(X, y == 0), C=[1, -1])
+    with pytest.raises(svmqp.InputError, match="no argument 'gamma'"):
+        regularization_path(SoftMargin(X, y == 0), C=[1], gamma=1)

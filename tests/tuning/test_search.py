@@ -190,3 +190,8 @@ def test_a_scorer_can_ask_the_logistic_loss_for_probabilities():
     expected = cross_validate(oracle, X, y, cv=3, scoring="neg_log_loss", return_train_score=True)
     assert result.best_row.train_score == pytest.approx(expected["train_score"].mean())
     assert result.best_row.validation_score == pytest.approx(expected["test_score"].mean())
+
+
+def test_a_parameter_that_is_none_is_shown():
+    (cell,) = tune(SoftMargin(X, y), params={"class_weight": [None]}, cv=2).rows
+    assert cell.describe() == "Linear(), class_weight=None"
