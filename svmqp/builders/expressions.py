@@ -122,12 +122,20 @@ def jacobian(expression: Any, node: Any) -> Any:
     stand_in = cp.Variable(node.shape, value=node.value)
     try:
         copy = _substituted(expression, {id(node): stand_in}, lambda leaf: leaf.value)
-        slopes = copy.grad[stand_in]
+        slopes = moved(copy, _tangents_of_forms(copy)).grad[stand_in]
     except (NotImplementedError, TypeError, ValueError):
         slopes = None
     if slopes is None:
         slopes = np.full((node.size, expression.size), np.nan)
     return sparse.csr_array(slopes.T if sparse.issparse(slopes) else np.atleast_2d(slopes).T)
+
+
+def _tangents_of_forms(term: Any) -> dict[int, Any]:
+    """The tangent of each xᵀPx, by its id. CVXPY's own gradient fails on a sparse P."""
+    if isinstance(term, cp.QuadForm):
+        x, P = term.args
+        return {id(term): cp.sum(cp.multiply(P.value @ x.value, 2 * x - x.value))}
+    return {key: own for part in _parts(term) for key, own in _tangents_of_forms(part).items()}
 
 
 def _entrywise_slopes(expression: Any, node: Any) -> Any:

@@ -4,6 +4,7 @@ import cvxpy as cp
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
 from scipy.spatial.distance import cdist
 
 import svmqp
@@ -201,3 +202,12 @@ def test_the_trace_begins_with_the_backend_and_says_why_it_ended():
     assert trace.route == ("CLARABEL",)
     assert "The constraint 'ball' is not piecewise linear" in trace.stopped
     assert "no dual QP" in trace.stopped
+
+
+def test_a_sparse_quadratic_form_has_its_part_in_a_backends_alpha():
+    differences = sparse.eye_array(39, 40) - sparse.eye_array(39, 40, k=1)
+    laplacian = cp.psd_wrap(differences.T @ differences / 10)
+    variant = Variant(SoftMargin(X, y), lambda p: p.extend(cost=cp.quad_form(p.scores, laplacian)))
+    assert_allclose(
+        svmqp.solve(variant, "CLARABEL").raw.alpha, svmqp.solve(variant).alpha, atol=1e-4
+    )
