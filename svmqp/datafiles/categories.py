@@ -21,7 +21,7 @@ def holds_categories(column: Column) -> bool:
     """Whether it has words that repeat, and no number. A date or "5 kg" is not a word."""
     if column.is_typed or any(map(is_numeral, column.head(1))) or is_named_label(column):
         return False
-    cells = column.distinct()[0]
+    cells = column.distinct[0]
     present = [cell for cell in cells if folded(cell) not in MISSING]
     words = sum(cell[0].isalpha() and folded(cell) not in _VALUES for cell in present)
     is_words = 2 * words >= len(present) > 0 and not any(map(is_numeral, present))
@@ -37,7 +37,7 @@ def category_note(column: Column, may_be_label: bool) -> Message:
 
 def category_cells(column: Column, notes: list[str], *, may_lack: bool, is_training: bool) -> Any:
     """Its words, with NaN for any that it lacks. A preparation matches a later file's spellings."""
-    cells, codes = column.distinct()
+    cells, codes = column.distinct
     for code, cell in enumerate(cells):
         if is_numeral(cell) or (folded(cell) in MISSING and not may_lack):
             place = column.place(int((codes == code).argmax()))

@@ -53,6 +53,7 @@ class Column:
     def part(self, start: int, stop: int | None = None) -> Self:
         return type(self)(self.cells[start:stop], self.rows[start:stop], self.number, self.name)
 
+    @cached_property
     def distinct(self) -> tuple[list[str], Indices]:
         """The different texts, and which of them each row has."""
         coded = (self.cells if self.is_typed else self.text).dictionary_encode("encode")
@@ -64,7 +65,7 @@ class Column:
 
     def missing(self, but: Collection[object] = ()) -> Mask:
         """The cells that are empty or say so, as NA does, unless they are among `but`."""
-        texts, codes = self.distinct()
+        texts, codes = self.distinct
         return np.array([folded(text) in MISSING and text not in but for text in texts])[codes]
 
     def count(self, text: str) -> int:

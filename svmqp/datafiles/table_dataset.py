@@ -157,7 +157,7 @@ def _dataset(
     file = Dataset(X, y, layout, "", (), kept=kept)
     if target and task == "classification":
         y, spellings = class_labels(
-            *words[target.number].distinct(),
+            *words[target.number].distinct,
             words[target.number].place,
             table.notes,
             known=layout["classes"],
@@ -166,7 +166,7 @@ def _dataset(
         )
         file = replace(file, y=y, spellings=spellings)
     if group:
-        file = replace(file, groups=words[group.number].distinct()[1])
+        file = replace(file, groups=words[group.number].distinct[1])
     if weights := table.grid.weights:
         rows = features[0].rows if kept is None else features[0].rows[kept]
         file = replace(file, weights=np.array([weights.get(row, 1.0) for row in rows]))
