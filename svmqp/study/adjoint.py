@@ -257,7 +257,7 @@ class Adjoint:
         """For another kernel, or for rows that are prepared in another way."""
         coefs = self._qp.per_row(self._beta)
         at_points = expanded(kernel, points, X, coefs) @ self._weights
-        return np.array([at_points, 0.0]) - bilinear(kernel, X, self._adjoint, coefs)
+        return np.asarray(np.array([at_points, 0.0]) - bilinear(kernel, X, self._adjoint, coefs))
 
     def _by_learning(self, row: int, typical: float) -> Vector:
         """What a row's weight does through the preparation, or through a kernel that learns."""

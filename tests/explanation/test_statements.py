@@ -262,7 +262,7 @@ def test_the_statement_holds_at_the_builders_optimum(svm):
         assert stated == svmqp.primal(svm).named_constraints.keys() - {"centre"}
 
 
-@pytest.mark.parametrize("svm", PROBLEMS[::2], ids=lambda svm: explain(svm).statements[0].title)
+@pytest.mark.parametrize("svm", PROBLEMS, ids=lambda svm: explain(svm).statements[0].title)
 def test_the_duals_box_is_the_solvers(svm):
     """The optimum alone would not show a box that is too wide."""
     if svm.qp is None:

@@ -74,9 +74,12 @@ def test_halving_a_segment_does_not_mend_it(monkeypatch):
 def test_a_polynomial_whose_alpha_cancels_is_followed_on_its_monomials():
     """f = x fits every row, so the objective stays at ½, while C multiplies α's rounding."""
     x = np.resize([-1.0, 0, 1, 2], 28)
-    path = exact_path(Quantile(x, x, kernel=Polynomial(2, 0.5, 1)), 1e-3, 1e4)
+    svm = Quantile(x, x, kernel=Polynomial(2, 0.5, 1))
+    path = exact_path(svm, 1e-3, 1e4)
     assert path.status == "optimal"
     assert path(1e4).scores == pytest.approx(x)
+    on_alpha = module._followed(svm, 1e-3, 1e4)
+    assert (on_alpha.status, on_alpha(1e4).status) == ("optimal_inaccurate", "optimal")
 
 
 def test_the_scores_rounding_does_not_hold_the_gap_open(monkeypatch):
