@@ -81,7 +81,7 @@ class DerivedDual:
         """The unknowns that presolve removed are set to their best, so a slack is never short."""
         program, candidate = self.program, result.candidate
         x, (scores, features) = np.zeros(program.size), self._scores(result)
-        _place(program, scores, x)
+        place_scores(program, scores, x)
         x[self._features] = features * program.squares[self._features] ** -0.5
         x[self._offsets] = candidate.offsets
         if len(ridged := self._ridged):
@@ -181,11 +181,12 @@ def between(
         score_rows(function.gram, mixed(one.w, other.w), mixed(one.expansion, other.expansion))
         for function, one, other in zip(program.functions, first.scores, second.scores, strict=True)
     ]
-    _place(program, scores, x := mixed(first.x, second.x))
+    place_scores(program, scores, x := mixed(first.x, second.x))
     return x, scores
 
 
-def _place(program: Program, scores: list[Scores], x: Vector) -> None:
+def place_scores(program: Program, scores: list[Scores], x: Vector) -> None:
+    """Write each function's values and weights into x."""
     for function, own in zip(program.functions, scores, strict=True):
         x[function.values] = own.high + own.low
         if function.gram.features is None:

@@ -10,7 +10,7 @@ import numpy as np
 from svmqp.arrays import TINY, Indices, Matrix, Vector
 from svmqp.certificate import Scores, with_precise_rows
 from svmqp.certificate.scores import score_rows
-from svmqp.derivation.dual import Point
+from svmqp.derivation.dual import Point, place_scores
 from svmqp.derivation.program import Function, Program
 from svmqp.derivation.slacks import room_in_rows, with_least_slacks
 from svmqp.numerics.lattice import MOST_UNKNOWNS, nearest_floats
@@ -105,10 +105,6 @@ def _with_models(program: Program, point: Point, models: list[Vector]) -> Point:
     x, every = point.x.copy(), []
     for function, old, model in zip(program.functions, point.scores, models, strict=True):
         scores = score_rows(function.gram, None if old.w is None else model, model)
-        every.append(scores := with_precise_rows(function.gram, scores, np.arange(len(old.high))))
-        x[function.values] = scores.high + scores.low
-        if function.gram.features is None:
-            x[function.weights[0]] = np.sqrt(max(scores.squared_norm, 0.0))
-        else:
-            x[function.weights] = model
+        every.append(with_precise_rows(function.gram, scores, np.arange(len(old.high))))
+    place_scores(program, every, x)
     return with_least_slacks(program, point._replace(x=x, scores=every))

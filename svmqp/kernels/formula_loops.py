@@ -10,7 +10,7 @@ import numpy as np
 
 from svmqp.arrays import Indices, Matrix
 from svmqp.numerics import doubled
-from svmqp.numerics.compiling import compiled, inlined
+from svmqp.numerics.compiling import compiled, for_each_row, inlined
 from svmqp.numerics.doubled import Doubled, two_product, two_sum
 from svmqp.numerics.lanes import (
     BYTES,
@@ -26,7 +26,7 @@ from svmqp.numerics.lanes import (
     width,
 )
 from svmqp.numerics.linking import linked
-from svmqp.numerics.rows import Rows, extent, for_each_row
+from svmqp.numerics.rows import Rows, extent
 
 PRODUCT, MINIMUM, SQUARED, ABSOLUTE, CHI = range(5)
 EXPONENTIAL = 0

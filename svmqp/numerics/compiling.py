@@ -122,7 +122,12 @@ def reordered(function: Function) -> Function:
     return compiled(function, REORDERING)
 
 
-def inlined(function: Function) -> Function:
+def inlined(function: Function, **more: bool) -> Function:
     """Plain Python when Python calls it, and part of any compiled function that calls it."""
-    options = {"forceinline": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+    options = {"forceinline": True, "error_model": "numpy", "no_cfunc_wrapper": True, **more}
     return cast(Function, register_jitable(**options)(function))
+
+
+def for_each_row(function: Function) -> Function:
+    """As `inlined`, but counting no references to arrays, which costs far more than a short row."""
+    return inlined(function, _nrt=False)

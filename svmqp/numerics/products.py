@@ -9,11 +9,11 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from svmqp.arrays import Indices, Matrix, Vector
-from svmqp.numerics.compiling import compiled, reordered
+from svmqp.numerics.compiling import compiled, for_each_row, reordered
 from svmqp.numerics.doubled import add_product, two_sum
 from svmqp.numerics.lanes import load, magnitude, padded, splat, store
 from svmqp.numerics.linking import internal, linked
-from svmqp.numerics.rows import Rows, for_each_row
+from svmqp.numerics.rows import Rows
 
 # The start of a row, in values. Past it the processor fetches ahead by itself.
 PREFETCHED = 128

@@ -1,17 +1,18 @@
 """One layout for dense and sparse rows, so that each compiled loop is written once."""
 
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 import numpy as np
-from numba.extending import intrinsic, register_jitable
+from numba.extending import intrinsic
 from numpy.typing import NDArray
 from scipy import sparse
 
 from svmqp.arrays import Indices, Matrix, Points, Vector
-from svmqp.numerics.compiling import Function, compiled, inlined
+from svmqp.numerics.compiling import compiled, inlined
 
 # With fewer non-zeros than this share, skipping the zeros beats running through them.
 SPARSE_SHARE = 0.3
+# Its multiples' fractional parts are evenly spread.
 GOLDEN_RATIO = (1 + 5**0.5) / 2
 
 
@@ -118,12 +119,6 @@ def renumbered_columns(rows: Rows) -> tuple[NDArray[np.uint32], Indices]:
     for k in range(len(columns)):
         columns[k] = places[rows.columns[k]]
     return columns, kept[:count]
-
-
-def for_each_row(function: Function) -> Function:
-    """As `inlined`, but counting no references to arrays, which costs far more than a short row."""
-    options = {"_nrt": False, "forceinline": True, "error_model": "numpy"}
-    return cast(Function, register_jitable(no_cfunc_wrapper=True, **options)(function))
 
 
 @inlined

@@ -18,6 +18,7 @@ from svmqp.engine.optimality import group_extremes, largest_ordinary
 from svmqp.engine.progress import Run
 from svmqp.engine.working import WorkingQP
 from svmqp.inputs import LARGEST_VALUE
+from svmqp.numerics.rows import GOLDEN_RATIO
 from svmqp.trace import Stop
 
 # The block and its factor take about 1 GB at this size, and a few seconds to factor.
@@ -34,8 +35,6 @@ NEWCOMERS, MOST_NEWCOMERS = 192, 1024
 SPARE = 32
 # The solve may move a gradient by this many times the worst violation.
 REACH = 4
-# Its multiples' fractional parts are evenly spread.
-GOLDEN_RATIO = (1 + 5**0.5) / 2
 # Past float64, only this share of the usual snap to the bounds is allowed.
 PRECISE_SNAP = 1 / 16
 # A violation this many times the noise is beyond doubt.

@@ -11,7 +11,7 @@ import numpy as np
 
 from svmqp.arrays import Indices, Matrix, Vector
 from svmqp.engine.linear.coordinates import NOISE, PENALTY, RELAXATION, ROUND, shuffle
-from svmqp.numerics.compiling import compiled
+from svmqp.numerics.compiling import compiled, for_each_row
 from svmqp.numerics.lanes import (
     aligned,
     largest,
@@ -22,7 +22,7 @@ from svmqp.numerics.lanes import (
     where_greater,
 )
 from svmqp.numerics.products import prefetch_row
-from svmqp.numerics.rows import Rows, for_each_row
+from svmqp.numerics.rows import Rows
 from svmqp.qp import DualQP
 
 LANES, MOST_ROUNDS = 8, 30

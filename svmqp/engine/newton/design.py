@@ -11,11 +11,11 @@ import numpy as np
 from svmqp.arrays import Indices, Matrix, Vector
 from svmqp.kernels.features import ROW_COST, SCATTER_COST, STREAM_COST, FeatureTiles
 from svmqp.numerics.cholesky import add_products
-from svmqp.numerics.compiling import inlined
+from svmqp.numerics.compiling import for_each_row, inlined
 from svmqp.numerics.linking import linked, linked_reordered
 from svmqp.numerics.portable import portable_class
 from svmqp.numerics.products import add_row, row_dot
-from svmqp.numerics.rows import Rows, extent, for_each_row, make_rows, read_only
+from svmqp.numerics.rows import Rows, extent, make_rows, read_only
 from svmqp.numerics.threads import spread
 
 # A factor of this size takes 200 MB.

@@ -13,7 +13,7 @@ from svmqp.arrays import EPSILON, TINY, Indices, Vector
 from svmqp.engine.newton.design import CALL_COST, ThreadedDesign, factor_cost
 from svmqp.engine.primal.columns import Columns, Compressed
 from svmqp.engine.primal.lasso import Accuracy, lasso_step
-from svmqp.engine.primal.risk import Point, Risk, Terms
+from svmqp.engine.primal.risk import Derivatives, Point, Risk
 from svmqp.engine.progress import Clock
 from svmqp.kernels.features import FeatureTiles
 
@@ -72,7 +72,7 @@ class ProximalNewton:
         accuracy: float,
         most_steps: int,
         most_singular: float = math.inf,
-    ) -> Terms:
+    ) -> Derivatives:
         """Move `w`, whose shortfalls these are, until no feature's violation passes `accuracy`.
 
         A step is singular if it falls short, with more weights in use than rows have curvature.
@@ -120,8 +120,8 @@ class ProximalNewton:
         return np.flatnonzero(is_kept)
 
     def _step(
-        self, risk: Risk, terms: Terms, working: Indices, gradient: Vector, forcing: float
-    ) -> tuple[float, Terms]:
+        self, risk: Risk, terms: Derivatives, working: Indices, gradient: Vector, forcing: float
+    ) -> tuple[float, Derivatives]:
         w, penalties = self.w[working], self.penalties[working]
         typical = float(terms.curvature.mean() + np.abs(terms.beta).mean())
         damping = self._damping * typical * self._norms[working] ** 2 + TINY**0.5

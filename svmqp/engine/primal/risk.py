@@ -23,7 +23,7 @@ class Point(NamedTuple):
     beta: Vector
 
 
-class Terms(NamedTuple):
+class Derivatives(NamedTuple):
     """For each row: r, and its cost's derivatives in f, which are −β and `curvature`.
 
     The methods move r by each step's own scores, and never work it out afresh. That keeps β
@@ -45,17 +45,17 @@ class Risk:
     #: The s of a penalised intercept: infinite for a free one, and 0 for none.
     intercept_scaling: float
 
-    def at(self, shortfalls: Vector) -> Terms:
+    def at(self, shortfalls: Vector) -> Derivatives:
         slopes, curvature = self.loss.derivatives(shortfalls)
-        return Terms(shortfalls, self.signs * self.costs * slopes, self.costs * curvature)
+        return Derivatives(shortfalls, self.signs * self.costs * slopes, self.costs * curvature)
 
     def line_search(
         self,
-        terms: Terms,
+        terms: Derivatives,
         scores: Vector,
         penalty: Callable[[float], tuple[float, float]],
         longest: float = math.inf,
-    ) -> tuple[float, Terms]:
+    ) -> tuple[float, Derivatives]:
         """About the best multiple of a step that adds `scores` to f; 0 if it leads uphill.
 
         `penalty` gives the penalty's slope and curvature along the step. The search is for a zero
@@ -67,7 +67,7 @@ class Risk:
         change, best = self.signs * scores, terms
         short, long, length = 0.0, math.inf, 1.0
 
-        def tried(length: float) -> tuple[Terms, float, float]:
+        def tried(length: float) -> tuple[Derivatives, float, float]:
             trial, (slope, curvature) = self.at(terms.shortfalls - length * change), penalty(length)
             return trial, slope - float(trial.beta @ scores), curvature
 
