@@ -93,6 +93,7 @@ def test_alpha_need_not_be_unique():
         assert_allclose((solution.alpha * signs) @ X, [1, 0], atol=1e-12)
 
 
+@pytest.mark.filterwarnings("ignore:.*cannot be given a time_limit")
 def test_inseparable_classes_give_a_witness():
     svm = HardMargin([0, 1, 2], [1, -1, 1])
     routes = [("auto", None), *((name, build.__name__) for build, name in ROUTES)]

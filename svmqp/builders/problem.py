@@ -199,6 +199,8 @@ def _joined(named: dict[str, Any], added: Any) -> dict[str, Any]:
             for index, constraint in enumerate(added if is_many else [added], first)
         }
     for name, constraint in added.items():
+        if not isinstance(name, str):
+            raise InputError(f"A constraint's name must be text, not {name!r}.", "Use str(name).")
         if name in named:
             raise InputError(
                 f"There is already a constraint {name!r}.",

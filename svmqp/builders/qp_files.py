@@ -9,8 +9,8 @@ import numpy as np
 from scipy import io, sparse
 
 from svmqp.builders.factor import MOST_BACKEND_VALUES
+from svmqp.datafiles.destinations import replacing
 from svmqp.errors import InputError, TooLargeError
-from svmqp.model.archive import replacing
 from svmqp.numerics.rows import dense
 
 # MPS has no infinity, and its readers take a number of this size for one.

@@ -6,12 +6,16 @@ G has a row for each variable, with its columns in order, and a column for each 
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import sparse
 
 from svmqp.arrays import EPSILON, Indices, Mask, Matrix, Vector
 from svmqp.numerics.compiling import compiled, inlined
 from svmqp.numerics.doubled import add_product
 from svmqp.numerics.rows import Rows
+
+#: Indices as SciPy stores them.
+Narrow = NDArray[np.int32]
 
 # A sum this small beside its terms is a zero that rounding has missed.
 CANCELLED = 16 * EPSILON
@@ -151,7 +155,7 @@ def best_kinks(
         x[columns[e]] = min(best, last)
 
 
-def _places(G: Rows, columns: Indices) -> Indices:
+def _places(G: Rows, columns: Indices) -> Narrow:
     """Each column's place among these, or −1."""
     places = np.full(G.width, -1, np.int32)
     places[columns] = np.arange(len(columns))
@@ -160,7 +164,7 @@ def _places(G: Rows, columns: Indices) -> Indices:
 
 @compiled
 def _pick(
-    G: Rows, places: Indices, divisors: Vector, starts: Indices, indices: Indices, values: Vector
+    G: Rows, places: Narrow, divisors: Vector, starts: Narrow, indices: Narrow, values: Vector
 ) -> None:
     end = np.uint32(0)
     for v in range(len(starts) - 1):
@@ -180,7 +184,7 @@ def _entries(G: Rows, v: int) -> Any:
 
 @compiled
 def _collect(
-    G: Rows, places: Indices, filled: Indices, variables: Any, coefs: Matrix, is_own: Mask
+    G: Rows, places: Narrow, filled: Indices, variables: Any, coefs: Matrix, is_own: Mask
 ) -> None:
     for v in range(len(G.starts) - 1):
         latest = -1
@@ -196,7 +200,7 @@ def _collect(
             filled[e] += 1
             if latest >= 0:
                 is_own[latest] = False
-            latest = np.int64(e)
+            latest = int(np.int64(e))
 
 
 @compiled
@@ -217,7 +221,7 @@ def _ratios(G: Rows, columns: Indices, first: Indices, second: Indices, out: Vec
 
 
 @compiled
-def _room(G: Rows, kept: Indices, places: Indices, pivots: Indices) -> int:
+def _room(G: Rows, kept: Indices, places: Narrow, pivots: Indices) -> int:
     room = 0
     for v in kept:
         for k in _entries(G, v):
@@ -230,13 +234,13 @@ def _room(G: Rows, kept: Indices, places: Indices, pivots: Indices) -> int:
 def _substitute(
     G: Rows,
     kept: Indices,
-    places: Indices,
+    places: Narrow,
     pivots: Indices,
     own: Vector,
     target: Vector,
-    slots: Indices,
-    starts: Indices,
-    indices: Indices,
+    slots: NDArray[np.uint32],
+    starts: Narrow,
+    indices: Narrow,
     values: Vector,
     sizes: Vector,
 ) -> None:

@@ -69,6 +69,8 @@ class SVMEstimator(BaseEstimator):  # type: ignore[misc]
     @property
     def coef_(self) -> Any:
         model = self._fitted.model
+        if model.is_sphere:
+            raise AbsentError("A ball's f is not linear.", "Its centre is solutions_[0].w.")
         if model.anchors is not None or isinstance(model.kernel, Polynomial):
             raise AbsentError(
                 f"coef_ needs a kernel with explicit features, and {model.kernel!r} has none.",

@@ -19,7 +19,7 @@ from svmqp.datafiles.destinations import (
     FilePath,
     check_kind,
     opening,
-    replacing as replacing,
+    replacing,
 )
 from svmqp.errors import InputError
 

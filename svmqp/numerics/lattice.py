@@ -5,6 +5,7 @@ triangular factor (Lenstra, Lenstra and Lovász, 1982), and then the nearest pla
 """
 
 import math
+from typing import Any
 
 import numpy as np
 from scipy.linalg import solve_triangular
@@ -50,8 +51,9 @@ def nearest_floats(
 def nearest_combination(basis: Matrix, target: Vector) -> Vector:
     """Whole numbers z that bring basis @ z near the target. The columns must be independent."""
     lengths = np.linalg.norm(basis, axis=0)
-    order, fine = np.argsort(lengths), np.count_nonzero(lengths <= 2 * FINE)
-    R = np.linalg.qr(np.column_stack([basis[:, order], -target]), mode="r")[: len(order)]
+    order, fine = np.argsort(lengths), int(np.count_nonzero(lengths <= 2 * FINE))
+    factor: Any = np.linalg.qr(np.column_stack([basis[:, order], -target]), mode="r")
+    R = factor[: len(order)]
     # Each vector carries the combination that makes it. The last is the miss.
     coarse = len(order) - fine
     vectors = np.hstack([R[fine:, fine:].T, np.eye(coarse + 1, coarse)]).copy()

@@ -118,6 +118,8 @@ def grid_range(text: str) -> list[float]:
 def _values(values: Any, name: str) -> list[Any]:
     if isinstance(values, str) and re.fullmatch(r"[\d\s.^:eE+-]+\.\.[\d\s.^:eE+-]+", values):
         return grid_range(values)
+    if isinstance(values, np.ndarray):
+        values = np.atleast_1d(values)
     if isinstance(values, str | Mapping) or not isinstance(values, Iterable):
         return [values]
     listed = [value.item() if isinstance(value, np.generic) else value for value in values]

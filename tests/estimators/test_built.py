@@ -188,3 +188,10 @@ def test_a_mistake_is_named_and_leaves_it_unfitted(model, words):
         model.fit(X, Y, sample_weight=WEIGHTS)
     with pytest.raises(NotFittedError):
         model.predict(X)
+
+
+def test_a_ball_has_no_coef():
+    X = np.random.default_rng(0).normal(1e3, size=(30, 2))
+    ball = Estimator(lambda X, y: svmqp.SVDD(X, nu=0.2)).fit(X)
+    assert not hasattr(ball, "coef_")
+    assert ball.solutions_[0].w == pytest.approx([1e3, 1e3], abs=2)

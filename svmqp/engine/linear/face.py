@@ -128,7 +128,7 @@ def _split(
     weights, places = np.zeros(X.width), np.zeros(X.width, np.uint32)
     for i, row in enumerate(which):
         first, last = np.uint64(X.starts[row]), np.uint64(X.starts[row + 1] * (row >= 0))
-        gain, total = 1 / (squares[i] + TINY), total + max(np.int64(last) - np.int64(first), 0)
+        gain, total = 1 / (squares[i] + TINY), total + (row >= 0) * int(np.int64(last - first))
         for k in range(first, last):
             weights[X.columns[k]] += gain * X.values[k] * X.values[k]
             places[X.columns[k]] += 1

@@ -181,7 +181,7 @@ def variable_dot(X: Rows, rows: Indices, border: Rows, v: int, vector: Vector) -
     total = row_dot(X, rows[at], vector) if rows[at] >= 0 else 0.0
     k, last = np.uint64(border.starts[at]), np.uint64(border.starts[at + one])
     if last == k + one:  # As a rule it is, and a loop would cost as much as a short row.
-        return total + border.values[k] * vector[np.uint64(X.width) + border.columns[k]]
+        return total + float(border.values[k] * vector[np.uint64(X.width) + border.columns[k]])
     return total + row_dot(border, v, vector[X.width :])
 
 
