@@ -94,7 +94,7 @@ def test_every_point_of_a_path_in_one_loop(seed, count, width, squared, mode, va
     costs, K = [0.01, 0.3, 0.3, 1, 30, 100], matrix(X, kernel)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(attempts, "PATH_VARIABLES", variables)
-        patch.setattr("svmqp.tuning.path.solve_quietly", None)
+        patch.setattr("svmqp.tuning.path.solve_quietly", lambda svm: pytest.fail("solved singly"))
         path = svmqp.regularization_path(svm, costs)
     for C, solution in zip(costs, path, strict=True):
         beta = solution.alpha * svm.signs
