@@ -24,6 +24,7 @@ _SEQUENCE_NAMES = ("sequence", "seq", "text")
 _ARFF = re.compile(r"(?:\s++|%.*+)*+@(?:relation|attribute)\s", re.IGNORECASE)
 # R's write.table opens each row with its quoted name.
 _ROW_NAME = re.compile(r'"[^"]+"[ ,;|]')
+_OTHER_CELL = re.compile(r'[,;\t|]|" | "')
 _TOTAL = re.compile(r"(?:(?:grand |sub-?)?totals?|sum|summe|gesamt|totale|totaal|suma|合計|合计):?")
 # These are ordinary remarks and grades too, so they count only as a row's name.
 _AVERAGE = re.compile(r"(?:mean|average|avg):?")
@@ -148,6 +149,22 @@ def _is_one_column(text: str, options: FileOptions, trained: Layout | None) -> b
     is_named = folded(first.strip('"')) in map(folded, names or ())
     if is_named and (not trained or trained["sequences"] or trained.get("category_features")):
         return not any(map(_ROW_NAME.match, rest))
+    if trained and _are_phrases([first, *rest], trained):
+        return True
     has_commas = (options.decimal or (trained and trained.get("decimal"))) == ","
     may_open = has_commas and (is_numeral(first) or "," not in first)
     return (may_open or is_named) and all(map(is_numeral, rest))
+
+
+def _are_phrases(lines: list[str], trained: Layout) -> bool:
+    """Whether the spaces in these lines are a text feature's own, and part it from no label."""
+    is_text = trained["sequences"] or trained.get("category_features")
+    if not is_text or trained.get("delimiter") == " " or any(map(_OTHER_CELL.search, lines)):
+        return False
+    words = [[folded(word) for word in line.split()] for line in lines]
+    classes = {folded(str(label)) for label in trained["classes"] or ()}
+    has_labels = trained["label_column"] is not None and any(
+        all(len(row) > 1 and (row[end] in classes or is_numeral(row[end])) for row in words)
+        for end in (0, -1)
+    )
+    return not has_labels and not {*map(folded, trained["feature_names"] or ())} & {*words[0]}

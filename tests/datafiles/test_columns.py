@@ -80,6 +80,20 @@ def test_a_lone_column_of_text_is_not_split(save, name, sequences):
     assert read_like(from_r, layout).X.ravel().tolist() == ["go away", "buy now"]
 
 
+@pytest.mark.parametrize(("task", "labels"), [("classification", "ab"), ("regression", "12")])
+def test_a_lone_column_of_text_with_no_header_is_not_split(save, task, labels):
+    training = "colour,y\n" + "dark red,{}\npale blue,{}\nred,{}\n".format(*labels, labels[0]) * 2
+    layout = read_training(save(training), task=task).layout
+    for cells in (["dark red", "pale blue"], ["red", "dark red", "pale blue"]):
+        later = save("\n".join(cells), "later")
+        with pytest.raises(InputError, match="header=False"):
+            read_like(later, layout)
+        data = read_like(later, layout, options=FileOptions(header=False))
+        assert data.X.ravel().tolist() == cells
+    for text in ('red {}\n"dark red" {}\n'.format(*labels), 'id colour\n1 red\n2 "dark red"\n'):
+        assert read_like(save(text, "later"), layout).X.ravel().tolist() == ["red", "dark red"]
+
+
 def test_labels_that_differ_by_case_merge_with_a_note_or_stay_apart(save):
     path = save("x,label\n1,a\n2,A\n3,a\n4,b\n5,b\n")
     merged = read_training(path)
