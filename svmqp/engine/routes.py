@@ -5,7 +5,7 @@ from typing import TypeGuard
 import numpy as np
 
 from svmqp.arrays import Vector
-from svmqp.engine.finish.active_set import Precision, finish
+from svmqp.engine.finish.active_set import ONE_BLOCK, Precision, finish
 from svmqp.engine.finish.snapping import DEGENERATE, snap_to_bounds
 from svmqp.engine.iterate import FeatureIterate, Iterate, KernelIterate
 from svmqp.engine.kernel.route import kernel_route
@@ -60,10 +60,17 @@ def first_answer(state: Iterate, start: Candidate | None, run: Run) -> None:
 
 def improve(state: Iterate, precision: Precision, shift: Vector, run: Run) -> None:
     """Go on from an answer that the certificate did not accept."""
-    if _has_newton_steps(state) and state.free.sum() > MANY_FREE:
-        _by_lagrangian(state, run)  # A block of so many rows would be slow and no better.
+    if _has_newton_steps(state) and state.free.sum() > _most_for_a_block(state, precision):
+        _by_lagrangian(state, run)
     else:
         finish(state, run, precision, shift)
+
+
+def _most_for_a_block(state: FeatureIterate, precision: Precision) -> float:
+    """A block of more free variables would be slow, and in float64 no better."""
+    if precision > Precision.FLOAT64:
+        return MANY_FREE
+    return min(MANY_FREE, max(ONE_BLOCK, 4 * state.features.width))
 
 
 def _linear_route(state: FeatureIterate, start: Candidate | None, run: Run) -> None:

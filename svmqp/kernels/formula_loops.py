@@ -232,7 +232,8 @@ def _precise_term(measure: int, x: Lanes, z: Lanes) -> Doubled:
     high, low = two_sum(x, zero - z)
     if measure == ABSOLUTE:
         return magnitude(high), where_greater(high, 0.0, low, zero - low)
-    square = doubled.multiply((high, low), (high, low))
+    product, error = two_product(high, high)
+    square = product, multiply_add(high + high, low, error)
     if measure == SQUARED:
         return square
     high, low = two_sum(x, z)
@@ -263,11 +264,13 @@ def precise_sweep(
                 if k < n_sparse and A[i, k] == 0:
                     continue
                 x = load(Bt, (k, first))
-                base = doubled.add(base, _precise_term(formula.measure, x, zero + A[i, k]))
+                base = doubled.gather(base, _precise_term(formula.measure, x, zero + A[i, k]))
                 if k < n_sparse:
                     term = _precise_term(formula.measure, x, zero)
                     base = doubled.add(base, (zero - term[0], zero - term[1]))
-            base = doubled.multiply(base, (zero + formula.scale, zero))
+                elif k % 8 == 7:  # Or the low part would grow, and with it its rounding.
+                    base = two_sum(base[0], base[1])
+            base = doubled.multiply(two_sum(base[0], base[1]), (zero + formula.scale, zero))
             value = base = doubled.add(base, (zero + formula.shift, zero))
             if formula.degree == EXPONENTIAL:
                 value = doubled.exponential(base)

@@ -53,6 +53,9 @@ class Gram:
     `weights` are the sample weights, which a kernel that learns from its rows counts as copies.
     """
 
+    #: The last terms that were scored in double-double, and the rows' scores so far or else NaN.
+    _precise: tuple[bytes, Matrix] | None = None
+
     def __init__(
         self,
         kernel: Kernel,
@@ -177,23 +180,13 @@ class Gram:
         return out
 
     def precise_scores(self, rows: Indices, columns: Indices, coefs: Vector) -> Matrix:
-        """`scores` in double-double, at some twenty times the cost."""
-        out = np.zeros((3, len(rows)))
-
-        def task(share: slice) -> None:
-            for part in tiles_of(len(rows[share])):
-                total = np.zeros((2, len(rows[share][part])))
-                for inner in tiles_of(len(columns)):
-                    high, low = self._precise_block(rows[share][part], columns[inner])
-                    accumulate_block(high, low, coefs[inner], total)
-                out[:2, share][:, part] = total
-
-        # Only the built-in formulas are known to be safe on several threads.
-        spread(
-            task, len(rows), self.kernel.is_formula * PRECISE_COST * len(rows) * len(columns), 32
-        )
-        out[2] = DOUBLED_ERROR * self.lengths[rows] * (self.lengths[columns] @ np.abs(coefs))
-        return out
+        """`scores` in double-double, at some twenty times the cost. So the last ones are kept."""
+        terms, last = columns.tobytes() + coefs.tobytes(), self._precise
+        table = last[1].copy() if last and last[0] == terms else np.full((3, self.size), np.nan)
+        unknown = np.unique(rows[np.isnan(table[0, rows])])
+        table[:, unknown] = self._precise_sums(unknown, columns, coefs)
+        self._precise = terms, table
+        return table.take(rows, axis=1)
 
     def decimal_block(self, rows: Indices) -> Any:
         """K[rows, rows] as Decimals."""
@@ -252,6 +245,24 @@ class Gram:
                 f"{self.kernel!r} overflows, or gives NaN.", "Its values must be finite."
             )
         return K
+
+    def _precise_sums(self, rows: Indices, columns: Indices, coefs: Vector) -> Matrix:
+        out = np.zeros((3, len(rows)))
+
+        def task(share: slice) -> None:
+            for part in tiles_of(len(rows[share])):
+                total = np.zeros((2, len(rows[share][part])))
+                for inner in tiles_of(len(columns)):
+                    high, low = self._precise_block(rows[share][part], columns[inner])
+                    accumulate_block(high, low, coefs[inner], total)
+                out[:2, share][:, part] = total
+
+        # Only the built-in formulas are known to be safe on several threads.
+        spread(
+            task, len(rows), self.kernel.is_formula * PRECISE_COST * len(rows) * len(columns), 32
+        )
+        out[2] = DOUBLED_ERROR * self.lengths[rows] * (self.lengths[columns] @ np.abs(coefs))
+        return out
 
     def _precise_block(self, rows: Indices, columns: Indices) -> tuple[Matrix, Matrix]:
         if isinstance(self.tiles, StoredTiles):

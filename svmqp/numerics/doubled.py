@@ -27,6 +27,8 @@ Doubled = tuple[Any, Any]
 DOUBLED_ERROR = 256 * EPSILON**2
 
 _SQUARINGS = 4
+# The series' highest powers are below 2e-18, so float64 has digits enough for them.
+_TINY_TERMS = 7
 _INVERSE_FACTORIALS = np.array([
     (float(term), float(term - Fraction(float(term))))
     for term in (Fraction(1, math.factorial(power)) for power in range(14, 0, -1))
@@ -49,9 +51,16 @@ def two_product(a: Any, b: Any) -> Doubled:
 
 
 @inlined
+def gather(total: Doubled, term: Doubled) -> Doubled:
+    """total + term. The low part collects the errors; `two_sum` the pair when the sum is done."""
+    high, error = two_sum(total[0], term[0])
+    return high, total[1] + (term[1] + error)
+
+
+@inlined
 def add(a: Doubled, b: Doubled) -> Doubled:
-    high, low = two_sum(a[0], b[0])
-    return two_sum(high, low + (a[1] + b[1]))
+    high, low = gather(a, b)
+    return two_sum(high, low)
 
 
 @inlined
@@ -62,10 +71,7 @@ def multiply(a: Doubled, b: Doubled) -> Doubled:
 
 @inlined
 def add_product(total: Doubled, a: Any, b: Any) -> Doubled:
-    """total + ab. The low part collects the errors; `two_sum` the pair when the sum is done."""
-    product, product_error = two_product(a, b)
-    high, sum_error = two_sum(total[0], product)
-    return high, total[1] + (product_error + sum_error)
+    return gather(total, two_product(a, b))
 
 
 @inlined
@@ -75,8 +81,11 @@ def exponential(x: Doubled) -> Doubled:
     k = (x[0] / LN2[0] + 1.5 * 2.0**52) - 1.5 * 2.0**52
     r = add(add(x, two_product(k, zero - LN2[0])), two_product(k, zero - LN2[1]))
     r = (r[0] * 0.5**_SQUARINGS, r[1] * 0.5**_SQUARINGS)
-    series = (zero, zero)
-    for term in range(len(_INVERSE_FACTORIALS)):
+    tail = zero
+    for term in range(_TINY_TERMS):
+        tail = (tail + _INVERSE_FACTORIALS[term, 0]) * r[0]
+    series = (tail, zero)
+    for term in range(_TINY_TERMS, len(_INVERSE_FACTORIALS)):
         high, low = _INVERSE_FACTORIALS[term, 0], _INVERSE_FACTORIALS[term, 1]
         series = multiply(add(series, (zero + high, zero + low)), r)
     for _ in range(_SQUARINGS):

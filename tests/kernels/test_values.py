@@ -104,6 +104,16 @@ def test_scores_lie_within_their_stated_errors(kernel, offset, seed):
     assert (table[2] < 1e-20 * np.abs(coefs).sum() * gram.lengths.max() ** 2).all()
 
 
+def test_precise_scores_are_kept_only_for_the_same_terms():
+    X, kernel, every = histograms(12, 0), RBF(0.5), np.arange(12)
+    gram, coefs = Gram(kernel, X), np.random.default_rng(0).normal(size=6)
+    for rows, columns, sign in [([3, 1, 3], 0, 1), ([1, 7], 0, 1), ([7], 0, -1), ([7, 2], 6, -1)]:
+        own = every[columns:][:6]
+        exact = [[float(exact_value(kernel, X[i], X[j])) for j in own] for i in rows]
+        found = gram.precise_scores(np.array(rows), own, sign * coefs)[0]
+        assert found == pytest.approx(exact @ (sign * coefs), abs=1e-14)
+
+
 def test_spectrum_counts_shared_substrings():
     strings, y = ["abab", "baba", "aabb", "bbbb", "a"], [1, 1, 0, 0, 0]
     counts = [Counter(s[i : i + 2] for i in range(len(s) - 1)) for s in strings]

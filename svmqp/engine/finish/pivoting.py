@@ -32,6 +32,8 @@ NEARLY_FLAT = 10_000
 CLEARLY_CONCAVE = 10_000
 # A move's rounding in the gradients is about this many times less than that in its curvature.
 DRIFT_DISCOUNT = 16
+# The share of the factor's places that may be vacant.
+MOST_VACANT = 0.08
 
 
 class Block(NamedTuple):
@@ -52,7 +54,7 @@ class Block(NamedTuple):
 
 
 class Basis(NamedTuple):
-    """A variable that leaves makes its place VACANT, so that the factor need not be moved."""
+    """A variable that leaves makes its place VACANT, so that the factor is seldom moved."""
 
     roles: Indices
     references: Indices
@@ -224,6 +226,22 @@ def _join(basis: Basis, size: int, entering: int, curvature: Any) -> None:
 
 
 @inlined
+def _close_up(basis: Basis, size: int) -> int:
+    """Drop the vacant places if they are many, as each slows every pivot. Returns the new size."""
+    kept, count = np.empty(size, np.uint64), 0
+    for k in range(size):
+        kept[count] = k
+        count += basis.members[k] != VACANT
+    if size - count < MOST_VACANT * (size + 64):
+        return size
+    for k in range(count):
+        basis.members[k], basis.D[k] = basis.members[kept[k]], basis.D[kept[k]]
+        for j in range(np.uint64(k + 1), np.uint64(count)):
+            basis.U[k, j] = basis.U[kept[k], kept[j]]
+    return count
+
+
+@inlined
 def _uphill(block: Block) -> tuple[Any, Any, Any]:
     """Turn the direction uphill. Returns the slope, its noise, and the size of the move's terms."""
     direction = block.direction
@@ -302,7 +320,7 @@ def pivot(
                 _leave(block, basis, size, blocker, entering)
         elif not is_newton and curvature > flat:
             _join(basis, size, entering, curvature)
-            size += 1
+            size = _close_up(basis, size + 1)
         elif not is_newton:
             basis.roles[entering] = PASSED_OVER
         # Only a variable that has pushed another out, and is still outside, carries on.
