@@ -8,7 +8,15 @@ import numpy as np
 from scipy import sparse
 
 import svmqp
-from benchmarks.stress.arithmetic import Number, dense, diagonal, extended, features, kernel_times
+from benchmarks.stress.arithmetic import (
+    Number,
+    balls,
+    dense,
+    diagonal,
+    extended,
+    features,
+    kernel_times,
+)
 from benchmarks.stress.statement import Budget, Extra, Statement, statement
 from svmqp import losses
 from svmqp.certificate import DEFAULT_TOL
@@ -260,6 +268,9 @@ def verdict(svm: Any, change: Any, solution: Any, number: Number) -> tuple[str, 
     if claim.kind == "residuals":
         return "residuals", math.nan
     found = Judge(svm, change, solution, number).bounds()
+    is_open = max(found.gap, found.infeasibility) > DEFAULT_TOL
+    if is_open and claim.optimal and found.noise > DEFAULT_TOL * abs(float(found.primal)):
+        found = Judge(svm, change, solution, balls).bounds()  # Long double cannot tell.
     slack = STATEMENT_ROUNDING * found.size + found.noise
     if found.infeasibility > DEFAULT_TOL:
         return "false optimal" if solution.status == "optimal" else "warned", math.inf

@@ -150,3 +150,10 @@ def test_a_derived_model_is_rounded_as_a_whole(seed):
     found = outcomes.judged(seed, further_case(seed), balls)
     assert found.outcome == "optimal"
     assert "lattice rounding" in found.routes
+
+
+@pytest.mark.parametrize("seed", [21477, 21851])
+def test_the_judge_does_not_take_its_own_rounding_for_a_fault(seed):
+    found = outcomes.judged(seed, realistic.case(seed), extended)
+    assert found.outcome == "optimal"
+    assert 0 <= found.gap < 1e-9
