@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from svmqp.arrays import EPSILON
-from svmqp.certificate import DEFAULT_TOL, TOL_SHARE, Assessment, offset_intervals
+from svmqp.certificate import DEFAULT_TOL, TOL_SHARE, Assessment, certify, offset_intervals
 from svmqp.engine import Clock, minimize
 from svmqp.engine.small.attempts import solve_along
 from svmqp.numerics.threads import serial_blas
@@ -20,6 +20,8 @@ from svmqp.trace import Stop, Trace
 
 # Where Σ|α| is short of Cνn by more than this share, ε must be 0.
 TUBE_SLACK = 1e-9
+# A ν problem is solved on the user's scale up to this many times, each with a better ρ.
+RESCALINGS = 3
 
 
 def exact_solution(
@@ -137,18 +139,28 @@ def _on_the_users_scale(
     if (svm.weights * errors)[at_risk].sum() <= TOL_SHARE * tol * abs(result.objective):
         return solution
 
-    qp = qp.scaled(1 / rho)
-    result, trace = minimize(qp, Candidate(found.beta / rho, found.offsets / rho), tol, clock)
-    found, bounds = result.candidate, result.certificate
+    given, level, rho, trace = qp, rho, 1.0, solution.trace
+    for _ in range(RESCALINGS):
+        rho *= level
+        qp, start = given.scaled(1 / rho), Candidate(found.beta / level, found.offsets / level)
+        solved, later = minimize(qp, start, tol, clock)
+        trace, level = trace.then(later), svm.score_scale(solved.candidate.offsets)
+        # The user's margins are at exactly ±1, where the engine's may be many roundings off.
+        b = float(solved.candidate.offsets.mean())
+        found = replace(solved.candidate, offsets=np.array([b + 1, b - 1]))
+        bounds = (result := certify(qp, found, tol, solved.scores)).certificate
+        if bounds.optimal or not solved.certificate.optimal:
+            break
+    else:
+        trace = replace(trace, stopped=Stop.FLOAT64.value)
     primal, dual, rounding = (end * rho**2 for end in (bounds.primal, bounds.dual, bounds.rounding))
-    alpha, b = found.beta * svm.signs + 0.0, float(found.offsets.mean())
     return replace(
         solution,
-        answer=Answer(alpha, b, found.w, found.expansion, rho),
+        answer=Answer(found.beta * svm.signs + 0.0, b, found.w, found.expansion, rho),
         **_geometry(svm, qp, result, 1.0),
         objective=result.objective * rho**2,
         certificate=replace(bounds, primal=primal, dual=dual, rounding=rounding),
-        trace=solution.trace.then(trace),
+        trace=trace,
     )
 
 

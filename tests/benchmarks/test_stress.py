@@ -152,6 +152,10 @@ def test_a_derived_model_is_rounded_as_a_whole(seed):
     assert "lattice rounding" in found.routes
 
 
+def test_a_nu_margin_is_certified_at_the_margins_that_the_user_gets():
+    assert outcomes.judged(21938, realistic.case(21938), extended).outcome in outcomes.SOUND
+
+
 @pytest.mark.parametrize("seed", [21477, 21851])
 def test_the_judge_does_not_take_its_own_rounding_for_a_fault(seed):
     found = outcomes.judged(seed, realistic.case(seed), extended)

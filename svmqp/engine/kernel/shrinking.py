@@ -15,6 +15,8 @@ from svmqp.numerics.linking import linked
 DIRECTIONS = np.tile([1.0, -1.0], FEW_GROUPS)
 # Up to this many heavy variables are in every working set.
 MOST_PINNED = 64
+# Among short groups, a variable stays in play within this share of the worst violation.
+REACH = 0.5
 # A certificate's pass over fewer kernel values than this is too short to plan for.
 LONG_PASS = 1e9
 # In the time of a float32 value: a float64 one, and the rest of a row's share in the answer.
@@ -166,7 +168,9 @@ class ShortGroups(Shrinking):
         return places[places >= 0], extremes
 
     def idle(self, extremes: Matrix) -> Mask:
-        useful = self._violations(extremes) >= 0
+        """A short group's own violation is no guide to how far its gradients may yet move."""
+        violations = self._violations(extremes)
+        useful = violations >= -REACH * violations.max()
         has_pair = np.bincount(self.groups[useful], minlength=len(extremes)) > 1
         return np.asarray(~(useful & has_pair[self.groups]))
 
