@@ -8,14 +8,14 @@ import numpy as np
 from svmqp.certificate import Assessment, aimed_share
 from svmqp.engine.checking import is_dual_rounding, stop_reason
 from svmqp.engine.fallback import no_worse_than_zero
-from svmqp.engine.finish.active_set import finish
 from svmqp.engine.infeasibility import refuse_if_plainly_unsolvable
 from svmqp.engine.iterate import iterate_for
 from svmqp.engine.precision import close_gap
 from svmqp.engine.progress import Clock, Run
-from svmqp.engine.rays import recession_problem, refuse_if_unbounded
+from svmqp.engine.rays import refuse_if_unbounded
 from svmqp.engine.recentring import recentred
 from svmqp.engine.routes import first_answer
+from svmqp.engine.runaway import refuse_if_constraints_conflict
 from svmqp.engine.small.attempts import Attempt, solve_alone
 from svmqp.engine.working import WorkingQP, may_be_infeasible
 from svmqp.errors import UnboundedError
@@ -52,7 +52,7 @@ def _step_by_step(
     try:
         refuse_if_unbounded(state.problem)
     except UnboundedError:
-        _refuse_if_constraints_conflict(qp, clock)  # Then there is no point to fall from.
+        refuse_if_constraints_conflict(qp, clock)  # Then there is no point to fall from.
         raise
     if near is None:
         first_answer(state, start, run)
@@ -64,7 +64,7 @@ def _step_by_step(
     result, start_status = close_gap(state, tol, run)
     stopped = stop_reason(result, run, partial(is_dual_rounding, result))
     if stopped != Stop.CONVERGED and qp.is_general:
-        _refuse_if_constraints_conflict(qp, clock)
+        refuse_if_constraints_conflict(qp, clock)
     elif stopped != Stop.CONVERGED and (safe := no_worse_than_zero(qp, result)) is not result:
         run.log("line search towards w = 0")
         result, stopped = safe, Stop.CONVERGED if safe.certificate.optimal else stopped
@@ -79,9 +79,3 @@ def _refuse_if_unsolvable(qp: DualQP, tol: float, clock: Clock) -> None:
         # Whether the constraints can be met does not depend on the losses beside them.
         bare = replace(qp, lower=qp.lower - qp.hard_slopes, upper=qp.upper - qp.hard_slopes)
         minimize(bare, None, tol, clock)
-
-
-def _refuse_if_constraints_conflict(qp: DualQP, clock: Clock) -> None:
-    """A ray is found soonest from β = 0, with the losses beside the constraints left out."""
-    if qp.is_hard:
-        finish(iterate_for(WorkingQP(recession_problem(qp))), Run(clock))

@@ -49,7 +49,8 @@ def close_gap(state: Iterate, tol: float, run: Run) -> tuple[Assessment, Start]:
     best = latest = checked(state, tol, run)
     start = state.start
     for rung in LADDER:
-        if rung.precision >= Precision.DECIMAL and not _is_worth_decimal(state, best):
+        is_dear = rung.precision >= Precision.DECIMAL
+        if _is_drowned(state, best) or (is_dear and not _is_worth_decimal(state, best)):
             break
         # A rung is repeated for as long as it halves the gap.
         while not is_finished(state.problem.whole, latest, tol):
@@ -80,6 +81,18 @@ def _climb(state: Iterate, rung: Rung, latest: Assessment, run: Run) -> Assessme
         own = _margin_shift(state.qp, state.beta, latest, rung.roundings)
     improve(state, rung.precision, own, run)
     return checked(state, latest.certificate.tol, run, rung.precision > Precision.FLOAT64, shift)
+
+
+def _is_drowned(state: Iterate, result: Assessment) -> bool:
+    """Whether a large ν problem's whole optimum is less than β's rounding.
+
+    Under a kernel that separates points, more digits could not show it to be w = 0 either.
+    """
+    qp = state.problem.whole
+    if qp.is_general or qp.is_hard or qp.target.any() or not qp.gram.kernel.separates:
+        return False
+    rounding = EPSILON * float(np.abs(state.beta) @ state.problem.lengths) ** 2
+    return -result.certificate.dual <= rounding and int(state.free.sum()) > QUICK_IN_DECIMAL
 
 
 def _is_worth_decimal(state: Iterate, best: Assessment) -> bool:

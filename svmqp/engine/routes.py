@@ -21,7 +21,8 @@ from svmqp.engine.linear.lagrangian import (
 from svmqp.engine.linear.working_point import WorkingPoint
 from svmqp.engine.newton.design import CALL_COST
 from svmqp.engine.progress import Run
-from svmqp.engine.start import begin, should_seek_ray
+from svmqp.engine.runaway import restarted_for_ray
+from svmqp.engine.start import begin
 from svmqp.engine.working import FEW_GROUPS, SHORT_GROUP
 from svmqp.kernels.factored_features import FactoredFeatures
 from svmqp.qp import Candidate, feasible
@@ -84,8 +85,9 @@ def _linear_route(state: FeatureIterate, start: Candidate | None, run: Run) -> N
             kernel_route(state, near, run)
             state.start = status
             return
-    failed = not _by_lagrangian(state, run) and should_seek_ray(state, np.float64, run)
-    if failed or (_offsets_drifted(state) and not run.clock.expired):
+    if not _by_lagrangian(state, run) and restarted_for_ray(state, np.float64, run):
+        finish(state, run)
+    elif _offsets_drifted(state) and not run.clock.expired:
         state.restart()
         finish(state, run)
 

@@ -7,7 +7,6 @@ import numpy as np
 from svmqp.arrays import Vector
 from svmqp.engine.iterate import Iterate
 from svmqp.engine.multiples import SAME_BOX, fullest, take_best_multiple
-from svmqp.engine.progress import Run
 from svmqp.qp import Candidate, Grouping, feasible
 
 # A variable this close to a bound, for the largest β, is tested for belonging there.
@@ -34,14 +33,6 @@ def begin(state: Iterate, start: Candidate | None, dtype: Any) -> None:
             state.move(state.problem.every, _purified(state), dtype)
             return
     state.restart(dtype)
-
-
-def should_seek_ray(state: Iterate, dtype: Any, run: Run) -> bool:
-    """A method that fails may have met an unbounded dual, whose ray is found soonest from 0."""
-    problem = state.problem
-    return (
-        problem.may_be_unbounded or problem.has_run_away(state.beta, dtype)
-    ) and not run.clock.expired
 
 
 def _move_along_ray(state: Iterate, beta: Vector, dtype: Any) -> bool:

@@ -32,6 +32,13 @@ def refuse_degenerate_one_class(svm: OneClass, solution: Solution) -> None:
         raise NoOutliersError(degenerate_error(svm).message, solution)
 
 
+def refuse_if_copies_cancel(svm: NuMargin) -> None:
+    """If the points that are in both classes can take all of α, then w = 0 under any kernel."""
+    sides = (np.bincount(svm.gram.first_copy, svm.weights * (svm.signs == s)) for s in (1, -1))
+    if 2 * np.minimum(*sides).sum() >= (1 + ZERO_SCORES) * svm.nu * svm.weights.sum():
+        raise degenerate_error(svm)
+
+
 def refuse_degenerate_extension(svm: SVM, solution: Solution) -> None:
     """An extended ν problem is held to the same rule as the plain one, if its f is 0 too."""
     if not isinstance(svm, OneClass | NuMargin) or not solution.certificate.optimal:

@@ -13,7 +13,11 @@ from svmqp.engine import Clock, minimize
 from svmqp.engine.small.attempts import solve_along
 from svmqp.numerics.threads import serial_blas
 from svmqp.qp import Candidate, DualQP
-from svmqp.recovery.degenerate import degenerate_error, refuse_degenerate_one_class
+from svmqp.recovery.degenerate import (
+    degenerate_error,
+    refuse_degenerate_one_class,
+    refuse_if_copies_cancel,
+)
 from svmqp.results import Solution
 from svmqp.svms import SVM, Answer, NuMargin, NuRegression, OneClass, Regression
 from svmqp.trace import Stop, Trace
@@ -45,6 +49,8 @@ def exact_solution(
 def reference_solution(svm: SVM, start: Candidate | None, tol: float, clock: Clock) -> Solution:
     """The optimum to judge other answers by, even if it is a one-class model with w = 0."""
     assert svm.qp is not None
+    if isinstance(svm, NuMargin):
+        refuse_if_copies_cancel(svm)
     result, trace = minimize(svm.qp, start, tol, clock)
     solution = replace(as_solution(svm, result, solver="ENGINE", form="dual"), trace=trace)
     if isinstance(svm, NuMargin):

@@ -78,7 +78,7 @@ def _conditioning(solution: Solution) -> list[str]:
     if hasattr(svm, "C"):
         remedies.append(Phrase("Lower {C}."))
     elif svm.task == "classification":
-        remedies.append(Phrase("Use {SoftMargin}."))
+        remedies += [Phrase("Raise {nu}.")] * hasattr(svm, "nu") + [Phrase("Use {SoftMargin}.")]
     if isinstance(svm.kernel, Polynomial):
         remedies.append(Phrase("Lower {degree} or {gamma}."))
     elif isinstance(svm.kernel, RBF | Laplacian):

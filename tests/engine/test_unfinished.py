@@ -155,3 +155,22 @@ def test_an_iteration_limit_is_named_and_its_answer_is_a_start(monkeypatch, over
     assert "start" in warning.remedies[0]
     with warnings.catch_warnings(action="error"):
         assert svmqp.solve(svm, start=solution).trace.start == "kept"
+
+
+def test_a_nu_margin_below_its_own_rounding_is_not_tried_in_more_digits():
+    random = np.random.default_rng(0)
+    X, y = random.normal(size=(900, 1)), random.random(900) < 0.5
+    with pytest.warns(svmqp.NotOptimalWarning, match="Raise nu"):
+        solution = svmqp.solve(svmqp.NuMargin(X, y, 0.2, kernel=svmqp.kernels.RBF(1)))
+    assert not any("decimal" in step or "double" in step for step in solution.trace.route)
+    with pytest.raises(svmqp.InputError, match="too small"):
+        svmqp.solve(svmqp.NuMargin(X.round(2), y, 0.2, kernel=svmqp.kernels.RBF(1)))
+
+
+def test_constraints_that_conflict_are_found_without_the_losses(monkeypatch):
+    random = np.random.default_rng(0)
+    X, Z = random.normal(size=(3000, 3)), random.normal(size=(20, 3))
+    svm = svmqp.Regression(X, X[:, 0] + random.normal(size=3000), squared=True)
+    monkeypatch.setattr("svmqp.engine.routes.finish", lambda *_: pytest.fail("on every row"))
+    with pytest.raises(svmqp.InfeasibleError, match="monotone"):
+        svmqp.solve(svmqp.variants.monotone(svm, 0 * Z, Z, rise=0.1))

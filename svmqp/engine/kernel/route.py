@@ -10,7 +10,8 @@ from svmqp.engine.kernel.sampled_start import start_from_sample
 from svmqp.engine.kernel.systems import is_worth_trying
 from svmqp.engine.margins import widen_in_place
 from svmqp.engine.progress import Run
-from svmqp.engine.start import begin, should_seek_ray
+from svmqp.engine.runaway import restarted_for_ray
+from svmqp.engine.start import begin
 from svmqp.qp import Candidate
 
 
@@ -26,8 +27,8 @@ def kernel_route(state: Iterate, start: Candidate | None, run: Run) -> None:
     has_bounds = (
         state.problem.whole.is_general or np.isfinite([state.qp.lower, state.qp.upper]).any()
     )
-    if has_bounds and not decompose(state, dtype, run) and should_seek_ray(state, dtype, run):
-        state.restart()
+    if has_bounds and not decompose(state, dtype, run):
+        restarted_for_ray(state, dtype, run)
     if not state.problem.whole.is_general and state.qp.gram.feature_tiles is None:
         widen_in_place(state, run.aim)
     free = int(np.count_nonzero(state.movable))
