@@ -12,6 +12,7 @@ from svmqp.kernels.formula_tiles import LINK_COST, FormulaTiles
 from svmqp.kernels.source import Source, source_of
 from svmqp.kernels.tiles import Tiles
 from svmqp.numerics.compiling import compiled
+from svmqp.numerics.doubled import two_sum
 from svmqp.numerics.products import (
     add_rows,
     add_sparse_row_products,
@@ -21,7 +22,7 @@ from svmqp.numerics.products import (
     times,
 )
 from svmqp.numerics.rows import Rows, compact_rows, evenly_spread, renumbered_columns
-from svmqp.numerics.threads import spread
+from svmqp.numerics.threads import in_parts, spread
 
 DOT_PRODUCT = Formula(PRODUCT, 1.0, 0.0, 1)
 # A pass over the rows is bound by memory: a value costs as much as this many multiply-adds.
@@ -32,6 +33,9 @@ SCATTER_COST, ROW_COST = 24, 100
 UNSCALED = 100.0
 # With fewer values than this for each column, it pays to drop the empty columns.
 SPARE_COLUMNS = 5
+# A sum over the rows is split into at most this many parts, whatever the number of threads, each of
+# at least this many values.
+MOST_PARTS, LEAST_PART = 8, 250_000
 
 
 class FeatureTiles(Tiles):
@@ -175,9 +179,19 @@ class FeatureTiles(Tiles):
 
     def precise_combine(self, rows: Indices, coefs: Vector) -> tuple[Vector, Vector]:
         """coefs @ X[rows] rounded once, and how far rounding the coefs could move it."""
-        out = np.zeros((3, self.width))
-        precise_add_rows(self.rows, rows, coefs, out)
-        return out[0] + out[1], EPSILON * out[2]
+
+        def part(at: slice) -> Matrix:
+            sums = np.zeros((3, self.width))
+            precise_add_rows(self.rows, rows[at], coefs[at], sums)
+            return sums
+
+        count, cost = self._work(rows, 2)
+        parts = min(int(count * self.row_size) // max(LEAST_PART, 20 * self.width), MOST_PARTS)
+        (high, low, sizes), *others = in_parts(part, count, parts, cost)
+        for more in others:
+            high, lost = two_sum(high, more[0])
+            low, sizes = low + (more[1] + lost), sizes + more[2]
+        return high + low, EPSILON * sizes
 
     def _work(self, rows: Indices, weight: float) -> tuple[int, float]:
         return len(rows), weight * STREAM_COST * len(rows) * self.row_size

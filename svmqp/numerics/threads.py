@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
+from typing import TypeVar
 
 import scipy.linalg  # noqa: F401  (loads SciPy's BLAS, so that the controller finds it)
 from threadpoolctl import LibController, OpenBLASController, ThreadpoolController
@@ -20,6 +21,8 @@ LONGEST_PIECE = 2e9
 WORTH_BALANCING = 2e8
 # The limits that count where threadpoolctl finds no BLAS, as with Apple's Accelerate.
 LIMIT_VARIABLES = ("OMP_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
+
+T = TypeVar("T")
 
 _lock = threading.Lock()
 _alone = ContextVar("alone", default=False)
@@ -164,6 +167,20 @@ def spread(
     for helper in helpers:
         if not helper.cancel():
             helper.result()
+
+
+def in_parts(part: Callable[[slice], T], count: int, parts: int, cost: float) -> list[T]:
+    """The results on so many even slices of range(count), whatever the number of threads."""
+    if parts < 2:
+        return [part(slice(None))]
+    results: dict[int, T] = {}
+
+    def task(share: slice) -> None:
+        for at in range(parts)[share]:
+            results[at] = part(slice(at * count // parts, (at + 1) * count // parts))
+
+    spread(task, parts, cost)
+    return [results[at] for at in range(parts)]
 
 
 def _next(queue: deque[slice]) -> slice | None:

@@ -9,20 +9,24 @@ from typing import Any, Self
 import numpy as np
 
 from svmqp.arrays import Indices, Matrix, Vector
-from svmqp.kernels.features import ROW_COST, SCATTER_COST, STREAM_COST, FeatureTiles
+from svmqp.kernels.features import (
+    LEAST_PART,
+    MOST_PARTS,
+    ROW_COST,
+    SCATTER_COST,
+    STREAM_COST,
+    FeatureTiles,
+)
 from svmqp.numerics.cholesky import add_products
-from svmqp.numerics.compiling import for_each_row, inlined
+from svmqp.numerics.compiling import compiled, for_each_row, inlined
 from svmqp.numerics.linking import linked, linked_reordered
 from svmqp.numerics.portable import portable_class
 from svmqp.numerics.products import add_row, row_dot
 from svmqp.numerics.rows import Rows, extent, make_rows, read_only
-from svmqp.numerics.threads import spread
+from svmqp.numerics.threads import in_parts
 
 # A factor of this size takes 200 MB.
 MOST_FACTORED = 5000
-# A sum over the rows is split into at most this many parts, whatever the number of threads, each of
-# at least this many values.
-MOST_PARTS, LEAST_PART = 8, 250_000
 # Dense rows go to BLAS in batches of this many values, or rows.
 BATCH_VALUES, BATCH_ROWS = 1 << 12, 128
 # The work around an iteration, in Python and compiled; in BLAS's multiply-adds like all costs.
@@ -148,16 +152,7 @@ class ThreadedDesign(Design):
         """Each part's result, which has so many `axes` as long as the unknowns."""
         cost = count * (self.outer_product_cost if axes == 2 else self.row_cost)
         parts = min(int(count * self.row_size) // max(LEAST_PART, 4 * self.size**axes), MOST_PARTS)
-        if parts < 2:
-            return [part(slice(None))]
-        results = [np.empty(0)] * parts
-
-        def task(share: slice) -> None:
-            for at in range(parts)[share]:
-                results[at] = part(slice(at * count // parts, (at + 1) * count // parts))
-
-        spread(task, parts, cost)
-        return results
+        return in_parts(part, count, parts, cost)
 
 
 @inlined
@@ -165,13 +160,20 @@ def factor_cost(size: int) -> float:
     return size * size * (size / 6 + 50) if size <= MOST_FACTORED else math.inf
 
 
+@compiled
 def sampled(curvature: Vector, count: float) -> tuple[Indices, Vector]:
     """About `count` rows, at even steps along the running sum, with curvatures to stand for all."""
-    if count < np.count_nonzero(curvature) / 2:
-        totals = np.cumsum(curvature)
-        unit = totals[-1] / count
-        curvature = unit * np.diff(np.floor(totals / unit), prepend=0.0)
-    return (used := np.flatnonzero(curvature != 0)), curvature[used]
+    total, curved, kept = 0.0, 0, 0
+    for value in curvature:
+        total, curved = total + value, curved + (value != 0)
+    unit, owed = total / count if count < curved / 2 else 0.0, 0.0
+    used, shares = np.empty(curved, np.intp), np.empty(curved)
+    for row, value in enumerate(curvature):
+        owed += value
+        if owed >= unit and owed > 0:
+            used[kept], shares[kept] = row, unit * math.floor(owed / unit) if unit else owed
+            owed, kept = owed - shares[kept], kept + 1
+    return used[:kept], shares[:kept]
 
 
 @for_each_row

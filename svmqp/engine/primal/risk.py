@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -47,7 +48,11 @@ class Risk:
 
     def at(self, shortfalls: Vector) -> Derivatives:
         slopes, curvature = self.loss.derivatives(shortfalls)
-        return Derivatives(shortfalls, self.signs * self.costs * slopes, self.costs * curvature)
+        return Derivatives(shortfalls, self._signed_costs * slopes, self.costs * curvature)
+
+    @cached_property
+    def _signed_costs(self) -> Vector:
+        return self.signs * self.costs
 
     def line_search(
         self,

@@ -32,7 +32,7 @@ class Attempt(NamedTuple):
 def solve_alone(qp: DualQP, start: Candidate | None, tol: float) -> Attempt | None:
     """A small problem as a stack of one."""
     size, beta = qp.gram.size, None if start is None else start.beta
-    if size > most_rows(qp, False, start is None) or not is_stackable(qp):
+    if qp.is_general or size > most_rows(qp, False, start is None) or not is_stackable(qp):
         return None
     if start is not None and not _has_exact_bounds(qp, start.beta):
         return None
