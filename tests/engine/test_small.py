@@ -19,6 +19,7 @@ from svmqp.certificate.stacked import Assessments
 from svmqp.engine.small import attempts, stacks
 from svmqp.kernels import RBF, Linear, Precomputed
 from svmqp.kernels.source import evaluate, with_scratch
+from svmqp.numerics.lanes import padded
 from svmqp.qp import Stack
 from svmqp.recovery.stacked import StackedFit
 
@@ -182,7 +183,9 @@ def test_a_source_gives_the_kernels_values(layout):
     together = np.reshape([several @ K, np.abs(several) @ K], (2, -1))
     assert shared_sums(source, every, several) == pytest.approx(together, abs=1e-12)
     block = evaluate(source, rows, rows, np.empty(0), 42)
-    assert block == pytest.approx(np.pad(K[np.ix_(rows, rows)], ((0, 1), (0, 23))), abs=1e-13)
+    square = np.zeros((42, padded(42, np.float64)))  # Its width depends on the processor.
+    square[:41, :41] = K[np.ix_(rows, rows)]
+    assert block == pytest.approx(square, abs=1e-13)
 
 
 @pytest.mark.parametrize("kind", [svmqp.SoftMargin, svmqp.Regression])
