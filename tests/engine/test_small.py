@@ -139,6 +139,25 @@ def test_machines_too_large_for_a_stack_keep_their_places(monkeypatch):
     assert mixed.objective == pytest.approx(sum(each.objective for each in whole.solutions))
 
 
+@pytest.mark.parametrize("mode", ["free", "penalized"])
+@pytest.mark.parametrize("count", [250, 1200])
+def test_a_stack_keeps_machines_whose_w_is_zero(count, mode):
+    """A class inside the others' hull is best left to b (Rifkin, Pontil and Verri, 1999)."""
+    X, y = classes(count, 2, 12)
+    settings = {"C": 1, "intercept_mode": mode}
+    fit = svmqp.solve(svmqp.ManyClasses(svmqp.SoftMargin, X, y, settings, "ovr"))
+    assert not fit._singles
+    assert sum(np.abs(each.w).max() < 1e-14 for each in fit.solutions) > 3
+    for m, each in enumerate(fit.solutions):
+        signs, price = np.where(y == m, 1, -1), mode == "penalized"
+        beta, slacks = each.alpha * signs, np.maximum(0, 1 - signs * (X @ each.w - each.b))
+        assert ((each.alpha >= 0) & (each.alpha <= 1)).all()
+        assert price or abs(beta.sum()) <= 1e-13 * each.alpha.sum()
+        primal = (each.w @ each.w + price * each.b**2) / 2 + slacks.sum()
+        dual = each.alpha.sum() - (np.square(beta @ X).sum() + price * beta.sum() ** 2) / 2
+        assert dual == pytest.approx(primal, rel=1e-12)
+
+
 def test_the_answer_does_not_depend_on_the_threads():
     problem = svmqp.describe(svmqp.SoftMargin, *classes(1500, 5, 12), kernel=RBF(0.2))
     with threadpool_limits(1):

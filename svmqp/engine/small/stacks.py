@@ -110,7 +110,7 @@ def solve_stack(
         else:
             w, routes = _by_linear_methods(merged, methods, source, beta, rounds)
         assessments = Assessments(stack, source, merge.scatter(beta), w, tol, start is not None)
-        is_finished = (rounds >= 0) & _is_finished(assessments, source, aim)
+        is_finished = (rounds >= 0) & _is_finished(stack.qp, assessments, aim)
         status: Start = None if start is None else "kept" if is_kept else "dropped"
         return Solved(assessments, rounds, is_finished, routes, status)
 
@@ -172,17 +172,20 @@ def _shares_rows(stack: Stack, source: Source) -> bool:
     return is_whole and 1 < stack.size <= LANES and not source.rows.full
 
 
-def _is_finished(found: Assessments, source: Source, aim: float) -> Mask:
-    """As `is_finished`, or stricter; and never where w may be nothing but rounding."""
-    (starts, point_starts, _), tol = found.layout, found.tol
+def _is_finished(qp: DualQP, found: Assessments, aim: float) -> Mask:
+    """As `is_finished`, or stricter; and never where `checked` or `recentred` might act."""
+    (starts, point_starts, points), tol = found.layout, found.tol
     errors, misses = found.figures[:, GAP], found.figures[:, COMPLEMENTARITY]
     height, resolution = np.maximum.reduceat(
         np.abs(found.table[[HIGH, RESOLUTION]]), point_starts[:-1], axis=1
     )
     size = np.minimum(np.maximum.reduceat(np.abs(found.residuals), starts[:-1]), WILD * height)
     meets_kkt = misses <= kkt_noise(size + np.abs(found.offsets).max(axis=1), resolution)
-    reach = np.add.reduceat(np.abs(found.beta), starts[:-1]) * source.lengths.max()
+    reach = np.add.reduceat(np.abs(found.beta) * qp.gram.lengths[points[qp.rows]], starts[:-1])
+    norms, is_fine = found.figures[:, SQUARED_NORM], misses <= max(tol, DEFAULT_TOL) * height
     # A w that is written down is rounded before it is squared.
-    least = NOISE * reach**2 * (1.0 if found.w is None else NOISE)
-    has_w = (found.figures[:, SQUARED_NORM] > least) & (misses <= max(tol, DEFAULT_TOL) * height)
-    return np.asarray((errors <= aim) & (meets_kkt | (tol > DEFAULT_TOL)) & has_w)
+    has_w = norms > NOISE * reach**2 * (1.0 if found.w is None else NOISE)
+    # Where the targets differ, b alone may be the optimum, as for a class inside the others' hull.
+    is_flat = (norms <= (NOISE * reach) ** 2) & (qp.target.min() < qp.target.max())
+    is_close = (errors <= aim) & (meets_kkt | (tol > DEFAULT_TOL))
+    return np.asarray(is_close & ((has_w & is_fine) | is_flat))
