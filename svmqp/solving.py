@@ -277,7 +277,9 @@ def _by_derivation(
         if fallback is None or solution.certificate.optimal or clock.expired:
             return solution
         with suppress(BackendError, TooLargeError):
-            if (other := fallback()).certificate.optimal:
+            theirs = (other := fallback()).certificate
+            # Its residuals may pass at a tolerance that the engine's gap has met already.
+            if theirs.optimal and not solution.certificate.error <= theirs.tol:
                 return replace(other, trace=solution.trace.then(other.trace), seconds=clock.elapsed)
         return solution
     solution = fallback(obstacle)

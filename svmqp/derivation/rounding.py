@@ -13,7 +13,7 @@ from svmqp.certificate.scores import score_rows
 from svmqp.derivation.dual import Point, place_scores
 from svmqp.derivation.program import Function, Program
 from svmqp.derivation.slacks import room_in_rows, with_least_slacks
-from svmqp.numerics.lattice import MOST_UNKNOWNS, nearest_floats
+from svmqp.numerics.lattice import most_unknowns, nearest_floats
 from svmqp.numerics.rows import dense
 
 # The lattice's conditions are dense, and are made for up to this many points and rows.
@@ -31,11 +31,12 @@ def best_rounding(program: Program, point: Point, tol: float) -> Point | None:
     """
     prices, size = np.abs(point.multipliers), abs(program.value(point.x))
     points = max((function.gram.size for function in program.functions), default=0)
-    if points > MOST_POINTS and not prices @ np.abs(room_in_rows(program, point)) <= TIGHT * size:
+    cost_of_room = float(prices @ np.abs(room_in_rows(program, point)))
+    if points > MOST_POINTS and not cost_of_room <= TIGHT * size:
         return None
     point = _with_models(program, point, [_model(scores) for scores in point.scores])
     count = sum(np.count_nonzero(_model(scores)) for scores in point.scores)
-    if not (0 < count <= MOST_UNKNOWNS and points <= MOST_POINTS and size):
+    if not (size and 0 < count <= most_unknowns(cost_of_room / size) and points <= MOST_POINTS):
         return point
     return _on_the_lattice(program, point, tol) or point
 

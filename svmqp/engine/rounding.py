@@ -13,11 +13,11 @@ import numpy as np
 from svmqp.arrays import EPSILON, TINY, Indices, Matrix, Vector
 from svmqp.certificate import Assessment, certify, score, with_precise_rows
 from svmqp.engine.progress import Run
-from svmqp.numerics.lattice import MOST_UNKNOWNS, nearest_floats
+from svmqp.numerics.lattice import most_unknowns, nearest_floats
 from svmqp.numerics.rows import dense
 from svmqp.qp import Candidate, DualQP, leftovers
 
-# Only so many rows, the nearest to their margins, are watched.
+# Beside the free rows only so many are watched, the nearest to their margins.
 MOST_ROWS = 400
 # A second round mends what float64 mispredicted of the first.
 ROUNDS = 2
@@ -39,12 +39,13 @@ def best_rounding(qp: DualQP, result: Assessment, run: Run) -> Assessment:
     """A certified answer with the same variables on their bounds, or else the one given."""
     found, tol = result.candidate, result.certificate.tol
     free, budget = np.flatnonzero(qp.free(found.beta)), SHARE * tol * abs(result.dual_objective)
-    if len(_unknowns(found, free)) > MOST_UNKNOWNS or not 0 < budget < math.inf:
+    is_large = len(_unknowns(found, free)) > most_unknowns(result.certificate.error)
+    if is_large or not 0 < budget < math.inf:
         return result
     run.log("lattice rounding")
     distances = np.abs(result.residuals - qp.ridge * found.beta) * ~qp.free(found.beta)
     watched = np.flatnonzero(qp.lower < qp.upper)
-    watched = watched[np.argsort(distances[watched])[:MOST_ROWS]]
+    watched = watched[np.argsort(distances[watched])[: len(free) + MOST_ROWS]]
 
     def assessed(candidate: Candidate) -> Assessment:
         rows = np.unique(qp.rows[watched])

@@ -21,7 +21,7 @@ from svmqp.engine.linear.lagrangian import (
 from svmqp.engine.linear.working_point import WorkingPoint
 from svmqp.engine.newton.design import CALL_COST
 from svmqp.engine.progress import Run
-from svmqp.engine.runaway import restarted_for_ray
+from svmqp.engine.runaway import refuse_if_heading_is_ray, restarted_for_ray
 from svmqp.engine.start import begin
 from svmqp.engine.working import FEW_GROUPS, SHORT_GROUP
 from svmqp.kernels.factored_features import FactoredFeatures
@@ -36,6 +36,9 @@ PASSES, SWEEPS = 100, 30
 INDEPENDENT_SHARE = 0.75
 # With more free variables than this, a dense block of them is slow.
 MANY_FREE = 3000
+# The finish finds a witness of about one row for each feature. Up to this many, that is short
+# enough to read, and worth waiting for.
+FEW_FEATURES = 100
 # No offset need be this many times larger than every target and score.
 DRIFTED = 1e5
 # How well a general dual's last outer step is solved, as its equalities depend on that.
@@ -85,8 +88,12 @@ def _linear_route(state: FeatureIterate, start: Candidate | None, run: Run) -> N
             kernel_route(state, near, run)
             state.start = status
             return
-    if not _by_lagrangian(state, run) and restarted_for_ray(state, np.float64, run):
+    heading = _by_lagrangian(state, run)
+    if heading is not None and state.features.width > FEW_FEATURES:
+        refuse_if_heading_is_ray(state.problem, heading)
+    if heading is not None and restarted_for_ray(state, np.float64, run):
         finish(state, run)
+        refuse_if_heading_is_ray(state.problem, heading)
     elif _offsets_drifted(state) and not run.clock.expired:
         state.restart()
         finish(state, run)
@@ -105,8 +112,8 @@ def _by_coordinates(state: FeatureIterate, run: Run) -> bool:
     return is_solved
 
 
-def _by_lagrangian(state: FeatureIterate, run: Run) -> bool:
-    """Returns whether it reached the optimum."""
+def _by_lagrangian(state: FeatureIterate, run: Run) -> Vector | None:
+    """Returns the β at which it gave up, or None if it reached the optimum."""
     run.log("augmented Lagrangian")
     problem, qp, is_general = state.problem, state.qp, state.problem.whole.is_general
     point = (GroupedPoint if _is_grouped(state) else WorkingPoint)(state, run.clock)
@@ -118,12 +125,13 @@ def _by_lagrangian(state: FeatureIterate, run: Run) -> bool:
     sigma = scales.first_sigma(state.features, lengths, width / unit, is_general)
     accuracy = LAST_ACCURACY if is_general else INNER_ACCURACY
     outcome = augmented_lagrangian(point, sigma, unit, accuracy, not _is_grouped(state))
+    heading = None if outcome == CONVERGED else point.beta
     if outcome == OVERFLOWED:
         state.restart()
     else:
         point.beta = feasible(qp, point.beta)
         point.store()
-    return outcome == CONVERGED
+    return heading
 
 
 def _is_grouped(state: FeatureIterate) -> bool:

@@ -14,13 +14,20 @@ from svmqp.arrays import TINY, Matrix, Vector
 from svmqp.numerics.compiling import compiled
 
 # Reducing a lattice of this many dimensions may use all of that many multiply-adds.
-MOST_UNKNOWNS, MOST_WORK = 200, 1e9
+FEW_UNKNOWNS, MOST_WORK = 200, 1e9
+# One of this many takes a second or so, and is hardly reduced. It can still close a gap this small.
+MOST_UNKNOWNS, NEAR_GAP = 1500, 1e-6
 # A move changes a condition by at most this many of its widths, so float64 can predict the change.
 LARGEST_EFFECT = 1e13
 # A step that changes the conditions by this share of their widths is as good as continuous.
 FINE = 0.05
 # Two neighbours are swapped if that shortens the first to this share of its length.
 SHORTENING = 0.97
+
+
+def most_unknowns(gap: float) -> int:
+    """How many floats are worth choosing together, to close this relative gap."""
+    return MOST_UNKNOWNS if gap <= NEAR_GAP else FEW_UNKNOWNS
 
 
 @np.errstate(all="ignore")

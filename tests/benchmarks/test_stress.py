@@ -161,3 +161,21 @@ def test_the_judge_does_not_take_its_own_rounding_for_a_fault(seed):
     found = outcomes.judged(seed, realistic.case(seed), extended)
     assert found.outcome == "optimal"
     assert 0 <= found.gap < 1e-9
+
+
+@pytest.mark.parametrize("seed", [30347, 30659])
+def test_the_way_that_beta_ran_off_is_a_witness(seed):
+    assert outcomes.judged(seed, realistic.case(seed), extended).outcome == "refused"
+
+
+def test_hundreds_of_floats_are_chosen_together():
+    found = outcomes.judged(30616, realistic.case(30616), extended)
+    assert found.outcome == "optimal"
+    assert "lattice rounding" in found.routes
+
+
+def test_true_bounds_are_not_given_up_for_coarser_residuals():
+    with pytest.warns(svmqp.NotOptimalWarning):
+        solution = svmqp.solve(realistic.case(30448).problem)
+    assert solution.solver == "ENGINE"
+    assert 1e-9 < solution.gap < 1e-6
