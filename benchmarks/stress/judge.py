@@ -116,6 +116,8 @@ class Judge:
         terms = abs(self.B).T @ abs(beta) + abs(self.prices)
         missed = abs(float(sum(abs(self._excess(beta))))) / (float(terms.sum()) or 1.0)
         trials = [beta, self._repaired(beta, upper)]
+        if self.stated.rivals > 1 and self.space.features is not None and self.number is balls:
+            trials.append(self._repaired(beta, upper, self._as_given(beta, upper)))
         g, w, norm, dual_norms = self._norms(trials)
         duals = [self._dual(*each) - constant for each in zip(trials, dual_norms, strict=True)]
 
@@ -204,11 +206,22 @@ class Judge:
         totals = np.repeat(beta.reshape(-1, rivals).sum(axis=1), rivals)
         return beta * upper / np.maximum(totals, upper)
 
-    def _repaired(self, beta: Any, upper: Any) -> Any:
+    def _as_given(self, beta: Any, upper: Any) -> tuple[Any, Any]:
+        """Equalities that undo what clipping a row's sum did to w, and keep each full row full.
+
+        One rounding of a large β, times a large feature, can be all of w.
+        """
+        rivals, X = self.stated.rivals, dense(self.space.features)
+        to_w = np.hstack([part @ X for part in np.hsplit(dense(self.A), self.outputs)])
+        is_full = _floats(beta.reshape(-1, rivals).sum(axis=1) / upper[::rivals]) > 1 - ZERO_SUM
+        rows = self.number(np.repeat(np.eye(len(is_full)), rivals, axis=0)[:, is_full])
+        return np.hstack([to_w, rows]), np.concatenate([self.beta @ to_w, beta @ rows])
+
+    def _repaired(self, beta: Any, upper: Any, held: tuple[Any, Any] | None = None) -> Any:
         """β moved, where it has room, to meet its equalities; under L1, those that bind too."""
-        columns, goals = [self.B[:, :0]], [self.prices[:0]]
+        columns, goals = ([part] for part in held or (self.B[:, :0], self.prices[:0]))
         if self.mode == "free":
-            columns, goals = [self.B], [self.prices]
+            columns, goals = [*columns, self.B], [*goals, self.prices]
         if self.is_l1:
             sums = _floats(self.space.features.T @ (self.A.T @ beta))
             used, b = np.flatnonzero((self.answer.w != 0) | (np.abs(sums) > 1)), self.answer.b

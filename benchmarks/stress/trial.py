@@ -89,7 +89,8 @@ def _judge(
     numbers = [*solution.alpha, *solution.scores, solution.b, solution.objective]
     if not np.isfinite(numbers).all() or np.isnan([proof.primal, proof.dual, proof.gap]).any():
         return "NaN", math.nan
-    true_gap = gap(*oracle.bounds(_point(solution)))
+    primal, dual = oracle.bounds(_point(solution))
+    true_gap = gap(primal, dual)
     slack = 1e-100 + abs(optimum) * 1e-30
     if proof.dual > optimum + slack or (
         math.isfinite(proof.primal) and proof.primal < optimum - slack
@@ -97,6 +98,7 @@ def _judge(
         return "false bounds", true_gap
     if warned != ([] if solution.status == "optimal" else [svmqp.NotOptimalWarning]):
         return "wrong warnings", true_gap
+    is_zero = is_zero and not primal < 0  # Tiny features give an optimum that is merely tiny.
     if is_zero and isinstance(oracle.svm, svmqp.OneClass) and solution.status == "optimal":
         return "w = 0 not refused", true_gap
     if solution.status != "optimal":

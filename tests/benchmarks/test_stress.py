@@ -179,3 +179,15 @@ def test_true_bounds_are_not_given_up_for_coarser_residuals():
         solution = svmqp.solve(realistic.case(30448).problem)
     assert solution.solver == "ENGINE"
     assert 1e-9 < solution.gap < 1e-6
+
+
+def test_the_judge_does_not_let_its_own_clipping_move_w():
+    """The same problem, moved exactly to the origin, has an optimum that can be proved."""
+    case = further_case(73276)
+    optimum = svmqp.prove(svmqp.solve(case.svm.replace(X=case.svm.X + np.array([45e6, 0]))))
+    assert svmqp.solve(case.svm).objective == pytest.approx(float(optimum.lower), rel=1e-11)
+    assert outcomes.judged(73276, case, balls).outcome == "optimal"
+
+
+def test_the_oracle_does_not_take_a_tiny_optimum_for_zero():
+    assert trial.run(73521).outcome == "optimal"
