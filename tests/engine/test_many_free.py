@@ -144,3 +144,13 @@ def test_a_cache_lasts_until_its_last_user_ends():
         first.__exit__(None, None, None)
         assert tiles._cache is not None
     assert tiles._cache is None
+
+
+@pytest.mark.parametrize("C", [2e4, 5e4])
+def test_a_ridge_within_the_rounding_of_float32_takes_few_steps(monkeypatch, C):
+    monkeypatch.setattr(active_set, "MOST_FREE", 100)
+    random = np.random.default_rng(0)
+    X, y = random.normal(size=(1200, 3)), random.choice([-1, 1], 1200)
+    solution = svmqp.solve(svmqp.SoftMargin(X, y, C, loss=LeastSquares(), kernel=RBF(0.2)))
+    assert (solution.status, solution.trace.route) == ("optimal", ("conjugate gradients",))
+    assert solution.trace.iterations < 10

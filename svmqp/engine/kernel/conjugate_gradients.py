@@ -16,6 +16,8 @@ MOST_ROUNDS = 40
 MOST_FACES = 20
 # Gradients within this many times their rounding may stop falling, and that is then convergence.
 NEAR_NOISE = 100
+# A step that meets no bound cuts the violations to this share, unless the Hessian is too coarse.
+LEAST_FALL = 0.3
 # Gradients that are not watched are looked at once more, when the worst violation is this share.
 SECOND_LOOK = 1e-3
 
@@ -33,6 +35,7 @@ def newton_cg(state: Iterate, dtype: Any, run: Run) -> bool:
 def _rounds(state: Iterate, dtype: Any, run: Run) -> bool:
     problem, qp, coupling, previous = state.problem, state.qp, state.problem.coupling, np.inf
     watched, first, systems = state.watched(), state.beta.copy(), None
+    last_moving, last_worst = watched[:0], np.inf
     second_look = max(SECOND_LOOK * state.violations().max(), TINY) * (len(watched) < qp.size)
     for _ in range(MOST_ROUNDS):
         if run.clock.expired:
@@ -60,6 +63,11 @@ def _rounds(state: Iterate, dtype: Any, run: Run) -> bool:
             break
         run.log("conjugate gradients")
         systems, previous = systems or NewtonSystems(problem, moving, dtype, run.clock), excess
+        worst = float(violations.max())
+        is_slow = excess > NEAR_NOISE and worst > LEAST_FALL * last_worst
+        if is_slow and not coupling and np.array_equal(moving, last_moving):
+            systems.to_float64(moving)
+        last_moving, last_worst = moving, worst
         beta = _step_within_boxes(state, systems, moving)
         if beta is None or not _advance(state, feasible(qp, beta), systems.hessian):
             return holds and excess < NEAR_NOISE

@@ -50,15 +50,21 @@ class NewtonSystems:
         step = np.zeros(len(moving))
         while not self._iterate(moving, gradient, reference, step):
             step[:], (rank, cost) = 0, self._next_rank()
-            if self._is_indefinite and self.hessian.dtype == np.float32:
-                del self.hessian  # Its rounding has swamped the least eigenvalues.
-                self.hessian = Hessian(self.problem, moving, np.float64)
+            if self._is_indefinite and self.to_float64(moving):
                 continue
             if self.clock.expired or not cost < finish_cost(self.problem, self.count):
                 return None
             self.rank, self._last = rank, None
             self._solve_on = PartialCholesky(self.problem, moving, rank).solve_on
         return step
+
+    def to_float64(self, moving: Indices) -> bool:
+        """For when rounding has swamped the least eigenvalues. Returns whether that is a change."""
+        if self.hessian.dtype == np.float64:
+            return False
+        del self.hessian
+        self.hessian = Hessian(self.problem, moving, np.float64)
+        return True
 
     def _iterate(self, moving: Indices, gradient: Vector, reference: Vector, step: Vector) -> bool:
         """Add to `step`. Returns whether that converged before it proved too slow."""
