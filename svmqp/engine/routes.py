@@ -90,10 +90,10 @@ def _linear_route(state: FeatureIterate, start: Candidate | None, run: Run) -> N
             return
     heading = _by_lagrangian(state, run)
     if heading is not None and state.features.width > FEW_FEATURES:
-        refuse_if_heading_is_ray(state.problem, heading)
+        refuse_if_heading_is_ray(state, heading, run.clock)
     if heading is not None and restarted_for_ray(state, np.float64, run):
         finish(state, run)
-        refuse_if_heading_is_ray(state.problem, heading)
+        refuse_if_heading_is_ray(state, heading, run.clock)
     elif _offsets_drifted(state) and not run.clock.expired:
         state.restart()
         finish(state, run)

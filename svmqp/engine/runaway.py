@@ -6,8 +6,8 @@ import numpy as np
 
 from svmqp.arrays import Vector
 from svmqp.engine.finish.active_set import finish
-from svmqp.engine.infeasibility import refuse_if_witness
-from svmqp.engine.iterate import Iterate, iterate_for
+from svmqp.engine.infeasibility import MOST_REFINED_VALUES, refuse_if_witness
+from svmqp.engine.iterate import FeatureIterate, Iterate, iterate_for
 from svmqp.engine.progress import Clock, Run
 from svmqp.engine.rays import recession_problem, refuse_if_ray
 from svmqp.engine.working import WorkingQP
@@ -26,14 +26,15 @@ def restarted_for_ray(state: Iterate, dtype: Any, run: Run) -> bool:
     return True
 
 
-def refuse_if_heading_is_ray(problem: WorkingQP, beta: Vector) -> None:
+def refuse_if_heading_is_ray(state: FeatureIterate, beta: Vector, clock: Clock) -> None:
     """The augmented Lagrangian's β runs away along a ray (Chiche and Gilbert, 2016)."""
-    if not (problem.whole.is_hard and 0 < (size := np.abs(beta).max()) < np.inf):
+    problem, qp, size = state.problem, state.problem.whole, np.abs(beta).max()
+    if clock.expired or not (qp.is_hard and 0 < size < np.inf):
         return
-    if problem.whole.is_general:
-        refuse_if_ray(problem, problem.every, beta / size)
-    else:
+    if not qp.is_general:
         refuse_if_witness(problem, problem.every, beta / size, proven=False)
+    elif qp.size * (state.features.width + len(qp.sums)) <= MOST_REFINED_VALUES:
+        refuse_if_ray(problem, problem.every, beta / size)
 
 
 def refuse_if_constraints_conflict(qp: DualQP, clock: Clock) -> None:
