@@ -116,3 +116,8 @@ def _meets_kkt(result: Assessment) -> bool:
 def kkt_noise(size: Any, resolution: Any) -> Any:
     """The violation that rounding explains, for residuals of this size."""
     return NOISE * size + NOISE_ROUNDINGS * resolution
+
+
+def is_noise(squared_norm: Any, reach: Any) -> Any:
+    """Whether ‖w‖² is what rounding leaves of terms whose lengths sum to `reach`."""
+    return squared_norm <= (NOISE * reach) ** 2

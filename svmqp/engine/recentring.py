@@ -13,7 +13,7 @@ from dataclasses import replace
 import numpy as np
 
 from svmqp.certificate import DEFAULT_TOL, Assessment, certify
-from svmqp.engine.checking import NOISE
+from svmqp.engine.checking import is_noise
 from svmqp.engine.optimality import largest_ordinary
 from svmqp.errors import InfeasibleError
 from svmqp.qp import Candidate, DualQP
@@ -33,7 +33,7 @@ def recentred(
     if not (bounds.optimal and bounds.complementarity > DEFAULT_TOL * height):
         return result
     lengths = qp.gram.lengths[qp.rows]
-    if result.scores.squared_norm <= (NOISE * (np.abs(found.beta) @ lengths)) ** 2:
+    if is_noise(result.scores.squared_norm, np.abs(found.beta) @ lengths):
         return result
     reach, zeros = REACH * max(height, bounds.complementarity), np.zeros(qp.size)
     shifted = qp.residuals(zeros, zeros, found.offsets, slice(None))

@@ -88,12 +88,13 @@ def _linear_route(state: FeatureIterate, start: Candidate | None, run: Run) -> N
             kernel_route(state, near, run)
             state.start = status
             return
-    heading = _by_lagrangian(state, run)
-    if heading is not None and state.features.width > FEW_FEATURES:
+    heading, is_wide = _by_lagrangian(state, run), state.features.width > FEW_FEATURES
+    if heading is not None and is_wide:
         refuse_if_heading_is_ray(state, heading, run.clock)
     if heading is not None and restarted_for_ray(state, np.float64, run):
         finish(state, run)
-        refuse_if_heading_is_ray(state, heading, run.clock)
+        if not is_wide:
+            refuse_if_heading_is_ray(state, heading, run.clock)
     elif _offsets_drifted(state) and not run.clock.expired:
         state.restart()
         finish(state, run)

@@ -15,7 +15,7 @@ from svmqp.certificate.stacked import (
     SQUARED_NORM,
     Assessments,
 )
-from svmqp.engine.checking import NOISE, kkt_noise
+from svmqp.engine.checking import NOISE, is_noise, kkt_noise
 from svmqp.engine.linear import scales
 from svmqp.engine.linear.shared_sweeps import LANES, descend_together
 from svmqp.engine.linear.stacked import descend_each
@@ -186,6 +186,6 @@ def _is_finished(qp: DualQP, found: Assessments, aim: float) -> Mask:
     # A w that is written down is rounded before it is squared.
     has_w = norms > NOISE * reach**2 * (1.0 if found.w is None else NOISE)
     # Where the targets differ, b alone may be the optimum, as for a class inside the others' hull.
-    is_flat = (norms <= (NOISE * reach) ** 2) & (qp.target.min() < qp.target.max())
+    is_flat = is_noise(norms, reach) & (qp.target.min() < qp.target.max())
     is_close = (errors <= aim) & (meets_kkt | (tol > DEFAULT_TOL))
     return np.asarray(is_close & ((has_w & is_fine) | is_flat))
